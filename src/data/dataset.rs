@@ -1,14 +1,12 @@
-//! The rows of one or more files as one source, and what is known of where they came from.
+//! The rows of one or more files as one source.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use serde::Serialize;
-
 use super::columns::quoted;
 use super::part::{Contents, Part};
 use super::spool::Spool;
-use super::{ReadOptions, Reader, Room, RowStream, Shape, Source};
+use super::{Origin, Provenance, Reader, RowStream, Shape, Shard, Source};
 use crate::error::{Error, Result};
 use crate::units::Seconds;
 
@@ -18,40 +16,6 @@ pub struct Dataset {
     parts: Vec<(Part, u64, usize)>,
     origin: Origin,
     rest: Mutex<Option<Box<dyn RowStream>>>,
-}
-
-pub struct Origin {
-    pub options: ReadOptions,
-    /// For whatever else the run has to keep.
-    pub room: Arc<Room>,
-    /// The rows came through a pipe, and cannot be read again.
-    pub piped: bool,
-    /// What it took to open the files, and to decode those that are not read in place.
-    pub decoding: Seconds,
-    pub provenance: Provenance,
-    pub(super) image: Option<image::GrayImage>,
-    pub(super) id_name: String,
-    /// A stream adds to them as it goes.
-    pub(super) ids: Arc<Mutex<Spool>>,
-}
-
-/// What a report says of the data.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Provenance {
-    pub path: String,
-    /// Where the file names them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub columns: Vec<String>,
-    pub shards: Vec<Shard>,
-    /// What was decided on the user's behalf.
-    pub notes: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Shard {
-    pub path: String,
-    pub first_row: u64,
-    pub rows: u64,
 }
 
 impl Dataset {

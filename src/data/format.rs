@@ -67,7 +67,6 @@ pub fn detect(inflow: &mut Inflow, path: &Path, options: &ReadOptions) -> Result
         "parquet" => return Ok(Format::Parquet),
         "pgm" | "ppm" | "pnm" | "pbm" => return Ok(Format::Image(Pnm)),
         _ if head.starts_with(b"PAR1\x15") => return Ok(Format::Parquet),
-
         "csv" | "tsv" | "txt" if !head.starts_with(b"\0\0") => return Ok(Format::Text),
         _ if matches!(
             head,

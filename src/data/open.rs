@@ -16,22 +16,14 @@ use super::inflow::Inflow;
 use super::part::Contents;
 use super::pipe::Pipe;
 use super::stored::Stored;
-use super::{Form, ReadOptions, Room, Source, binary, opaque, parquet, picture, shards, stream, text};
+use super::{Form, Reader, Source, binary, opaque, parquet, picture, shards, stream, text};
 use crate::error::{Error, Result};
 use crate::progress::{self, Amount, Counted};
-use crate::units::{Bytes, GIB, Seconds};
+use crate::units::Seconds;
 
 const STANDARD_INPUT: &str = "-";
 /// Well within the usual limit of 1024 for a process.
 const MOST_OPEN_FILES: usize = 256;
-
-pub struct Reader {
-    pub options: ReadOptions,
-    pub room: Arc<Room>,
-    /// Whether a pipe's rows are handed over as they arrive, and not once it has ended.
-    pub streams: bool,
-    pub form: Form,
-}
 
 /// For a small file that needs no options, such as centres.
 pub fn open(path: &Path) -> Result<Arc<dyn Source>> {
@@ -48,13 +40,6 @@ struct Opened {
 }
 
 impl Reader {
-    /// With no options. It shares the room of the rows that its own go `beside`.
-    pub fn of(form: Form, beside: Option<&dyn Source>) -> Result<Self> {
-        let shared = beside.and_then(Source::origin).map(|origin| Ok(origin.room.clone()));
-        let room = shared.unwrap_or_else(|| Room::new(Bytes(GIB), None).map(Arc::new))?;
-        Ok(Self { options: ReadOptions::default(), room, streams: false, form })
-    }
-
     pub fn open(&self, path: &Path) -> Result<Arc<dyn Source>> {
         let start = Instant::now();
         let mut dataset = self.dataset(path)?;

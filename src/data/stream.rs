@@ -5,14 +5,9 @@ use std::sync::{Arc, Mutex};
 use super::dataset::Dataset;
 use super::part::{Contents, Part};
 use super::spool::{Room, Spool};
-use super::{Precision, Reader, Shape, Source, Table};
+use super::{Precision, Reader, RowStream, Shape, Source, Table};
 use crate::error::{Error, Result};
 use crate::stop;
-
-pub trait RowStream: Send {
-    /// Waits for exactly this many rows, or for the end and what is left. After that, `None`.
-    fn next(&mut self, rows: u64) -> Result<Option<Table>>;
-}
 
 /// Whole rows, decoded.
 #[derive(Default)]

@@ -1,19 +1,16 @@
 //! Rows held in memory: samples, and generated data.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 
-use super::{AlignedBytes, Matrix, Precision, Shape, Source};
-use crate::error::Result;
+use super::{AlignedBytes, Matrix, Precision, Shape};
 use crate::launch::Scalar;
 use crate::random::Draws;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Table {
-    name: String,
-    shape: Shape,
-    bytes: AlignedBytes,
+    pub(super) name: String,
+    pub(super) shape: Shape,
+    pub(super) bytes: AlignedBytes,
 }
 
 impl Table {
@@ -49,21 +46,6 @@ impl Table {
         Self { name: name.to_owned(), shape, bytes }
     }
 
-    pub fn read(source: &dyn Source) -> Result<Self> {
-        let shape = source.shape();
-        let mut bytes = AlignedBytes::zeroed(shape.bytes() as usize);
-        source.read_in_parallel(0..shape.rows, &mut bytes)?;
-        Ok(Self { name: source.name(), shape, bytes })
-    }
-
-    pub fn gather(source: &dyn Source, rows: &[u64]) -> Result<Self> {
-        let shape = Shape { rows: rows.len() as u64, ..source.shape() };
-        let mut bytes = AlignedBytes::zeroed(shape.bytes() as usize);
-        let places = bytes.par_chunks_mut(shape.row_bytes() as usize);
-        places.zip(rows).try_for_each(|(bytes, &row)| source.read(row..row + 1, bytes))?;
-        Ok(Self { name: source.name(), shape, bytes })
-    }
-
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -74,20 +56,5 @@ impl Table {
             Precision::F64 => bytemuck::cast_slice(&self.bytes).to_vec(),
         };
         Matrix { dims: self.shape.dims, values }
-    }
-}
-
-impl Source for Table {
-    fn name(&self) -> String {
-        self.name.clone()
-    }
-
-    fn shape(&self) -> Shape {
-        self.shape
-    }
-
-    fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
-        bytes.copy_from_slice(&self.bytes[self.shape.bytes_of(&(0..rows.start))..][..bytes.len()]);
-        Ok(())
     }
 }

@@ -2,14 +2,9 @@
 
 use super::cells;
 use super::number::{self, Decimal};
-use super::parser::{Parser, Role};
+use super::parser::{Fault, Parser, Role};
 use crate::data::columns::quoted;
 use crate::error::Error;
-
-pub enum Fault<'a> {
-    Cell(usize, &'a [u8]),
-    Width,
-}
 
 impl Parser {
     pub fn explain(&self, fault: Fault, record: &[u8], line: u64) -> Error {

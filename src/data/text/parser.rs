@@ -2,7 +2,6 @@
 
 use super::cells;
 use super::chunks::Chunk;
-use super::fault::Fault;
 use super::number::{self, Decimal};
 use super::skipped::Skipped;
 use crate::data::Precision;
@@ -19,6 +18,11 @@ pub enum Role {
     Unused,
     /// It was left out for being empty, so it must stay empty.
     Blank,
+}
+
+pub enum Fault<'a> {
+    Cell(usize, &'a [u8]),
+    Width,
 }
 
 pub struct Parser {
