@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::layout::{STREAM_LANES, memory_for, too_small, usable, wanted_rows};
+use super::chunks::{STREAM_LANES, memory_for, too_small, usable, wanted_rows};
 use crate::error::Result;
 use crate::units::Bytes;
 use crate::workload::{Allowance, Batch, Batches};

@@ -2,20 +2,11 @@
 
 use super::Slabs;
 use super::batching::{first_batch, least_memory};
-use crate::error::{Error, Result};
+use super::chunks::{OUTPUT_LANES, STREAM_LANES, memory_for, too_small, usable, wanted_rows};
+use crate::error::Result;
 use crate::model::GpuModel;
-use crate::units::{Bytes, KIB, MIB};
+use crate::units::Bytes;
 use crate::workload::{Allowance, Batches, Forecast, Work};
-
-/// Streamed chunks in flight: one being read, one copied and one computed.
-pub const STREAM_LANES: usize = 3;
-/// Those, and two lanes for resident rows, which need room only for their outputs.
-pub const OUTPUT_LANES: usize = STREAM_LANES + 2;
-
-/// A chunk's part for each multiprocessor: enough to hide a launch, and for wide rows enough to give it work.
-const CHUNK_BYTES_AN_SM: u64 = 256 * KIB;
-const CHUNK_ROWS_AN_SM: u64 = 512;
-const LARGEST_CHUNK_BYTES: u64 = 256 * MIB;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Layout {
@@ -77,24 +68,6 @@ impl Layout {
         let (_, chunk_rows) = first(memory).map_err(|error| error.at("within --host-memory"))?;
         Ok(Self { memory, chunk_rows, resident_capacity: 0 })
     }
-}
-
-/// The driver rounds large allocations up to whole pages, and the cap must hold for those.
-pub(super) fn usable(memory: Bytes) -> u64 {
-    memory.0 - (memory.0 / 64).min(32 * MIB)
-}
-
-pub(super) fn memory_for(buffers: u64) -> Bytes {
-    Bytes(buffers.saturating_mul(64).div_ceil(63).next_multiple_of(1024))
-}
-
-pub(super) fn too_small(memory: Bytes, needed: Bytes) -> Error {
-    let needed = needed.exact();
-    Error::input(format!("{memory} of memory is too small for one chunk: this job needs at least memory={needed}"))
-}
-
-pub(super) fn wanted_rows(row_bytes: u64, gpu: &GpuModel) -> u64 {
-    ((CHUNK_BYTES_AN_SM / row_bytes).max(CHUNK_ROWS_AN_SM) * u64::from(gpu.sms())).min(LARGEST_CHUNK_BYTES / row_bytes)
 }
 
 fn widen(sizes: &mut Vec<u64>, wanted: impl Iterator<Item = u64>) {

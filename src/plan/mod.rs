@@ -2,6 +2,7 @@
 
 mod alike;
 mod batching;
+mod chunks;
 mod costs;
 mod layout;
 mod network;
@@ -22,10 +23,11 @@ mod tests;
 mod total;
 
 pub use batching::{first_batch, lane_room};
+pub use chunks::{OUTPUT_LANES, STREAM_LANES};
 #[cfg(test)]
 pub use costs::PerRow;
 pub use costs::{Costs, DeviceCost};
-pub use layout::{Layout, OUTPUT_LANES, STREAM_LANES};
+pub use layout::Layout;
 pub use network::measure_network;
 pub use planner::{Plan, Sweeping};
 pub use platform::{Bottleneck, Hardware, HostLimits, Member, Platform, RealCard, SharedResource};
