@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Function, Instruction};
+use super::Instruction;
 
 #[derive(Debug, Clone, Default)]
 pub struct Flow {
@@ -34,12 +34,12 @@ pub struct Loop {
 }
 
 impl Flow {
-    pub(super) fn new(instructions: &[Instruction], functions: &[Function]) -> Self {
+    /// `entries` are the first instructions of the functions.
+    pub(super) fn new(instructions: &[Instruction], entries: impl Iterator<Item = usize>) -> Self {
         let mut flow = Self::default();
         flow.cut_blocks(instructions);
         flow.join_blocks(instructions);
-        let entries = functions.iter().filter(|function| !function.instructions.is_empty());
-        let order = flow.reverse_postorder(entries.map(|function| flow.block_of[function.instructions.start]));
+        let order = flow.reverse_postorder(entries.map(|entry| flow.block_of[entry]));
         let mut position = vec![usize::MAX; flow.blocks.len()];
         order.iter().enumerate().for_each(|(place, &block)| position[block] = place);
         order.iter().for_each(|&header| flow.find_loop(header, &position));

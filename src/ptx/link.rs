@@ -4,50 +4,10 @@ use std::collections::HashMap;
 
 use super::expression::{Expression, Name, ungroup};
 use super::flow::Flow;
-use super::names::{choose, listing};
 use super::program::Initial;
-use super::resolve::Resolver;
 use super::syntax::{Declaration, Module, Routine};
 use super::{Function, Operand, Program, Space, Variable};
-use crate::error::{Error, Result};
-
-impl Module<'_> {
-    /// The symbol of the kernel called `name`, mangled or not, or of the only kernel.
-    pub fn kernel(&self, name: Option<&str>) -> Result<&str> {
-        let kernels = self.routines.iter().filter(|routine| routine.is_kernel && routine.body.is_some());
-        match (name, &kernels.map(|routine| routine.name).collect::<Vec<_>>()[..]) {
-            (_, []) => Err(Error::input("there is no kernel (no `.entry`) in it")),
-            (Some(name), kernels) => choose("kernel", kernels, name),
-            (None, [only]) => Ok(only),
-            (None, several) => Err(Error::input(format!("choose a kernel with --kernel:{}", listing(several)))),
-        }
-    }
-
-    /// The symbol and size of the global or constant variable called `name`, mangled or not.
-    pub fn variable(&self, name: &str) -> Result<(&str, u64)> {
-        let fillable = self.variables.iter().filter(|v| matches!(v.space, Some(Space::Global | Space::Const)));
-        let symbol = choose("variable", &fillable.clone().map(|v| v.name).collect::<Vec<_>>(), name)?;
-        let sizes = fillable.filter(|variable| variable.name == symbol).map(size).collect::<Result<Vec<_>>>()?;
-        Ok((symbol, sizes.into_iter().max().unwrap_or(0)))
-    }
-
-    pub fn program(&self, kernel: Option<&str>) -> Result<Program> {
-        let mut linker = Linker::new(self);
-        linker.symbol(self.kernel(kernel)?)?;
-        // Each function and initialiser may name further ones.
-        let mut resolved = 0;
-        loop {
-            if let Some((index, declaration)) = linker.uninitialised.pop() {
-                linker.initialise(index, declaration)?;
-            } else if let Some(&routine) = linker.routines.get(resolved) {
-                Resolver::run(&mut linker, routine, resolved)?;
-                resolved += 1;
-            } else {
-                return linker.finish();
-            }
-        }
-    }
-}
+use crate::error::Result;
 
 pub struct Linker<'a> {
     module: &'a Module<'a>,
@@ -59,7 +19,7 @@ pub struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    fn new(module: &'a Module<'a>) -> Self {
+    pub fn new(module: &'a Module<'a>) -> Self {
         let program =
             Program { target: module.target, debug: module.debug, files: module.files.clone(), ..Program::default() };
         Self { module, program, routines: Vec::new(), symbols: HashMap::new(), uninitialised: Vec::new() }
@@ -101,6 +61,14 @@ impl<'a> Linker<'a> {
         });
         self.uninitialised.extend(declaration.initial.is_some().then_some((index, declaration)));
         Ok(index)
+    }
+
+    /// The syntax of `program.functions[index]`, if the code and the initialisers so far name that many functions.
+    pub fn routine(&mut self, index: usize) -> Result<Option<&'a Routine<'a>>> {
+        while let Some((variable, declaration)) = self.uninitialised.pop() {
+            self.initialise(variable, declaration)?;
+        }
+        Ok(self.routines.get(index).copied())
     }
 
     fn initialise(&mut self, index: usize, declaration: &'a Declaration<'a>) -> Result<()> {
@@ -148,7 +116,7 @@ impl<'a> Linker<'a> {
         }
     }
 
-    fn finish(self) -> Result<Program> {
+    pub fn finish(self) -> Program {
         let mut program = self.program;
         for space in [Space::Param, Space::Const] {
             lay_out(program.variables.iter_mut().filter(|variable| variable.space == space));
@@ -168,8 +136,9 @@ impl<'a> Linker<'a> {
             tuning(".reqntid").map(|sides| [0, 1, 2].map(|axis| sides.get(axis).copied().unwrap_or(1)));
         program.max_registers = first(".maxnreg");
         program.min_blocks = first(".minnctapersm");
-        program.flow = Flow::new(&program.instructions, &program.functions);
-        Ok(program)
+        let entries = program.functions.iter().filter_map(|function| function.instructions.clone().next());
+        program.flow = Flow::new(&program.instructions, entries);
+        program
     }
 }
 
@@ -181,7 +150,7 @@ pub fn lay_out<'v>(variables: impl IntoIterator<Item = &'v mut Variable>) -> u64
     })
 }
 
-fn size(declaration: &Declaration) -> Result<u64> {
+pub fn size(declaration: &Declaration) -> Result<u64> {
     const LARGEST: u64 = 1 << 40;
     let listed = match &declaration.initial {
         Some(Expression::Braces(items)) => items.len() as u64,

@@ -6,6 +6,7 @@ mod expression;
 mod flow;
 mod instruction;
 mod link;
+mod module;
 mod names;
 mod operand;
 mod parse;
