@@ -1,8 +1,9 @@
 //! Device calls. Variables lie in a frame on each thread's stack; registers are saved only for recursion.
 
 use super::address::{function_at, space_of, window};
+use super::fault::Fault;
 use super::lanes::{LANES, Lanes, Mask, each_lane, groups, members};
-use super::op::{Action, Call, Fault, Passed, Target};
+use super::op::{Action, Call, Passed, Target};
 use super::registers::{FRAME, Slot};
 use super::turn::Turn;
 use super::warp::{Frame, Path};

@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::barrier::{BARRIERS, Barrier};
+use super::fault::Fault;
 use super::lanes::{LANES, Mask};
 use super::observe::{Observer, Verdict};
-use super::op::{Action, Fault};
+use super::op::Action;
 use super::presets::{Setting, coordinates};
 use super::registers::{FRAME, Registers};
 use super::reliance::Reliance;

@@ -8,6 +8,7 @@ mod barrier;
 mod bind;
 mod calls;
 mod decode;
+mod fault;
 mod ieee;
 mod lanes;
 mod machine;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::lanes::{Mask, first};
+use super::fault::Fault;
+use super::lanes::Mask;
 use super::presets::Preset;
 use super::registers::{Layout, Registers, Slot};
 use super::spaces::Spaces;
@@ -104,21 +105,6 @@ pub struct Votes {
     pub predicate: Slot,
     pub ayes: Slot,
     pub noes: Slot,
-}
-
-/// What a thread did wrong, worded to follow its name: "reads past the end of ...".
-#[derive(Debug)]
-pub struct Fault {
-    pub lane: usize,
-    pub message: Box<str>,
-}
-
-impl Fault {
-    /// Blames the lowest of `lanes`.
-    #[cold]
-    pub fn new(lanes: Mask, message: impl Into<Box<str>>) -> Self {
-        Self { lane: first(lanes), message: message.into() }
-    }
 }
 
 #[inline(always)]

@@ -1,10 +1,10 @@
 //! Every state space that a block can address, and a warp's loads and stores in them.
 
 use super::address::{offset_in_region, region_of, space_of, start_of, window};
+use super::fault::Fault;
 use super::lanes::{LANES, Lanes, Mask, Word, each_lane, first, holds, mask_where, members};
 use super::memory::{Memory, Storage};
 use super::observe::Access;
-use super::op::Fault;
 use crate::ptx::Space;
 
 pub struct Spaces<'m> {

@@ -2,9 +2,10 @@
 
 use super::Executable;
 use super::barrier::{BARRIERS, Barrier};
+use super::fault::Fault;
 use super::lanes::{Mask, first, groups, members};
 use super::observe::{Observer, Step, Verdict};
-use super::op::{Action, Arrival, Fault, Op, Target, compute};
+use super::op::{Action, Arrival, Op, Target, compute};
 use super::spaces::Spaces;
 use super::warp::{Path, State, Warp};
 

@@ -3,8 +3,8 @@
 use super::builder::{Builder, Decoded, Value, unknown_form};
 use super::operands::Address;
 use crate::interp::calls::{FRAME_ALIGN, LARGEST_STACK};
+use crate::interp::fault::Fault;
 use crate::interp::lanes::{LANES, Word, members};
-use crate::interp::op::Fault;
 use crate::interp::presets::Preset;
 use crate::interp::spaces::Request;
 use crate::ptx::{Opcode, Operand, Space, Type};

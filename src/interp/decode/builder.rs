@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::interp::fault::Fault;
 use crate::interp::lanes::{Lane, Lanes, Mask, Word, each_lane, vectorised};
-use crate::interp::op::{Action, Code, Computation, Fault, Op, Target};
+use crate::interp::op::{Action, Code, Computation, Op, Target};
 use crate::interp::presets::Preset;
 use crate::interp::registers::{Layout, Registers, Slot};
 use crate::interp::spaces::Spaces;

@@ -1,7 +1,8 @@
 //! Branches, calls and barriers.
 
 use super::builder::{Builder, Decoded, unknown_form, unsupported};
-use crate::interp::op::{Action, Arrival, Call, Fault, Passed, Target, Votes};
+use crate::interp::fault::Fault;
+use crate::interp::op::{Action, Arrival, Call, Passed, Target, Votes};
 use crate::ptx::{Opcode, Operand, Type};
 
 pub fn jump(b: &mut Builder) -> Decoded {

@@ -2,8 +2,8 @@
 
 use super::builder::{Builder, Decoded, unknown_form, unsupported};
 use super::mbarrier;
+use crate::interp::fault::Fault;
 use crate::interp::lanes::{LANES, Lanes, Mask, each_lane, mask_where, members};
-use crate::interp::op::Fault;
 use crate::interp::spaces::{Request, Spaces};
 use crate::ptx::{Operand, Space, Type};
 

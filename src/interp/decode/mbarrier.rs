@@ -1,8 +1,9 @@
 //! Barriers in shared memory, which count arrivals and bytes in flight.
 
 use super::builder::{Builder, Decoded, Portable, Value, unknown_form};
+use crate::interp::fault::Fault;
 use crate::interp::lanes::{LANES, Lanes, Mask, members};
-use crate::interp::op::{Action, Fault};
+use crate::interp::op::Action;
 use crate::interp::spaces::{Request, Spaces};
 use crate::ptx::Space;
 

@@ -2,8 +2,8 @@
 
 use super::builder::{Builder, Decoded, Value, unknown_form};
 use super::fragment::{Fragment, Role, per_register};
+use crate::interp::fault::Fault;
 use crate::interp::lanes::{LANES, Lanes, Mask, each_lane, first, mask_where, members};
-use crate::interp::op::Fault;
 use crate::interp::spaces::{Request, Spaces};
 use crate::ptx::{Opcode, Type};
 
