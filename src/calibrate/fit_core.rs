@@ -10,7 +10,8 @@ use crate::units::{Cycles, Seconds};
 const CHAIN: f64 = 64.0;
 /// The instructions in a step of the probes in `on_chip.cu`, `latency.cu` and the tensor files.
 pub const BATCH: f64 = 16.0;
-const HALF_ONES: u32 = 0x3c00_3c00;
+/// Two halves, each 1.0.
+pub const HALF_ONES: u32 = 0x3c00_3c00;
 
 fn one_warp(kernel: &'static str) -> Probe {
     Probe { steps: 100, ..Probe::of(kernel) }

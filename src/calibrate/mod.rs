@@ -53,7 +53,7 @@ fn recall_or_measure(card: &Card) -> Result<GpuModel> {
             if may_keep() {
                 let _ = cache.keep_model(&card.uuid, &model);
             } else {
-                eprintln!("warning: gpu:{} may be doing other work, so these figures are not kept", card.index);
+                warn_not_kept(card);
             }
             model
         }
@@ -85,13 +85,17 @@ pub fn calibrate(card: &Card) -> Result<(Calibration, Option<PathBuf>)> {
     let calibration = Calibration::measure(card)?;
     let (cache, model) = (Cache::of_user(), calibration.model()?);
     let Some(status) = before.filter(|before| undisturbed(Some(before), Status::of(card).ok().as_ref())) else {
-        eprintln!("warning: gpu:{} may be doing other work, so these figures are not kept", card.index);
+        warn_not_kept(card);
         return Ok((calibration, None));
     };
     let kept = cache
         .keep_link(&card.uuid, &slot_key(&status), &HostLink::of(&model))
         .and_then(|_| cache.keep_model(&card.uuid, &model));
     Ok((calibration, kept.inspect_err(|error| eprintln!("warning: {error}")).ok()))
+}
+
+fn warn_not_kept(card: &Card) {
+    eprintln!("warning: gpu:{} may be doing other work, so these figures are not kept", card.index);
 }
 
 /// A slot that now runs at another speed or width counts as another slot.

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use super::fit_core::HALF_ONES;
 use super::probe::{Probe, RECORD_BYTES, SOURCES};
 use super::*;
 use crate::interp::{Executable, Machine, Memory, Observer, Registers, Step, Verdict};
 use crate::units::Bytes;
 
 const REGION: u64 = 1 << 14;
-const HALF_ONES: u32 = 0x3c00_3c00;
 
 /// The interpreter's stand-in for a card.
 struct Table {

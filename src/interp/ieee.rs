@@ -49,10 +49,6 @@ impl Format {
         1025u64.wrapping_sub(1u64.wrapping_shl(self.exponent_bits.wrapping_sub(1)))
     }
 
-    pub fn least_normal(self) -> f64 {
-        power_of_two(self.least_exponent())
-    }
-
     /// The value in the low bits of `bits`.
     #[inline(always)]
     pub fn decode(self, bits: u32) -> f64 {
@@ -87,6 +83,16 @@ impl Format {
         let sign = if value.is_sign_negative() { self.sign() } else { 0 };
         if value.is_nan() { self.sign().wrapping_sub(1) } else { sign | magnitude.min(limit.into()) as u32 }
     }
+}
+
+/// Of a floating-point type.
+pub fn least_normal(ty: Type) -> f64 {
+    Format::of(ty).map_or(f64::MIN_POSITIVE, |format| power_of_two(format.least_exponent()))
+}
+
+/// The lowest bit of a word's `index`th element. `tf32` lies above 13 unused ones.
+pub fn place_in_word(element: Type, index: u32) -> u32 {
+    if element == Type::Tf32 { 13 } else { index * element.bits() }
 }
 
 #[inline(always)]

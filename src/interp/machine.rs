@@ -7,7 +7,7 @@ use super::fault::Fault;
 use super::lanes::{LANES, Mask};
 use super::observe::{Observer, Verdict};
 use super::op::Action;
-use super::presets::{Setting, coordinates};
+use super::presets::Setting;
 use super::registers::{FRAME, Registers};
 use super::reliance::Reliance;
 use super::spaces::Spaces;
@@ -195,9 +195,9 @@ impl<'a> Machine<'a> {
 
 /// A thread or block, with as many coordinates as its shape has.
 fn position(index: u64, shape: Dim3) -> String {
-    match (coordinates(index, shape), shape) {
-        (Dim3 { x, .. }, Dim3 { y: 1, z: 1, .. }) => x.to_string(),
-        (Dim3 { x, y, .. }, Dim3 { z: 1, .. }) => format!("({x}, {y})"),
-        (Dim3 { x, y, z }, _) => format!("({x}, {y}, {z})"),
+    match (shape.coordinates(index), shape) {
+        ([x, ..], Dim3 { y: 1, z: 1, .. }) => x.to_string(),
+        ([x, y, _], Dim3 { z: 1, .. }) => format!("({x}, {y})"),
+        ([x, y, z], _) => format!("({x}, {y}, {z})"),
     }
 }

@@ -26,7 +26,7 @@ mod warp;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use address::region_of;
-pub use lanes::vectorised;
+pub use lanes::{Lanes, members, vectorised};
 pub use machine::Machine;
 pub use memory::Memory;
 pub use observe::{Access, Observer, Step, Verdict};

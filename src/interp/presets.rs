@@ -2,7 +2,7 @@
 
 use super::address;
 use super::lanes::{LANES, Lanes, each_lane};
-use crate::launch::{Dim3, Launch, little_endian};
+use crate::launch::{Launch, little_endian};
 use crate::ptx::{Operand, Program, Special, Type};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,7 +39,7 @@ impl Preset {
             Self::Param { offset, bytes } => {
                 [little_endian(&setting.params[offset as usize..][..bytes as usize]); LANES]
             }
-            Self::Special(Special::Ctaid, axis) => [along(coordinates(block, setting.launch.grid), axis); LANES],
+            Self::Special(Special::Ctaid, axis) => [along(setting.launch.grid.coordinates(block), axis); LANES],
             Self::Special(special, axis) => each_lane(|lane| special_value(special, axis, setting, warp, lane)),
         }
     }
@@ -50,9 +50,9 @@ fn special_value(special: Special, axis: u8, setting: &Setting, warp: usize, lan
     let Launch { grid, block, shared_bytes, .. } = *setting.launch;
     let (own, below) = (1u32 << lane, (1u32 << lane) - 1);
     match special {
-        Special::Tid => along(coordinates((warp * LANES + lane) as u64, block), axis),
-        Special::Ntid => along(block, axis),
-        Special::Nctaid => along(grid, axis),
+        Special::Tid => along(block.coordinates((warp * LANES + lane) as u64), axis),
+        Special::Ntid => along(block.sides(), axis),
+        Special::Nctaid => along(grid.sides(), axis),
         Special::Laneid => lane as u64,
         Special::Warpid => warp as u64,
         Special::Nwarpid => 64,
@@ -68,14 +68,8 @@ fn special_value(special: Special, axis: u8, setting: &Setting, warp: usize, lan
     }
 }
 
-fn along(point: Dim3, axis: u8) -> u64 {
-    [point.x, point.y, point.z].get(usize::from(axis)).map_or(0, |&value| value.into())
-}
-
-/// The thread or block with this linear index.
-pub fn coordinates(index: u64, shape: Dim3) -> Dim3 {
-    let (width, height) = (u64::from(shape.x), u64::from(shape.y));
-    Dim3 { x: (index % width) as u32, y: (index / width % height) as u32, z: (index / width / height) as u32 }
+fn along(point: [u32; 3], axis: u8) -> u64 {
+    point.get(usize::from(axis)).map_or(0, |&value| value.into())
 }
 
 /// The bits of a number, or of a function's address, as an operand of type `ty`.

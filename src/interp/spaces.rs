@@ -7,6 +7,9 @@ use super::memory::{Memory, Storage};
 use super::observe::Access;
 use crate::ptx::Space;
 
+/// What a fault calls it.
+pub const SHARED_MEMORY: &str = "shared memory (static, plus --shared)";
+
 pub struct Spaces<'m> {
     pub global: &'m mut Memory,
     pub shared: Vec<u8>,
@@ -100,7 +103,7 @@ impl Spaces<'_> {
             let (address, (start, len)) = (access.addresses[lane], self.extent(access, lane));
             let place = match (access.space, self.global.allocation(address)) {
                 (Space::Global, Some(allocation)) => allocation.name.clone(),
-                (Space::Shared, _) => "shared memory (static, plus --shared)".to_owned(),
+                (Space::Shared, _) => SHARED_MEMORY.to_owned(),
                 (space, _) => format!("{space} memory"),
             };
             if access.space == Space::Global

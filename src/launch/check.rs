@@ -20,7 +20,7 @@ impl Launch {
         if let Some(most) = program.max_threads.filter(|most| threads > *most) {
             return refuse(format!("the kernel's launch bound (.maxntid) is {most}"));
         }
-        if let Some([x, y, z]) = program.required_block.filter(|sides| *sides != [block.x, block.y, block.z]) {
+        if let Some([x, y, z]) = program.required_block.filter(|sides| *sides != block.sides()) {
             return refuse(format!("the kernel requires (.reqntid) a block of {}", Dim3 { x, y, z }));
         }
         self.check_arguments(program).map_err(|why| program.with_signature(why))
@@ -28,7 +28,7 @@ impl Launch {
 
     /// The most that a side of the grid is of its limit.
     pub fn grid_excess(&self) -> f64 {
-        let sides = [self.grid.x, self.grid.y, self.grid.z].into_iter().zip(LARGEST_GRID);
+        let sides = self.grid.sides().into_iter().zip(LARGEST_GRID);
         sides.map(|(side, limit)| f64::from(side) / f64::from(limit)).fold(0.0, f64::max)
     }
 
@@ -51,7 +51,7 @@ impl Launch {
 }
 
 fn check_sides(what: &str, shape: Dim3, limits: [u32; 3]) -> Result<()> {
-    for ((axis, side), limit) in ["x", "y", "z"].into_iter().zip([shape.x, shape.y, shape.z]).zip(limits) {
+    for ((axis, side), limit) in ["x", "y", "z"].into_iter().zip(shape.sides()).zip(limits) {
         if !(1..=limit).contains(&side) {
             return Err(Error::input(format!("the {what}'s {axis} is {side}; it must be from 1 to {limit}")));
         }

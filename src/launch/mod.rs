@@ -94,6 +94,16 @@ impl Dim3 {
     pub fn count(self) -> u64 {
         (u64::from(self.x) * u64::from(self.y)).saturating_mul(u64::from(self.z))
     }
+
+    pub fn sides(self) -> [u32; 3] {
+        [self.x, self.y, self.z]
+    }
+
+    /// Those of the thread or block with this linear index, in which x varies fastest.
+    pub fn coordinates(self, index: u64) -> [u32; 3] {
+        let (width, height) = (u64::from(self.x), u64::from(self.y));
+        [index % width, index / width % height, index / width / height].map(|at| at as u32)
+    }
 }
 
 impl From<u32> for Dim3 {
@@ -116,7 +126,7 @@ impl FromStr for Dim3 {
 
 impl Serialize for Dim3 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        [self.x, self.y, self.z].serialize(serializer)
+        self.sides().serialize(serializer)
     }
 }
 

@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::CacheState;
 use super::lower::{Action, Code};
-use super::sample::coordinates;
 use super::trace::{BlockTrace, LINE_BYTES, LOCAL, Line, SECTOR_BYTES};
 use crate::interp::region_of;
 use crate::launch::Dim3;
@@ -63,7 +62,7 @@ pub struct Neighbourhood {
 impl Neighbourhood {
     pub fn around(centre: u64, grid: Dim3) -> Self {
         let (mut blocks, mut axes, mut step) = (vec![centre], Vec::new(), 1);
-        for (at, side) in coordinates(centre, grid).into_iter().zip([grid.x, grid.y, grid.z].map(u64::from)) {
+        for (at, side) in grid.coordinates(centre).map(u64::from).into_iter().zip(grid.sides().map(u64::from)) {
             let mut place = |shift: u64| {
                 let index = centre - at * step + (at + shift) % side * step;
                 blocks.iter().position(|known| *known == index).unwrap_or_else(|| {

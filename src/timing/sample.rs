@@ -75,8 +75,7 @@ impl Survey {
     /// The work of any block: that of the nearest one surveyed.
     pub fn work_by_block(&self) -> impl Fn(u64) -> f64 {
         let place = |index| {
-            let sides = [self.grid.x, self.grid.y, self.grid.z];
-            let at = coordinates(index, self.grid);
+            let (at, sides) = (self.grid.coordinates(index), self.grid.sides());
             [0, 1, 2].map(|axis| at[axis] as f32 / sides[axis] as f32)
         };
         let known: Vec<_> = self.typical().iter().map(|block| (place(block.index), block.work)).collect();
@@ -95,11 +94,6 @@ fn are_unequal(blocks: &[BlockTrace]) -> bool {
     let variance = others.iter().map(|block| (block.work - mean).powi(2)).sum::<f64>() / others.len() as f64;
     let doubt = blocks.iter().map(|block| block.doubt.powi(2)).sum::<f64>() / blocks.len() as f64;
     variance - doubt > (0.1 * mean).powi(2) || ends.iter().any(|block| block.work - 2.0 * block.doubt > 2.0 * mean)
-}
-
-pub fn coordinates(index: u64, grid: Dim3) -> [u64; 3] {
-    let (x, y) = (u64::from(grid.x), u64::from(grid.y));
-    [index % x, index / x % y, index / x / y]
 }
 
 /// Blocks that cover the grid evenly however few are taken (a Halton sequence), and then every block in turn.

@@ -3,8 +3,8 @@
 use super::access::request;
 use super::builder::{Builder, Decoded, unknown_form};
 use super::operands::extend;
-use crate::interp::ieee::{Format, sum_to_odd};
-use crate::ptx::{Opcode, Operand, Rounding, Space, Type};
+use crate::interp::ieee::{Format, least_normal, sum_to_odd};
+use crate::ptx::{Opcode, Rounding, Space, Type};
 
 const OPERATIONS: [&str; 10] = ["add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"];
 
@@ -43,7 +43,7 @@ pub fn atomic(b: &mut Builder) -> Decoded {
         return Ok(());
     }
     b.op.polls = b.instruction.writes().any(|register| b.is_read[register.index()]);
-    let results: &[Operand] = b.destination(0)?.elements();
+    let results = b.destination(0)?.elements();
     results.iter().zip(olds).try_for_each(|(result, old)| b.write(result, old))
 }
 
@@ -79,9 +79,10 @@ fn float_update(operation: &str, ty: Type) -> Decoded<Update> {
         _ => return unknown_form(),
     };
     let Some(format) = Format::of(ty) else { return unknown_form() };
+    // The adder in L2 flushes single-precision subnormals; that for shared memory does not.
+    let least_in_l2 = if ty == Type::F32 { least_normal(ty) } else { 0.0 };
     Ok(Box::new(move |old, x, _, space| {
-        // The adder in L2 flushes single-precision subnormals; that for shared memory does not.
-        let least = if ty == Type::F32 && space == Space::Global { format.least_normal() } else { 0.0 };
+        let least = if space == Space::Global { least_in_l2 } else { 0.0 };
         let flush = |value: f64| if value.abs() < least { 0f64.copysign(value) } else { value };
         let part = |shift: u32| {
             let [old, x] = [old, x].map(|bits| flush(format.decode((bits >> shift) as u32)));

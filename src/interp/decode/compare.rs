@@ -3,7 +3,7 @@
 use super::builder::{Builder, Decoded, Value, unknown_form};
 use super::float::widen;
 use super::integer::{with_integer, with_word};
-use crate::interp::ieee::Format;
+use crate::interp::ieee::{Format, least_normal};
 use crate::interp::lanes::Lane;
 use crate::ptx::{Opcode, Rounding, Type};
 
@@ -95,7 +95,7 @@ pub fn select(b: &mut Builder) -> Decoded {
 
 pub fn classify(b: &mut Builder) -> Decoded {
     let value = widen(b, b.operand(0)?, b.ty())?[0];
-    let least = Format::of(b.ty()).map_or(f64::MIN_POSITIVE, Format::least_normal);
+    let least = least_normal(b.ty());
     let test: fn(f64, f64) -> bool = match b.instruction.suffixes().next() {
         Some("finite") => |value, _| value.is_finite(),
         Some("infinite") => |value, _| value.is_infinite(),

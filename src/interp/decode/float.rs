@@ -159,7 +159,7 @@ pub fn widen(b: &mut Builder, operand: &Operand, ty: Type) -> Decoded<Vec<Value<
 /// One of the floating-point elements that a word holds.
 pub fn unpack(b: &mut Builder, word: Value<u32>, element: Type, index: u32) -> Decoded<Value<f64>> {
     let Some(format) = Format::of(element) else { return unknown_form() };
-    let shift = if element == Type::Tf32 { 13 } else { index * element.bits() };
+    let shift = ieee::place_in_word(element, index);
     Ok(match element {
         Type::F32 => b.map(word.cast::<f32>(), f64::from),
         _ => b.map(word, move |word| format.decode(word.wrapping_shr(shift))),
@@ -172,7 +172,7 @@ fn flush(b: &mut Builder, value: Value<f64>, ty: Type) -> Value<f64> {
     if !b.has("ftz") || (converts && ty != Type::F32) {
         return value;
     }
-    let least = Format::of(ty).map_or(f64::MIN_POSITIVE, Format::least_normal);
+    let least = ieee::least_normal(ty);
     let flushed = b.map(value, move |value| if value.abs() < least { 0f64.copysign(value) } else { value });
     // Before a conversion the machine flushes by multiplying by one, so a NaN loses its payload.
     // Its bits are spelled out, since the compiler may give a converted NaN any payload.
@@ -207,7 +207,7 @@ pub fn pack(b: &mut Builder, values: &[Value<f64>], element: Type, rounding: Rou
     let finite = b.has("satfinite");
     let mut word = None;
     for (&value, index) in values.iter().zip(0..) {
-        let shift = if element == Type::Tf32 { 13 } else { index * element.bits() };
+        let shift = ieee::place_in_word(element, index);
         let part = match (element, rounding, finite) {
             (Type::F32, Rounding::NearestEven, false) => b.map(value, |value| canonical(value as f32)).cast(),
             (_, Rounding::NearestEven, _) => {

@@ -5,9 +5,9 @@ use super::fragment::{Fragment, Role};
 use super::matrix::accumulate;
 use super::operands::extend;
 use crate::interp::fault::Fault;
-use crate::interp::ieee::Format;
+use crate::interp::ieee::{Format, place_in_word};
 use crate::interp::lanes::{Mask, first};
-use crate::interp::spaces::Spaces;
+use crate::interp::spaces::{SHARED_MEMORY, Spaces};
 use crate::launch::little_endian;
 use crate::ptx::{Operand, Type};
 
@@ -121,14 +121,12 @@ impl Tile {
         indices: impl Iterator<Item = (usize, usize)>,
     ) -> Result<Vec<f64>, Fault> {
         let (format, bytes) = (Format::of(self.element), self.element.bytes() as usize);
-        let unused_bits = if self.element == Type::Tf32 { 13 } else { 0 };
+        let unused_bits = place_in_word(self.element, 0);
         let value = |(outer, inner)| {
             let address = self.address(outer, inner);
             let Some(held) = spaces.shared.get(address..address + bytes) else {
                 let size = spaces.shared.len();
-                let why = format!(
-                    "reads out of bounds: offset {address} of shared memory (static, plus --shared), which has {size} bytes"
-                );
+                let why = format!("reads out of bounds: offset {address} of {SHARED_MEMORY}, which has {size} bytes");
                 return if spaces.forgiving { Ok(0.0) } else { Err(Fault::new(lanes, why)) };
             };
             let bits = little_endian(held) as u32;

@@ -1,6 +1,6 @@
 //! Turns a warp's addresses into what the memory system sees: wavefronts over the banks, and sectors of lines.
 
-use crate::interp::Access;
+use crate::interp::{Access, Lanes, members};
 use crate::ptx::Space;
 
 pub const LINE_BYTES: u64 = 128;
@@ -17,7 +17,7 @@ pub struct Touch {
     /// Passes over the banks or the tags of L1, and passes over the banks of shared memory.
     pub l1_wavefronts: u16,
     pub shared_wavefronts: u16,
-    /// The machine instructions that it takes, if more than one.
+    /// The machine instructions that it takes; none if no lane executed it.
     pub requests: u16,
     /// A barrier's number, the address of an `mbarrier`, or the distinct values of a lookup.
     pub key: u32,
@@ -44,19 +44,11 @@ impl Line {
     }
 }
 
-pub fn members(mut lanes: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (lanes != 0).then(|| lanes.trailing_zeros() as usize)?;
-        lanes &= lanes - 1;
-        Some(lane)
-    })
-}
-
-pub fn is_uniform(access: &Access) -> bool {
+fn is_uniform(access: &Access) -> bool {
     access.addresses.iter().fold(0, |differences, address| differences | (address ^ access.addresses[0])) == 0
 }
 
-pub fn distinct(values: &[u64; 32], lanes: u32) -> u32 {
+pub fn distinct(values: &Lanes<u64>, lanes: u32) -> u32 {
     members(lanes)
         .filter(|&lane| members(lanes & !(u32::MAX << lane)).all(|other| values[other] != values[lane]))
         .count() as u32
@@ -83,7 +75,7 @@ pub fn wavefronts(access: &Access, bytes: u32) -> u32 {
 }
 
 /// The most that any bank is asked for, in units of `1 << shift` bytes. Lanes that agree count once if they `share`.
-pub fn conflicts(addresses: &[u64; 32], lanes: u32, shift: u32, share: bool) -> u32 {
+pub fn conflicts(addresses: &Lanes<u64>, lanes: u32, shift: u32, share: bool) -> u32 {
     let (mut askers, mut most, mut highest) = ([0u32; 32], 0, 0);
     for lane in members(lanes) {
         let unit = addresses[lane] >> shift;

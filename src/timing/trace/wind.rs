@@ -1,7 +1,6 @@
 //! Winds a steady loop forward to its last trip, by extending the registers that advance by a constant each trip.
 
-use super::touch::members;
-use crate::interp::Registers;
+use crate::interp::{Lanes, Registers, members};
 use crate::ptx::{Instruction, Opcode, Operand, Reg};
 use crate::timing::facts::{Facts, address_of};
 
@@ -11,8 +10,6 @@ pub const WATCHED_TRIPS: usize = 3;
 /// or for the share below of the trips that remain.
 const QUIET_TRIPS: std::ops::RangeInclusive<u64> = 64..=20_000;
 const QUIET_SHARE: u64 = 16;
-
-type Lanes<T> = [T; 32];
 
 /// What can be told of a loop before it runs.
 pub struct LoopShape {
