@@ -101,6 +101,11 @@ impl<'p> Facts<'p> {
         }
     }
 
+    /// Whether the instruction is the [`definition`](Self::definition) of all that it writes.
+    pub fn is_only_definition(&self, pc: usize) -> bool {
+        self.writes[pc].iter().all(|register| self.definition(*register).is_some())
+    }
+
     /// The operand, or what was moved into it.
     pub fn literal<'a>(&'a self, operand: &'a Operand) -> &'a Operand {
         let Operand::Register(register) = operand else { return operand };
@@ -149,6 +154,20 @@ impl<'p> Facts<'p> {
         }
     }
 
+    pub fn live_after(&self, pc: usize) -> FixedBitSet {
+        let block = self.program.flow.block_of[pc];
+        let mut live = self.live_out[block].clone();
+        let later = pc + 1..self.program.flow.blocks[block].instructions.end;
+        later.rev().for_each(|later| self.step_back(later, &mut live));
+        live
+    }
+
+    pub fn live_before(&self, pc: usize) -> FixedBitSet {
+        let mut live = self.live_after(pc);
+        self.step_back(pc, &mut live);
+        live
+    }
+
     /// Turns the registers that are live after an instruction into those live before it.
     pub fn step_back(&self, pc: usize, live: &mut FixedBitSet) {
         for register in &self.writes[pc] {
@@ -166,7 +185,7 @@ impl<'p> Facts<'p> {
         let guard = instruction.guard.map(|guard| known[guard.register.index()].max(Spread::Uniform));
         let inputs = instruction.inputs.iter().map(|operand| spread_of(operand, known)).chain(guard);
         let inputs = inputs.max().unwrap_or(Spread::Varying);
-        let only_definition = self.writes[pc].iter().all(|register| self.definition(*register).is_some());
+        let only_definition = self.is_only_definition(pc);
         match instruction.opcode {
             Mov | Cvta if only_definition => inputs,
             Ld if only_definition && instruction.space == Space::Param => inputs,

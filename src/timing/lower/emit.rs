@@ -131,10 +131,12 @@ impl Emitter<'_> {
         };
         let crosses =
             maker.and_then(|maker| side(maker.pipe)).zip(side(user.pipe)).is_some_and(|(from, to)| from != to);
-        match () {
-            () if is_guard => (self.figures.guard_latency - self.figures.integer_latency).0.max(0.0) as f32,
-            () if crosses => self.figures.forwarding_latency.0 as f32,
-            () => 0.0,
+        if is_guard {
+            (self.figures.guard_latency - self.figures.integer_latency).0.max(0.0) as f32
+        } else if crosses {
+            self.figures.forwarding_latency.0 as f32
+        } else {
+            0.0
         }
     }
 

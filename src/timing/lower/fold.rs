@@ -1,13 +1,11 @@
 //! Finds the PTX instructions that ptxas folds into others, so that they cost nothing.
 
-use super::widen::widen_shared_accesses;
 use crate::model::ComputeCapability;
 use crate::ptx::{Instruction, Opcode, Operand, Reg, Space, Type};
 use crate::timing::facts::{Facts, Spread, address_of};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fold {
-    #[default]
     Alone,
     /// Part of the instructions that use its result.
     Absorbed,
@@ -19,16 +17,7 @@ pub enum Fold {
     ServedBy(usize),
 }
 
-pub fn fold(facts: &Facts, capability: ComputeCapability) -> Vec<Fold> {
-    let mut folds = vec![Fold::Alone; facts.program.instructions.len()];
-    if !facts.program.debug {
-        fuse_arithmetic(facts, capability, &mut folds);
-        widen_shared_accesses(facts, &mut folds);
-    }
-    folds
-}
-
-fn fuse_arithmetic(facts: &Facts, capability: ComputeCapability, folds: &mut [Fold]) {
+pub fn fuse_arithmetic(facts: &Facts, capability: ComputeCapability, folds: &mut [Fold]) {
     let instructions = &facts.program.instructions;
     for (pc, producer) in instructions.iter().enumerate() {
         let &[result] = &facts.writes[pc][..] else { continue };

@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::fold::Fold;
 use super::machine::{Action, Kind, Matrices, kind};
+use super::recipe::{Word, words_of};
 use super::select::Selector;
-use super::{Word, words_of};
 use crate::model::Figures;
 use crate::ptx::{Instruction, Opcode, Reg};
-use crate::timing::facts::Spread;
+use crate::timing::facts::{Spread, address_of};
 
 /// What a register holds: a result made in the region, or what it held on entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -120,7 +120,7 @@ impl<'a> Graph<'a> {
         let own_guard = instruction.guard.map(|guard| guard.register);
         // Guarded arithmetic is mostly computed regardless, and its result chosen by a move.
         let must_wait = facts.writes[pc].iter().any(|written| facts.definitions[written.index()].len() > 1)
-            || crate::timing::facts::address_of(instruction).is_some();
+            || address_of(instruction).is_some();
         let outer_guard = self.guards.last().filter(|_| must_wait).map(|(predicate, _)| *predicate);
         let reads = facts.reads[pc].iter().map(|&read| (read, Some(read) == own_guard));
         let mut inputs: Vec<Input> = reads

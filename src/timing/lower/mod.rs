@@ -5,7 +5,9 @@ mod emit;
 mod fold;
 mod graph;
 mod machine;
+mod recipe;
 mod regions;
+mod registers;
 mod schedule;
 mod select;
 mod widen;
@@ -20,15 +22,15 @@ use emit::{Emitter, Scoreboard};
 use fold::Fold;
 use graph::{Graph, Value};
 pub use machine::{Action, Op, PIPES, Pipe, Queue, SCHEDULERS};
+use recipe::words_of;
+pub use registers::registers_by_liveness;
+use registers::{RESERVED_REGISTERS, vector_words, words_held};
 use schedule::{Pressure, schedule};
 use select::Selector;
 
 use super::facts::{Facts, Spread};
 use crate::model::Figures;
 use crate::ptx::{Opcode, Reg};
-
-/// The registers that hold no value of the program's: the stack pointer, and room for addresses in the making.
-const RESERVED_REGISTERS: u32 = 4;
 
 pub struct Code {
     /// Those that cover the program, in its order; then the unrolled ones.
@@ -53,30 +55,12 @@ pub struct Site {
     pub has_price: bool,
 }
 
-/// One instruction of a recipe; see [`select`].
-#[derive(Clone, Copy)]
-struct Word {
-    name: &'static str,
-    aside: bool,
-    guarded: bool,
-}
-
-fn words_of(recipe: &'static str) -> impl Iterator<Item = Word> {
-    recipe.split_whitespace().filter(|word| *word != "|").flat_map(|word| {
-        let (marked, count) =
-            word.split_once('*').map_or((word, 1), |(name, count)| (name, count.parse().unwrap_or(1)));
-        let (name, aside, guarded) =
-            (marked.trim_start_matches(['+', '@']), word.starts_with('+'), word.starts_with('@'));
-        (0..count).map(move |index| Word { name, aside, guarded: guarded && index == 0 })
-    })
-}
-
-fn recipe_length(recipe: &'static str) -> usize {
-    words_of(recipe.split_once('|').map_or(recipe, |(_, rest)| rest)).count()
-}
-
 pub fn lower(facts: &Facts, figures: &Figures, registers: u32) -> Code {
-    let folds = fold::fold(facts, figures.compute_capability);
+    let mut folds = vec![Fold::Alone; facts.program.instructions.len()];
+    if !facts.program.debug {
+        fold::fuse_arithmetic(facts, figures.compute_capability, &mut folds);
+        widen::widen_shared_accesses(facts, &mut folds);
+    }
     let selector = Selector { facts, folds: &folds, capability: figures.compute_capability };
     let stretches = regions::cut(&selector);
     let mut sites = vec![Site::default(); folds.len()];
@@ -87,7 +71,7 @@ pub fn lower(facts: &Facts, figures: &Figures, registers: u32) -> Code {
         for pc in pcs.clone() {
             sites[pc] = describe(&selector, figures, pc, regions.len() as u32, &mut slots);
         }
-        passing.union_with(&live_before(facts, pcs.start));
+        passing.union_with(&facts.live_before(pcs.start));
         regions.push(Region { pcs, copies: 1, slots: slots.start, ..Region::default() });
     }
     let scoreboard = Scoreboard::new(facts.program.registers.len(), &passing);
@@ -159,10 +143,10 @@ impl Lowering<'_> {
             graph.append(pcs.clone(), omitted, slot_of);
         }
         self.emitter.balance_pipes(&mut graph.nodes);
-        let leaving = live_after(facts, pcs.end - 1);
+        let leaving = facts.live_after(pcs.end - 1);
         let order = match facts.program.debug {
             true => (0..graph.nodes.len()).collect(),
-            false => self.order(&graph, &live_before(facts, pcs.start), &leaving),
+            false => self.order(&graph, &facts.live_before(pcs.start), &leaving),
         };
         self.emitter.emit(&graph, &order, &leaving, region);
     }
@@ -203,53 +187,11 @@ impl Lowering<'_> {
     fn joins_warp(&self, pcs: &Range<usize>) -> bool {
         let flow = &self.selector.facts.program.flow;
         let block = &flow.blocks[flow.block_of[pcs.start]];
-        let ends = block.predecessors.iter().map(|&before| flow.blocks[before].instructions.end - 1);
+        let mut ends = block.predecessors.iter().map(|&before| flow.blocks[before].instructions.end - 1);
         let is_header = block.inside.is_some_and(|index| flow.loops[index].header == flow.block_of[pcs.start]);
         block.instructions.start == pcs.start
             && block.predecessors.len() > 1
             && !is_header
-            && ends.into_iter().any(|last| self.splits_warp(last) && last + 1 != pcs.start)
+            && ends.any(|last| self.splits_warp(last) && last + 1 != pcs.start)
     }
-}
-
-fn live_after(facts: &Facts, pc: usize) -> FixedBitSet {
-    let block = facts.program.flow.block_of[pc];
-    let mut live = facts.live_out[block].clone();
-    (pc + 1..facts.program.flow.blocks[block].instructions.end)
-        .rev()
-        .for_each(|later| facts.step_back(later, &mut live));
-    live
-}
-
-fn live_before(facts: &Facts, pc: usize) -> FixedBitSet {
-    let mut live = live_after(facts, pc);
-    facts.step_back(pc, &mut live);
-    live
-}
-
-/// Values that all lanes share can live in uniform registers.
-fn vector_words(facts: &Facts, register: Reg) -> u32 {
-    let is_float = facts.program.registers[register.index()].ty.is_float();
-    match facts.spread(register) {
-        Spread::Varying => facts.words(register),
-        Spread::Uniform if is_float => facts.words(register),
-        _ => 0,
-    }
-}
-
-fn words_held(facts: &Facts, live: &FixedBitSet) -> u32 {
-    live.ones().map(|register| vector_words(facts, Reg(register as u32))).sum()
-}
-
-/// The most registers that are live at once, in the order of the PTX, with the compiler's own.
-pub fn registers_by_liveness(facts: &Facts) -> u32 {
-    let mut most = 0;
-    for (block, leaving) in facts.program.flow.blocks.iter().zip(&facts.live_out) {
-        let mut live = leaving.clone();
-        for pc in block.instructions.clone().rev() {
-            facts.step_back(pc, &mut live);
-            most = most.max(words_held(facts, &live));
-        }
-    }
-    most + 2 * RESERVED_REGISTERS
 }

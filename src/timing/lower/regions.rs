@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::recipe::recipe_length;
 use super::select::Selector;
 use crate::ptx::{Opcode, Operand, Reg};
 use crate::timing::facts::{Facts, address_of};
@@ -68,7 +69,7 @@ fn guardable_size(selector: &Selector, stretch: Range<usize>) -> Option<usize> {
     let sizes = stretch.map(|pc| match selector.facts.program.instructions[pc].opcode {
         Opcode::Bra => Some(0),
         Opcode::Bar | Opcode::Call | Opcode::Brx | Opcode::Ret | Opcode::Exit | Opcode::Trap | Opcode::Shfl => None,
-        _ => selector.recipe(pc).filter(|recipe| !recipe.contains("BRA")).map(super::recipe_length),
+        _ => selector.recipe(pc).filter(|recipe| !recipe.contains("BRA")).map(recipe_length),
     });
     sizes.sum()
 }

@@ -1,13 +1,11 @@
 //! The machine instructions that ptxas makes of each PTX instruction, as `cuobjdump --dump-sass` shows them for sm_90.
 //!
-//! In a recipe each instruction waits for the one before it. `+` marks one that runs beside that chain, `@` one that
-//! the one before it guards, and `*3` three in a row. What stands before `|` depends on the divisor alone, so it is
-//! hoisted out of loops. Paths for rare operands, such as subnormal ones, are left out.
+//! Each is a [recipe](super::recipe). Paths for rare operands, such as subnormal ones, are left out.
 
-use super::arithmetic::floating;
+use super::arithmetic::{floating, integer};
 use super::fold::Fold;
 use crate::model::ComputeCapability;
-use crate::ptx::{Instruction, Opcode, Operand, Space, Special, Type};
+use crate::ptx::{Instruction, Opcode, Operand, Reg, Space, Special, Type};
 use crate::timing::facts::{Facts, Spread, address_of};
 
 /// No instruction at all.
@@ -68,7 +66,7 @@ impl Selector<'_> {
             _ if instruction.types.last().is_some_and(|ty| ty.is_float()) && instruction.opcode != Slct => {
                 floating(instruction)?
             }
-            _ => self.integer(pc)?,
+            _ => integer(instruction, self.folds[pc], self.facts)?,
         })
     }
 
@@ -92,7 +90,6 @@ impl Selector<'_> {
         let instruction = &facts.program.instructions[pc];
         let is_wide = instruction.ty().bits() > 32;
         let copy = if is_wide { "MOV +MOV" } else { "MOV" };
-        let only_definition = facts.writes[pc].iter().all(|register| facts.definition(*register).is_some());
         let overwrites = |&later: &usize| {
             later > pc
                 && facts.program.flow.block_of[later] == facts.program.flow.block_of[pc]
@@ -110,7 +107,7 @@ impl Selector<'_> {
                 if self.capability.major >= 9 && facts.loop_of(pc).is_none() { "+UMOV*2" } else { FREE }
             }
             Some(Operand::Vector(_)) if !is_wide => "LOP",
-            _ if only_definition || is_packed || is_overwritten => FREE,
+            _ if facts.is_only_definition(pc) || is_packed || is_overwritten => FREE,
             // The register allocator gives both the same register, unless the value must outlive a load in flight.
             Some(Operand::Register(source))
                 if facts.spread(*source) != Spread::Constant && instruction.guard.is_none() =>
@@ -197,7 +194,7 @@ impl Selector<'_> {
 
     /// A comparison and a branch each take one more predicate for free.
     fn predicate_logic(&self, pc: usize) -> &'static str {
-        let is_private_comparison = |register: &crate::ptx::Reg| {
+        let is_private_comparison = |register: &Reg| {
             self.facts.uses[register.index()].len() == 1
                 && self
                     .facts
