@@ -82,7 +82,7 @@ pub fn estimate(launch: &Launch, buffers: &[Buffer], model: &GpuModel, options: 
     let occupancy = occupancy::occupancy(launch, &demand, model)?;
     let code = lower::lower(&facts, model.figures(), registers.count);
 
-    let tracer = Tracer::new(&subject, &facts, &code, model.figures());
+    let tracer = Tracer::new(subject, &facts, &code, model.figures());
     let mut findings = Findings::default();
     let survey = Survey::take(&tracer, launch.grid, &mut findings)?;
     let mut study = Study { subject, model, code: &code, registers, live_registers, occupancy, survey, findings };
@@ -138,8 +138,7 @@ impl Study<'_> {
 
     /// The blocks to simulate, each with how many it stands for.
     fn trace_shift(&mut self, tracer: &Tracer, resident: u64) -> Result<Vec<(BlockTrace, f64)>> {
-        let loops = self.subject.executable.program().flow.loops.len();
-        let cost = Cost::of(self.survey.typical(), self.code, tracer, loops);
+        let cost = Cost::of(self.survey.typical(), &tracer.outline);
         let shift = match self.survey.is_unequal() {
             true => Shift::among_unequals(&self.survey, resident, &cost),
             false => Shift::among_equals(self.subject.launch.grid.count(), self.model.sms().into(), resident, &cost),

@@ -1,7 +1,6 @@
 //! Chooses the blocks to trace and how far to run their loops, so that an estimate's cost does not grow with the launch.
 
-use super::lower::Code;
-use super::trace::{BlockTrace, Extent, FEWEST_TRIPS, Findings, Tracer};
+use super::trace::{BlockTrace, Extent, FEWEST_TRIPS, Findings, Outline, Tracer};
 use crate::error::Result;
 use crate::launch::Dim3;
 use crate::random::Draws;
@@ -125,13 +124,14 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub fn of(blocks: &[BlockTrace], code: &Code, tracer: &Tracer, loops: usize) -> Self {
+    pub fn of(blocks: &[BlockTrace], outline: &Outline) -> Self {
+        let (code, loops) = (outline.code, outline.shapes.len());
         let mut cost = Self {
             trips: vec![0.0; loops],
             parents: vec![None; loops],
             own: vec![0.0; loops],
             outside_loops: 0.0,
-            fragile: (0..loops).map(|index| tracer.is_fragile(index)).collect(),
+            fragile: (0..loops).map(|index| outline.is_fragile(index)).collect(),
         };
         for index in 0..loops {
             let counts = || blocks.iter().map(|block| block.loops[index]);
@@ -144,7 +144,7 @@ impl Cost {
                 let lines: f64 = touches.iter().map(|touch| f64::from(touch.lines)).sum();
                 let original = code.sites[region.pcs.start].region as usize;
                 let length =
-                    weight * ((tracer.lengths[original] * region.copies as u64) as f64 + lines) / blocks.len() as f64;
+                    weight * ((outline.lengths[original] * region.copies as u64) as f64 + lines) / blocks.len() as f64;
                 let around = block.loop_of_region[original];
                 *around.map_or(&mut cost.outside_loops, |index| &mut cost.own[index]) += length;
             }

@@ -2,13 +2,16 @@
 //!
 //! A long loop runs for a few trips only. Those trips get a weight, which says how many they stand for.
 
+mod loop_shape;
 mod nest;
+mod outline;
 mod record;
 mod slice;
 mod touch;
 mod tracer;
 mod wind;
 
+pub use outline::Outline;
 pub use touch::{LINE_BYTES, LOCAL, Line, SECTOR_BYTES, Touch};
 pub use tracer::{Extent, Findings, Tracer};
 

@@ -1,7 +1,8 @@
 //! Follows the loops that each warp is in, decides when to wind them, and weighs the trips that stand for the rest.
 
+use super::outline::Outline;
 use super::wind::{Refusal, Room, WATCHED_TRIPS, Watch};
-use super::{LoopCount, Tracer, Visit};
+use super::{LoopCount, Visit};
 use crate::interp::{Registers, Step};
 
 /// The loops that a warp is in, and what it has done.
@@ -39,7 +40,7 @@ pub enum Winding {
 }
 
 pub struct Winder<'a> {
-    tracer: &'a Tracer<'a>,
+    outline: &'a Outline<'a>,
     /// By loop: the trips to run, and whether its work changes from trip to trip. The first warp to ask decides that
     /// for all, or they would not meet at the same barriers.
     kept_trips: &'a [u64],
@@ -73,9 +74,9 @@ impl Nest {
 }
 
 impl<'a> Winder<'a> {
-    pub fn new(tracer: &'a Tracer, kept_trips: &'a [u64]) -> Self {
+    pub fn new(outline: &'a Outline, kept_trips: &'a [u64]) -> Self {
         let (is_triangular, counts) = (vec![None; kept_trips.len()], vec![LoopCount::default(); kept_trips.len()]);
-        Self { tracer, kept_trips, is_triangular, counts, winding: Winding::None }
+        Self { outline, kept_trips, is_triangular, counts, winding: Winding::None }
     }
 
     pub fn leave_all(&mut self, nest: &mut Nest, visits: &mut [Visit]) {
@@ -93,10 +94,10 @@ impl<'a> Winder<'a> {
 
     /// Called as a warp enters a region, before the visit is noted.
     pub fn follow(&mut self, nest: &mut Nest, visits: &mut [Visit], step: &Step, registers: &mut Registers) {
-        while let Some(left) = nest.loops.pop_if(|running| self.tracer.has_left(running.index, step.pc)) {
+        while let Some(left) = nest.loops.pop_if(|running| self.outline.has_left(running.index, step.pc)) {
             self.leave(nest, left, visits);
         }
-        let Some(index) = self.tracer.loop_headed_by[step.pc] else { return };
+        let Some(index) = self.outline.loop_headed_by[step.pc] else { return };
         let mut running = nest.loops.pop_if(|running| running.index == index).unwrap_or_else(|| {
             self.counts[index].parent = nest.innermost();
             Running { index, ..Running::default() }
@@ -107,7 +108,7 @@ impl<'a> Winder<'a> {
             running.lanes = step.active;
             self.start_over(&mut running, (visits.len() as u32, nest.work), 0);
         }
-        let (shape, steady) = (&self.tracer.shapes[index], running.steady.len() as u64 - 1);
+        let (shape, steady) = (&self.outline.shapes[index], running.steady.len() as u64 - 1);
         if steady + WATCHED_TRIPS as u64 >= running.attempt_at {
             running.watch.get_or_insert_default().start_trip(shape, registers);
         }
@@ -115,7 +116,7 @@ impl<'a> Winder<'a> {
             match watch.room(shape, step.active, steady, running.trips) {
                 Ok(room) => {
                     let (wound, is_halfway) = self.trips_to_wind(&running, &room);
-                    let is_exact = watch.wind(self.tracer.facts, shape, registers, step.active, wound);
+                    let is_exact = watch.wind(self.outline.facts, shape, registers, step.active, wound);
                     self.note(index, wound, is_exact, &room);
                     (running.trips, running.owed) =
                         (running.trips.saturating_add(wound), running.owed.saturating_add(wound));
@@ -138,9 +139,9 @@ impl<'a> Winder<'a> {
     pub fn see_test(&self, nest: &mut Nest, pc: usize, registers: &Registers) {
         for Running { index, watch, .. } in &mut nest.loops {
             if let Some((watch, test)) =
-                watch.as_mut().zip(self.tracer.shapes[*index].tests.iter().position(|test| *test == pc))
+                watch.as_mut().zip(self.outline.shapes[*index].tests.iter().position(|test| *test == pc))
             {
-                watch.see_test(test, &self.tracer.facts.program.instructions[pc], registers);
+                watch.see_test(test, &self.outline.facts.program.instructions[pc], registers);
             }
         }
     }
@@ -156,11 +157,11 @@ impl<'a> Winder<'a> {
     fn trips_to_wind(&mut self, running: &Running, room: &Room) -> (u64, bool) {
         let kept = running.steady.len() as u64;
         let is_uneven = || running.steady.windows(3).any(|at| at[2].1 - at[1].1 != at[1].1 - at[0].1);
-        let may_be = self.tracer.shapes[running.index].may_be_triangular && !room.past_other_exits;
+        let may_be = self.outline.shapes[running.index].may_be_triangular && !room.past_other_exits;
         let is_triangular = *self.is_triangular[running.index].get_or_insert_with(|| may_be && is_uneven());
         let is_halfway = is_triangular && running.owed == 0 && room.trips > 2 * kept;
         let trips = if is_halfway { (room.trips - kept) / 2 } else { room.trips };
-        (trips - trips % self.tracer.period, is_halfway)
+        (trips - trips % self.outline.period, is_halfway)
     }
 
     fn note(&mut self, index: usize, wound: u64, is_exact: bool, room: &Room) {

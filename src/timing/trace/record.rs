@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::nest::{Nest, Winder, Winding};
+use super::outline::Outline;
 use super::touch::{self, Touch};
-use super::{BlockTrace, Tracer, Visit, WarpTrace};
+use super::{BlockTrace, Visit, WarpTrace};
 use crate::interp::{Access, Observer, Registers, Step, Verdict};
 use crate::ptx::{Instruction, Opcode, Operand, Space, Type};
 use crate::timing::lower::Action;
@@ -21,7 +22,7 @@ pub struct Limits {
 }
 
 pub struct Recorder<'a> {
-    tracer: &'a Tracer<'a>,
+    outline: &'a Outline<'a>,
     winder: Winder<'a>,
     limits: Limits,
     pub trace: BlockTrace,
@@ -42,15 +43,14 @@ struct Progress {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(tracer: &'a Tracer, kept_trips: &'a [u64], limits: Limits) -> Self {
-        let warps = tracer.launch.block.count().div_ceil(32) as usize;
-
-        let loop_of_region = vec![None; tracer.code.regions.len()];
+    pub fn new(outline: &'a Outline, kept_trips: &'a [u64], limits: Limits) -> Self {
+        let warps = outline.subject.launch.block.count().div_ceil(32) as usize;
+        let loop_of_region = vec![None; outline.code.regions.len()];
         let trace = BlockTrace { warps: vec![WarpTrace::default(); warps], loop_of_region, ..BlockTrace::default() };
         let warps = (0..warps).map(|_| Progress::default()).collect();
         Self {
-            tracer,
-            winder: Winder::new(tracer, kept_trips),
+            outline,
+            winder: Winder::new(outline, kept_trips),
             limits,
             trace,
             warps,
@@ -68,7 +68,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn finish(mut self) -> BlockTrace {
-        let regions = &self.tracer.code.regions;
+        let regions = &self.outline.code.regions;
         for (progress, warp) in self.warps.iter_mut().zip(&mut self.trace.warps) {
             self.winder.leave_all(&mut progress.loops, &mut warp.visits);
             let work_of = |visit: &Visit| f64::from(visit.weight) * regions[visit.region as usize].work();
@@ -83,7 +83,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn visit(&mut self, step: &Step, index: u32, registers: &mut Registers) {
-        let region = &self.tracer.code.regions[index as usize];
+        let region = &self.outline.code.regions[index as usize];
         let room = self.limits.record / self.warps.len() as u64;
         let (progress, warp) = (&mut self.warps[step.warp], &mut self.trace.warps[step.warp]);
         self.winder.follow(&mut progress.loops, &mut warp.visits, step, registers);
@@ -91,7 +91,7 @@ impl<'a> Recorder<'a> {
         progress.region = Some(index);
         progress.recorded = progress.instructions_on_record + (warp.lines.len() as u64) < room;
         progress.loops.work += region.work();
-        self.trace.length += self.tracer.lengths[index as usize];
+        self.trace.length += self.outline.lengths[index as usize];
         if progress.recorded {
             progress.instructions_on_record += region.work() as u64;
             warp.visits.push(Visit { region: index, weight: 1.0 });
@@ -100,9 +100,9 @@ impl<'a> Recorder<'a> {
     }
 
     fn touch(&mut self, step: &Step, action: Action, registers: &Registers) -> Touch {
-        let instruction = &self.tracer.facts.program.instructions[step.pc];
+        let instruction = &self.outline.facts.program.instructions[step.pc];
         let operand = |index: usize| match instruction.inputs.get(index) {
-            Some(Operand::Register(register)) if self.tracer.facts.words(*register) > 0 => registers.get(*register),
+            Some(Operand::Register(register)) if self.outline.facts.words(*register) > 0 => registers.get(*register),
             Some(Operand::Integer(value)) => [*value as u64; 32],
             _ => [0; 32],
         };
@@ -123,7 +123,7 @@ impl<'a> Recorder<'a> {
                     .split_at(step.accesses.len().saturating_sub(usize::from(completes_mbarrier(instruction))));
                 self.order_by_mbarrier(barrier, Action::Signal, &mut touch);
                 data.iter().for_each(|access| self.access(step, access, action, &mut touch));
-                if self.tracer.code.sites[step.pc].is_split {
+                if self.outline.code.sites[step.pc].is_split {
                     touch.requests = data.len().max(1) as u16;
                 }
             }
@@ -142,14 +142,14 @@ impl<'a> Recorder<'a> {
     }
 
     fn access(&mut self, step: &Step, access: &Access, action: Action, touch: &mut Touch) {
-        let site = &self.tracer.code.sites[step.pc];
-        let instruction = &self.tracer.facts.program.instructions[step.pc];
+        let site = &self.outline.code.sites[step.pc];
+        let instruction = &self.outline.facts.program.instructions[step.pc];
         let lines = &mut self.trace.warps[step.warp].lines;
         let start = lines.len();
         let add = |total: &mut u16, more: u32| *total = total.saturating_add(more as u16);
         match access.space {
             Space::Shared if action == Action::Atomic && !site.aggregated => {
-                let passes = shared_atomic_passes(access, instruction, self.tracer.merges_increments);
+                let passes = shared_atomic_passes(access, instruction, self.outline.merges_increments);
                 touch.amount = if is_swap_loop(instruction) { passes } else { 0 };
                 add(&mut touch.shared_wavefronts, passes);
             }
@@ -169,7 +169,7 @@ impl<'a> Recorder<'a> {
                     Action::Atomic => touch::count_collisions(access, &mut lines[start..]),
                     _ => {}
                 }
-                let tags = touch::tag_passes(&lines[start..], self.tracer.tag_banks);
+                let tags = touch::tag_passes(&lines[start..], self.outline.tag_banks);
                 // Atomics are done in L2, and a copy's data crosses the banks once, into shared memory.
                 let is_plain = matches!(action, Action::Load | Action::Store);
                 add(
@@ -181,7 +181,7 @@ impl<'a> Recorder<'a> {
                 for word in 0..access.bytes.div_ceil(4) {
                     let start = lines.len();
                     touch::coalesce(&touch::interleave(access, step.warp, word), lines);
-                    add(&mut touch.l1_wavefronts, touch::tag_passes(&lines[start..], self.tracer.tag_banks));
+                    add(&mut touch.l1_wavefronts, touch::tag_passes(&lines[start..], self.outline.tag_banks));
                 }
             }
             _ => {}
@@ -193,8 +193,8 @@ impl<'a> Recorder<'a> {
 impl Observer for Recorder<'_> {
     #[inline]
     fn step(&mut self, step: &Step, registers: &mut Registers) -> Verdict {
-        let site = &self.tracer.code.sites[step.pc];
-        let mark = self.tracer.marks[step.pc];
+        let site = &self.outline.code.sites[step.pc];
+        let mark = self.outline.marks[step.pc];
         if mark.starts_region || self.warps[step.warp].region != Some(site.region) {
             if self.trace.length > self.limits.length {
                 return Verdict::StopBlock;
@@ -206,7 +206,7 @@ impl Observer for Recorder<'_> {
         }
         if mark.is_guess && step.executed != 0 {
             self.guessed.insert(step.pc);
-            if !self.tracer.accepts_guesses {
+            if !self.outline.subject.options.accept_guesses {
                 return Verdict::StopBlock;
             }
         }
@@ -216,7 +216,7 @@ impl Observer for Recorder<'_> {
         if let Some((action, slot)) = site.traced.filter(|_| step.executed != 0 && self.warps[step.warp].recorded) {
             let touch = self.touch(step, action, registers);
             let touches = &mut self.trace.warps[step.warp].touches;
-            let first = touches.len() - self.tracer.code.regions[site.region as usize].slots as usize;
+            let first = touches.len() - self.outline.code.regions[site.region as usize].slots as usize;
             touches[first + slot as usize] = touch;
         }
         Verdict::Continue

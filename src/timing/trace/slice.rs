@@ -97,20 +97,9 @@ impl<'a> Pointers<'a> {
                 let named = root_named(instruction).map_or(0, |root| pointers.bits[&root]);
                 let can_be_pointer = instruction.ty().bits() == 64 && !instruction.ty().is_float();
                 match instruction.opcode {
-                    Opcode::Ld if instruction.space == Space::Param => {
-                        if can_be_pointer {
-                            named
-                        } else {
-                            0
-                        }
-                    }
-                    Opcode::Ld | Opcode::Atom | Opcode::Call => {
-                        if can_be_pointer {
-                            ANYWHERE
-                        } else {
-                            0
-                        }
-                    }
+                    Opcode::Ld | Opcode::Atom | Opcode::Call if !can_be_pointer => 0,
+                    Opcode::Ld if instruction.space == Space::Param => named,
+                    Opcode::Ld | Opcode::Atom | Opcode::Call => ANYWHERE,
                     _ => facts.reads[pc].iter().fold(named, |all, read| all | known[read.index()]),
                 }
             },

@@ -1,0 +1,99 @@
+//! What is worked out once about a launch, for a recorder to look up as each block runs.
+
+use super::loop_shape::LoopShape;
+use crate::model::Figures;
+use crate::ptx::Opcode;
+use crate::timing::Subject;
+use crate::timing::facts::Facts;
+use crate::timing::lower::{Code, Site};
+
+/// A matrix product costs the interpreter about as much as one plain instruction for this many of its terms.
+const PRODUCTS_PER_INSTRUCTION: u64 = 128;
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub starts_region: bool,
+    /// Whether it is traced, or either of the two below.
+    pub is_notable: bool,
+    /// Whether it has no price or no semantics.
+    pub is_guess: bool,
+    /// Whether it decides when a loop ends.
+    pub is_test: bool,
+}
+
+pub struct Outline<'a> {
+    pub subject: Subject<'a>,
+    pub facts: &'a Facts<'a>,
+    pub code: &'a Code,
+    /// By region: what a visit costs to trace.
+    pub lengths: Vec<u64>,
+    /// By loop.
+    pub shapes: Vec<LoopShape>,
+    /// By instruction.
+    pub marks: Vec<Mark>,
+    pub loop_headed_by: Vec<Option<usize>>,
+    function_of: Vec<usize>,
+    /// Loops are wound by a multiple of this, so that the stages and phases of a pipeline stay in step.
+    pub period: u64,
+    pub tag_banks: u32,
+    pub merges_increments: bool,
+}
+
+impl<'a> Outline<'a> {
+    /// `skipped` marks the instructions that a trace does not compute.
+    pub fn new(subject: Subject<'a>, facts: &'a Facts, code: &'a Code, figures: &Figures, skipped: &[bool]) -> Self {
+        let program = facts.program;
+        let length = |pc: usize| match program.instructions[pc].shape() {
+            Some(sides) if !skipped[pc] => {
+                1 + sides.iter().map(|side| *side.min(&256) as u64).product::<u64>() / PRODUCTS_PER_INSTRUCTION
+            }
+            _ => 1,
+        };
+        let lengths = code.regions.iter().map(|region| region.pcs.clone().map(length).sum()).collect();
+        let shapes: Vec<_> = (0..program.flow.loops.len()).map(|index| LoopShape::of(facts, index, skipped)).collect();
+        let mark = |(pc, site): (usize, &Site)| {
+            let starts_region = code.regions[site.region as usize].pcs.start == pc;
+            let is_guess = !site.has_price || subject.executable.unknown(pc);
+            Mark { starts_region, is_notable: site.traced.is_some() || is_guess, is_guess, is_test: false }
+        };
+        let mut marks: Vec<Mark> = code.sites.iter().enumerate().map(mark).collect();
+        for &test in shapes.iter().flat_map(|shape| &shape.tests) {
+            (marks[test].is_notable, marks[test].is_test) = (true, true);
+        }
+        let (mut loop_headed_by, mut function_of) = (vec![None; marks.len()], vec![0; marks.len()]);
+        for (index, each) in program.flow.loops.iter().enumerate() {
+            loop_headed_by[program.flow.blocks[each.header].instructions.start] = Some(index);
+        }
+        for (index, function) in program.functions.iter().enumerate() {
+            function_of[function.instructions.clone()].fill(index);
+        }
+        let has_pipeline = program.instructions.iter().any(|each| each.opcode == Opcode::Mbarrier);
+        Self {
+            subject,
+            facts,
+            code,
+            lengths,
+            shapes,
+            marks,
+            loop_headed_by,
+            function_of,
+            period: if has_pipeline { 24 } else { 1 },
+            tag_banks: figures.l1_tag_rate.0 as u32,
+            merges_increments: figures.compute_capability.major >= 8,
+        }
+    }
+
+    /// Whether winding this loop would leave wrong values behind, which steer what follows it.
+    pub fn is_fragile(&self, index: usize) -> bool {
+        self.shapes[index].carries_more
+    }
+
+    /// Whether a warp that was in this loop is out of it at `pc`. In a function that the loop calls, it is not.
+    pub fn has_left(&self, index: usize, pc: usize) -> bool {
+        let program = self.facts.program;
+        let header = program.flow.blocks[program.flow.loops[index].header].instructions.start;
+        match self.function_of[header] == self.function_of[pc] {
+            true => !self.facts.is_in_loop(pc, index),
+            false => self.function_of[pc] == 0,
+        }
+    }
+}
