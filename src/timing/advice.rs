@@ -1,6 +1,8 @@
 //! The one change that is most likely to help, given what limits the kernel.
 
-use super::{Estimate, OccupancyLimit, Outcome, Resource, Study};
+use super::study::{Outcome, Study};
+use super::trace::Touch;
+use super::{Estimate, OccupancyLimit, Resource};
 use crate::units::Bytes;
 
 /// Passes or sectors for each request, above which a pattern of access is worth mending.
@@ -113,7 +115,7 @@ struct AccessPattern {
 impl AccessPattern {
     fn of(outcome: &Outcome) -> Self {
         let touches = || outcome.blocks.iter().flat_map(|(block, _)| &block.warps).flat_map(|warp| &warp.touches);
-        let mean = |of: fn(&super::trace::Touch) -> u16| {
+        let mean = |of: fn(&Touch) -> u16| {
             let (sum, requests) = touches().filter(|touch| of(touch) > 0).fold((0.0, 0.0), |(sum, requests), touch| {
                 (sum + f64::from(of(touch)), requests + f64::from(touch.requests))
             });

@@ -173,12 +173,12 @@ impl<'a> Beyond<'a> {
         let (held, was_lost) = self.recall(line);
         let behaviour = self.behaviour(line);
         let new_pairs = f64::from((pairs(line) & !held.dirty).count_ones());
-        let share = match () {
-            () if was_lost => 1.0,
-            () if line.number >= LOCAL => 0.0,
-            () => {
-                behaviour.written_back * behaviour.first_to_touch + (1.0 - behaviour.first_to_touch) * behaviour.evicted
-            }
+        let share = if was_lost {
+            1.0
+        } else if line.number >= LOCAL {
+            0.0
+        } else {
+            behaviour.written_back * behaviour.first_to_touch + (1.0 - behaviour.first_to_touch) * behaviour.evicted
         };
         self.bytes_brought += f64::from((pairs(line) & !held.present).count_ones()) * PAIR_BYTES;
         let (present, dirty) = (held.present | pairs(line), held.dirty | pairs(line));

@@ -109,7 +109,6 @@ struct Multiprocessor<'a> {
     next_launch_at: f64,
     /// The blocks in which something happened that may let warps go on.
     opening: Vec<usize>,
-
     tally: Tally,
 }
 
@@ -128,7 +127,6 @@ pub fn simulate(setting: &Setting, blocks: &[(&BlockTrace, f64)]) -> Tally {
         lookup_free_at: 0.0,
         next_launch_at: 0.0,
         opening: Vec::new(),
-
         tally: Tally { extra_instructions: per_instruction.clone(), blamed: per_instruction, ..Tally::default() },
     };
     // The blocks of the first wave start together, so those that share data all wait for it.

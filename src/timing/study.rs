@@ -1,0 +1,138 @@
+//! Simulates one multiprocessor's share of a surveyed grid, and scales that to the whole.
+
+use rustc_hash::FxHashMap;
+
+use super::lower::{Code, Op, Pipe};
+use super::makespan::{Pace, makespan};
+use super::reuse::{Behaviour, Evidence, Neighbourhood};
+use super::sample::{Cost, Shift, Survey};
+use super::sim::{self, Setting, Tally, Traits};
+use super::trace::{BlockTrace, Extent, Findings, Tracer};
+use super::{Occupancy, Registers, Subject};
+use crate::error::Result;
+use crate::model::GpuModel;
+use crate::ptx::Type;
+
+/// All that the steps of an estimate found, for the summary to put in order.
+pub struct Study<'a> {
+    pub subject: Subject<'a>,
+    pub model: &'a GpuModel,
+    pub code: &'a Code,
+    pub registers: Registers,
+    /// How many the PTX needs at once, in its own order.
+    pub live_registers: u32,
+    pub occupancy: Occupancy,
+    pub survey: Survey,
+    pub findings: Findings,
+}
+
+/// The simulated multiprocessor, and what it says of the whole grid.
+pub struct Outcome {
+    /// The simulated blocks, each with how many it stands for on that multiprocessor.
+    pub blocks: Vec<(BlockTrace, f64)>,
+    pub tally: Tally,
+    /// The grid's work over theirs.
+    pub scale: f64,
+    /// See [`Setting::sharers`].
+    pub sharers: f64,
+    pub cycles: f64,
+    /// In hertz.
+    pub clock: f64,
+}
+
+impl Study<'_> {
+    pub fn simulate(&mut self, tracer: &Tracer) -> Result<Outcome> {
+        let (grid, sms) = (self.subject.launch.grid.count(), u64::from(self.model.sms()));
+        let resident = u64::from(self.occupancy.blocks).min(grid.div_ceil(sms));
+        let blocks = self.trace_shift(tracer, resident)?;
+        let weighted: Vec<(&BlockTrace, f64)> = blocks.iter().map(|(block, weight)| (block, *weight)).collect();
+        let by_work = weighted.iter().map(|(block, _)| *block).max_by(|a, b| a.work.total_cmp(&b.work));
+        let heaviest = by_work.filter(|_| self.survey.is_unequal());
+        let (scale, sharers) = if heaviest.is_some() {
+            let work: f64 = weighted.iter().map(|(block, weight)| block.work * weight).sum();
+            (self.survey.mean_work() * self.survey.shortfall(&weighted) * grid as f64 / work, grid.min(sms) as f64)
+        } else {
+            let scale = grid as f64 / grid.div_ceil(sms) as f64;
+            (scale, scale)
+        };
+        let centre = heaviest.or(self.survey.typical().first()).map_or(0, |block| block.index);
+        let in_grid = weighted.iter().map(|(block, weight)| (*block, weight * scale)).collect();
+        let behaviours = self.study_reuse(tracer, centre, in_grid, resident * sms)?;
+        let traits: Vec<_> = self.subject.executable.program().instructions.iter().map(Traits::of).collect();
+        let clock = self.clock(&weighted);
+        let setting = Setting {
+            figures: self.model.figures(),
+            code: self.code,
+            clock,
+            resident: resident as usize,
+            l1_bytes: self.occupancy.l1_bytes.0,
+            sharers,
+            behaviours: &behaviours,
+            traits: &traits,
+        };
+        let tally = sim::simulate(&setting, &weighted);
+        let cycles = match heaviest {
+            Some(heaviest) => self.unequal_cycles(&setting, &tally, heaviest) * self.survey.shortfall(&weighted),
+            None => tally.busy.into_iter().fold(tally.cycles, f64::max),
+        };
+        Ok(Outcome { blocks, tally, scale, sharers, cycles, clock })
+    }
+
+    /// The blocks to simulate, each with how many it stands for.
+    fn trace_shift(&mut self, tracer: &Tracer, resident: u64) -> Result<Vec<(BlockTrace, f64)>> {
+        let cost = Cost::of(self.survey.typical(), &tracer.outline);
+        let shift = match self.survey.is_unequal() {
+            true => Shift::among_unequals(&self.survey, resident, &cost),
+            false => Shift::among_equals(self.subject.launch.grid.count(), self.model.sms().into(), resident, &cost),
+        };
+        let (indices, weights): (Vec<u64>, Vec<f64>) = shift.blocks.into_iter().unzip();
+        let extent = Extent::Kept { trips: &shift.kept_trips, blocks: indices.len() as u64 };
+        Ok(tracer.trace_all(&indices, extent, &mut self.findings)?.into_iter().zip(weights).collect())
+    }
+
+    fn study_reuse(
+        &mut self,
+        tracer: &Tracer,
+        centre: u64,
+        simulated: Vec<(&BlockTrace, f64)>,
+        wave: u64,
+    ) -> Result<FxHashMap<u64, Behaviour>> {
+        let (program, grid) = (self.subject.executable.program(), self.subject.launch.grid);
+        let neighbourhood = Neighbourhood::around(centre, grid);
+        let neighbours = tracer.trace_all(&neighbourhood.blocks, Extent::Glimpse, &mut self.findings)?;
+        let evidence = Evidence {
+            code: self.code,
+            figures: self.model.figures(),
+            cache: self.subject.options.cache,
+            simulated,
+            surveyed: &self.survey.blocks,
+            unsampled_lines: &self.findings.unsampled_lines,
+            neighbourhood: &neighbourhood,
+            neighbours: &neighbours,
+            grid: grid.count() as f64,
+            wave: wave as f64,
+            is_float_atomic: &|pc| program.instructions[pc as usize].ty().is_float(),
+        };
+        Ok(evidence.behaviours())
+    }
+
+    /// Finds the pace of a full multiprocessor and of the heaviest block alone, and deals the grid out at those paces.
+    fn unequal_cycles(&self, setting: &Setting, full: &Tally, heaviest: &BlockTrace) -> f64 {
+        let alone = sim::simulate(&Setting { sharers: 1.0, ..*setting }, &[(heaviest, 1.0)]);
+        // The whole run has a tail, and the part before the tail has the cold start, so either errs on the slow side.
+        let per_work = (full.full_cycles / full.full_work).min(full.cycles / full.work);
+        let pace = Pace { alone: alone.cycles / alone.work, full: per_work };
+        let (grid, places) = (self.subject.launch.grid.count(), (self.model.sms() as usize, setting.resident));
+        makespan(grid, self.survey.work_by_block(), self.survey.mean_work(), places, pace)
+    }
+
+    /// Cards lower their clock as soon as tensor cores work on anything narrower than doubles.
+    fn clock(&self, blocks: &[(&BlockTrace, f64)]) -> f64 {
+        let instructions = &self.subject.executable.program().instructions;
+        let lowers = |op: &Op| op.pipe == Pipe::Tensor && instructions[op.pc as usize].ty() != Type::F64;
+        let by_region: Vec<bool> = self.code.regions.iter().map(|region| region.ops.iter().any(lowers)).collect();
+        let mut visits = blocks.iter().flat_map(|(block, _)| &block.warps).flat_map(|warp| &warp.visits);
+        let figures = self.model.figures();
+        if visits.any(|visit| by_region[visit.region as usize]) { figures.tensor_clock.0 } else { figures.clock.0 }
+    }
+}
