@@ -2,8 +2,10 @@
 
 mod advice;
 mod assumptions;
+mod bursts;
 mod estimate;
 mod facts;
+mod hot_spots;
 mod lower;
 mod makespan;
 mod occupancy;

@@ -6,16 +6,13 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::CacheState;
-use super::lower::{Action, Code};
-use super::trace::{BlockTrace, LINE_BYTES, LOCAL, Line, SECTOR_BYTES};
-use crate::interp::region_of;
+use super::bursts::pair_costs;
+use super::hot_spots::hottest_slices;
+use super::lower::Code;
+use super::trace::{BlockTrace, LOCAL, Line, PAIR_BYTES, buffer_of};
 use crate::launch::Dim3;
 use crate::model::Figures;
-
-pub const PAIR_BYTES: f64 = 2.0 * SECTOR_BYTES as f64;
-/// The lines that one access to DRAM covers, and those that lie together in one slice of L2.
-pub const BURST_LINES: u64 = 2;
-const SLICE_LINES: u64 = 4;
+use crate::ptx::Program;
 
 /// What happens to a buffer's data beyond L1.
 #[derive(Debug, Clone, Copy, Default)]
@@ -39,10 +36,6 @@ pub struct Behaviour {
     pub atomic_cycles: f64,
 }
 
-pub fn buffer_of(line: u64) -> u64 {
-    if line >= LOCAL { LOCAL } else { region_of(line * LINE_BYTES) }
-}
-
 /// The chance that L2 still holds data after `bytes` of other data were swept through it.
 pub fn survival(bytes: f64, figures: &Figures) -> f64 {
     (2.0 - bytes / usable(figures)).clamp(0.0, 1.0)
@@ -55,8 +48,16 @@ fn usable(figures: &Figures) -> f64 {
 /// A block well inside the grid; then, for each axis, the blocks before it, after it and far from it.
 pub struct Neighbourhood {
     pub blocks: Vec<u64>,
-    /// For each axis with more than one block: its length, its step in blocks, and the three as places in `blocks`.
-    axes: Vec<(f64, f64, [usize; 3])>,
+    /// Those with more than one block.
+    axes: Vec<Axis>,
+}
+
+struct Axis {
+    side: f64,
+    /// In blocks.
+    step: f64,
+    /// Those of its three blocks in `Neighbourhood::blocks`.
+    places: [usize; 3],
 }
 
 impl Neighbourhood {
@@ -71,7 +72,11 @@ impl Neighbourhood {
                 })
             };
             if side > 1 {
-                axes.push((side as f64, step as f64, [side - 1, 1, side / 2].map(&mut place)));
+                axes.push(Axis {
+                    side: side as f64,
+                    step: step as f64,
+                    places: [side - 1, 1, side / 2].map(&mut place),
+                });
             }
             step *= side;
         }
@@ -80,6 +85,7 @@ impl Neighbourhood {
 }
 
 pub struct Evidence<'a> {
+    pub program: &'a Program,
     pub code: &'a Code,
     pub figures: &'a Figures,
     pub cache: CacheState,
@@ -92,7 +98,6 @@ pub struct Evidence<'a> {
     pub grid: f64,
     /// The blocks that run at once.
     pub wave: f64,
-    pub is_float_atomic: &'a dyn Fn(u32) -> bool,
 }
 
 /// A buffer's traffic over the whole grid, in pairs.
@@ -128,7 +133,8 @@ impl Evidence<'_> {
         let footprint: f64 = traffic.values().map(Traffic::distinct).sum::<f64>() * PAIR_BYTES;
         let warm = if self.cache == CacheState::Warm { survival(footprint, self.figures) } else { 0.0 };
         let written_back = (1.0 - usable(self.figures) / footprint).max(0.0);
-        let (costs, hottest) = (self.dram_costs(), self.hottest_slices());
+        let costs = self.dram_costs();
+        let hottest = hottest_slices(self.surveyed, self.grid, self.program, self.code, self.figures);
         let behaviour = |(&buffer, own): (&u64, &Traffic)| {
             // Between two touches of a pair, every buffer brings in its share of new data.
             let between =
@@ -164,26 +170,14 @@ impl Evidence<'_> {
         traffic.iter().map(behaviour).collect()
     }
 
-    fn each_line(&self, block: &BlockTrace, mut visit: impl FnMut(&Line, Action, u32, f64)) {
-        for warp in &block.warps {
-            for (region, weight, touches) in warp.each_visit(self.code) {
-                for (touch, &op) in touches.iter().zip(&region.op_of_slot).filter(|(touch, _)| touch.lines > 0) {
-                    let op = &region.ops[op as usize];
-                    warp.lines_of(touch).iter().for_each(|line| visit(line, op.action, op.pc, weight));
-                }
-            }
-        }
-    }
-
     fn count_traffic(&self) -> FxHashMap<u64, Traffic> {
         let mut traffic: FxHashMap<u64, Traffic> = FxHashMap::default();
         let mut last_toucher: FxHashMap<u64, usize> = FxHashMap::default();
         for (place, (block, stands_for)) in self.simulated.iter().enumerate() {
-            self.each_line(block, |line, _, _, weight| {
+            block.each_line(self.code, |line, _, weight| {
                 let new = || Traffic { lowest: line.number, highest: line.number, ..Traffic::default() };
                 let own = traffic.entry(buffer_of(line.number)).or_insert_with(new);
                 (own.lowest, own.highest) = (own.lowest.min(line.number), own.highest.max(line.number));
-
                 for before in pairs_of(line).map(|pair| last_toucher.insert(pair, place)) {
                     own.new_to_block += if before == Some(place) { 0.0 } else { weight * stands_for };
                     own.new_to_multiprocessor += if before.is_some() { 0.0 } else { weight * stands_for };
@@ -210,7 +204,7 @@ impl Evidence<'_> {
             *counts.entry(buffer_of(pair / 2)).or_default() += 1.0;
             own.unshared.resize(self.neighbourhood.axes.len(), 0.0);
             let mut share = 1.0;
-            for (total, (side, _, places)) in own.unshared.iter_mut().zip(&self.neighbourhood.axes) {
+            for (total, Axis { side, places, .. }) in own.unshared.iter_mut().zip(&self.neighbourhood.axes) {
                 share /= match places.map(|place| touched[place].contains(&pair)) {
                     [true, true, true] => *side,
                     [true, true, false] => 4.0,
@@ -231,7 +225,7 @@ impl Evidence<'_> {
         let left_before = |traffic: &Traffic, axis: usize| {
             axis.checked_sub(1).and_then(|axis| traffic.unshared.get(axis)).copied().unwrap_or(1.0)
         };
-        let share = |(axis, &(_, step, _)): (usize, &(f64, f64, [usize; 3]))| {
+        let share = |(axis, &Axis { step, .. }): (usize, &Axis)| {
             let ideal = own.unshared.get(axis).map_or(1.0, |left| left / left_before(own, axis));
             let between: f64 =
                 all.values().map(|other| other.new_to_block / self.grid * step * left_before(other, axis)).sum();
@@ -241,74 +235,16 @@ impl Evidence<'_> {
         self.neighbourhood.axes.iter().enumerate().map(share).product()
     }
 
-    /// For each buffer, a pair's cost to read and to write. DRAM moves whole bursts, so sparse data costs more.
+    /// For each buffer, a pair's cost to read and to write: in a block alone, or among its neighbours if less.
     fn dram_costs(&self) -> FxHashMap<u64, (f64, f64)> {
-        let near = self.neighbourhood.axes.iter().flat_map(|(_, _, [before, after, _])| [*before, *after]);
+        let near = self.neighbourhood.axes.iter().flat_map(|Axis { places: [before, after, _], .. }| [*before, *after]);
         let near: FxHashSet<usize> = near.chain([0]).collect();
         let together: Vec<&BlockTrace> = near.into_iter().filter_map(|place| self.neighbours.get(place)).collect();
         let alone = self.simulated.first().map(|(block, _)| *block);
-        let mut costs = self.costs_among(alone.as_slice());
-        for (buffer, (read, write)) in self.costs_among(&together) {
+        let mut costs = pair_costs(alone.as_slice(), self.code, self.figures);
+        for (buffer, (read, write)) in pair_costs(&together, self.code, self.figures) {
             costs.entry(buffer).and_modify(|cost| *cost = (cost.0.min(read), cost.1.min(write)));
         }
         costs
-    }
-
-    fn costs_among(&self, blocks: &[&BlockTrace]) -> FxHashMap<u64, (f64, f64)> {
-        // For each burst: its sectors touched, the bytes stored, and the blocks that touch it.
-        let mut bursts: FxHashMap<u64, (u8, f64, u32)> = FxHashMap::default();
-        for (place, block) in blocks.iter().enumerate() {
-            self.each_line(block, |line, action, _, _| {
-                let (sectors, stored, sharers) = bursts.entry(line.number / BURST_LINES).or_default();
-                *sectors |= line.sectors << (4 * (line.number % BURST_LINES));
-                *stored += if action == Action::Store { f64::from(line.bytes) } else { 0.0 };
-                *sharers |= 1 << place;
-            });
-        }
-        let least = self.figures.dram_access_cost.0 as f64;
-        let mut totals: FxHashMap<u64, [f64; 3]> = FxHashMap::default();
-        for (burst, (sectors, stored, sharers)) in bursts {
-            let pairs = f64::from(((sectors | sectors >> 1) & 0x55).count_ones());
-            let bytes = f64::from(sectors.count_ones()) * SECTOR_BYTES as f64;
-            let read = (pairs * PAIR_BYTES).max(least);
-            // A sector that is written in part must be read first, unless other blocks write the rest.
-            let fill = if stored > 0.0 && stored < bytes && sharers.count_ones() == 1 { read } else { 0.0 };
-            let total = totals.entry(buffer_of(burst * BURST_LINES)).or_default();
-            *total = [total[0] + pairs, total[1] + read, total[2] + bytes.max(least) + fill];
-        }
-        totals.into_iter().map(|(buffer, [pairs, read, write])| (buffer, (read / pairs, write / pairs))).collect()
-    }
-
-    /// For each buffer, the cycles of its busiest slice over all of its atomics' passes. A slice that only a few of the
-    /// surveyed blocks use is taken to be theirs alone.
-    fn hottest_slices(&self) -> FxHashMap<u64, f64> {
-        let mut slices: FxHashMap<u64, (f64, usize, usize)> = FxHashMap::default();
-        let mut passes: FxHashMap<u64, f64> = FxHashMap::default();
-        let mut chains: FxHashMap<(u64, u8), f64> = FxHashMap::default();
-        for (place, block) in self.surveyed.iter().enumerate() {
-            self.each_line(block, |line, _, pc, weight| {
-                if line.passes == 0 {
-                    return;
-                }
-                *passes.entry(buffer_of(line.number)).or_default() += f64::from(line.passes) * weight;
-                let (cycles, blocks, last) = slices.entry(line.number / SLICE_LINES).or_insert((0.0, 0, usize::MAX));
-                *cycles += f64::from(line.passes) * weight * self.figures.atomic_interval.0;
-                *blocks += usize::from(std::mem::replace(last, place) != place);
-                if (self.is_float_atomic)(pc) && line.sectors.count_ones() == 1 {
-                    *chains.entry((line.number, line.sectors)).or_default() +=
-                        f64::from(line.passes) * weight * self.figures.float_atomic_interval.0;
-                }
-            });
-        }
-        for ((line, _), chain) in chains {
-            slices.entry(line / SLICE_LINES).and_modify(|(cycles, ..)| *cycles = cycles.max(chain));
-        }
-        let (surveyed, mut hottest) = (self.surveyed.len(), FxHashMap::default());
-        for (slice, (cycles, blocks, _)) in slices {
-            let scale = if 2 * blocks > surveyed { 1.0 } else { surveyed as f64 / blocks as f64 / self.grid };
-            let most: &mut f64 = hottest.entry(buffer_of(slice * SLICE_LINES)).or_default();
-            *most = most.max(cycles * scale / passes[&buffer_of(slice * SLICE_LINES)]);
-        }
-        hottest
     }
 }

@@ -101,6 +101,7 @@ impl Study<'_> {
         let neighbourhood = Neighbourhood::around(centre, grid);
         let neighbours = tracer.trace_all(&neighbourhood.blocks, Extent::Glimpse, &mut self.findings)?;
         let evidence = Evidence {
+            program,
             code: self.code,
             figures: self.model.figures(),
             cache: self.subject.options.cache,
@@ -111,7 +112,6 @@ impl Study<'_> {
             neighbours: &neighbours,
             grid: grid.count() as f64,
             wave: wave as f64,
-            is_float_atomic: &|pc| program.instructions[pc as usize].ty().is_float(),
         };
         Ok(evidence.behaviours())
     }

@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use super::{Setting, Tally};
 use crate::random::Draws;
 use crate::timing::Resource;
-use crate::timing::reuse::{BURST_LINES, Behaviour, PAIR_BYTES, buffer_of, survival};
-use crate::timing::trace::{LOCAL, Line, SECTOR_BYTES};
+use crate::timing::bursts::BURST_LINES;
+use crate::timing::reuse::{Behaviour, survival};
+use crate::timing::trace::{LOCAL, Line, PAIR_BYTES, SECTOR_BYTES, buffer_of};
 
 /// The load above which waiting in DRAM's queues stops growing with the load, and only the peak rate holds requests up.
 const HEAVIEST_LOAD: f64 = 0.88;

@@ -12,10 +12,10 @@ mod tracer;
 mod wind;
 
 pub use outline::Outline;
-pub use touch::{LINE_BYTES, LOCAL, Line, SECTOR_BYTES, Touch};
+pub use touch::{LINE_BYTES, LOCAL, Line, PAIR_BYTES, SECTOR_BYTES, Touch, buffer_of};
 pub use tracer::{Extent, Findings, Tracer};
 
-use super::lower::{Code, Region};
+use super::lower::{Code, Op, Region};
 
 /// The fewest trips that a wound loop runs: those watched, and the last.
 pub const FEWEST_TRIPS: u64 = wind::WATCHED_TRIPS as u64 + 1;
@@ -58,6 +58,19 @@ pub struct LoopCount {
     pub parent: Option<usize>,
     /// Whether it was wound to its counter's limit although data could have ended it.
     pub assumed_to_go_on: bool,
+}
+
+impl BlockTrace {
+    /// Shows `visit` each line that was touched, with the instruction that did so and its weight.
+    pub fn each_line(&self, code: &Code, mut visit: impl FnMut(&Line, &Op, f64)) {
+        for warp in &self.warps {
+            for (region, weight, touches) in warp.each_visit(code) {
+                for (touch, &op) in touches.iter().zip(&region.op_of_slot).filter(|(touch, _)| touch.lines > 0) {
+                    warp.lines_of(touch).iter().for_each(|line| visit(line, &region.ops[op as usize], weight));
+                }
+            }
+        }
+    }
 }
 
 impl WarpTrace {

@@ -1,10 +1,12 @@
 //! Turns a warp's addresses into what the memory system sees: wavefronts over the banks, and sectors of lines.
 
-use crate::interp::{Access, Lanes, members};
+use crate::interp::{Access, Lanes, members, region_of};
 use crate::ptx::Space;
 
 pub const LINE_BYTES: u64 = 128;
 pub const SECTOR_BYTES: u64 = 32;
+/// L2 fetches two sectors at a time.
+pub const PAIR_BYTES: f64 = 2.0 * SECTOR_BYTES as f64;
 /// Marks a line of local memory, whose place depends on where its warp is resident.
 pub const LOCAL: u64 = 1 << 56;
 
@@ -42,6 +44,10 @@ impl Line {
     pub fn is_partial(self) -> bool {
         u64::from(self.bytes) < u64::from(self.sectors.count_ones()) * SECTOR_BYTES
     }
+}
+
+pub fn buffer_of(line: u64) -> u64 {
+    if line >= LOCAL { LOCAL } else { region_of(line * LINE_BYTES) }
 }
 
 fn is_uniform(access: &Access) -> bool {
