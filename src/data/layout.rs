@@ -30,15 +30,19 @@ impl Layout {
         if self.prefixed { PREFIX_BYTES } else { 0 }
     }
 
+    /// Where a value starts in a block of `rows` whole rows.
+    #[inline(always)]
+    fn place(self, rows: usize, row: usize, column: usize) -> usize {
+        match self.columns_first {
+            true => (column * rows + row) * self.element.bytes(),
+            false => row * self.row_bytes() + self.prefix_bytes() + column * self.element.bytes(),
+        }
+    }
+
     /// The bits of one value of `block`, which is whole rows in this layout.
     #[inline(always)]
     pub fn bits(self, block: &[u8], rows: usize, row: usize, column: usize) -> u64 {
-        let size = self.element.bytes();
-        let place = match self.columns_first {
-            true => (column * rows + row) * size,
-            false => row * self.row_bytes() + self.prefix_bytes() + column * size,
-        };
-        let value = &block[place..];
+        let (size, value) = (self.element.bytes(), &block[self.place(rows, row, column)..]);
         let bits = match size {
             1 => value[0].into(),
             2 => bytemuck::pod_read_unaligned::<u16>(&value[..2]).into(),
@@ -51,10 +55,19 @@ impl Layout {
     /// Fills `bytes` with these columns of `block`, whose first row is `first_row` of its file.
     pub fn decode(self, block: &[u8], first_row: u64, columns: &[usize], to: Scalar, bytes: &mut [u8]) -> Result<()> {
         self.check_lengths(block, first_row)?;
+        if to == self.element {
+            match to.bytes() {
+                1 => self.copy::<1>(block, columns, bytes),
+                2 => self.copy::<2>(block, columns, bytes),
+                4 => self.copy::<4>(block, columns, bytes),
+                _ => self.copy::<8>(block, columns, bytes),
+            }
+            return Ok(());
+        }
         let rows = block.len() / self.row_bytes();
         for (row, bytes) in bytes.chunks_mut(columns.len() * to.bytes()).enumerate() {
             let stored = columns.iter().map(|column| self.bits(block, rows, row, *column));
-            if to != self.element && matches!(to, Scalar::F32 | Scalar::F64) {
+            if matches!(to, Scalar::F32 | Scalar::F64) {
                 Precision::holding(to).encode(stored.map(|bits| self.element.decode(bits)), bytes);
                 continue;
             }
@@ -67,12 +80,30 @@ impl Layout {
         Ok(())
     }
 
+    /// `decode` with no conversion. With the size a constant, a value takes a move and not a call.
+    fn copy<const SIZE: usize>(self, block: &[u8], columns: &[usize], bytes: &mut [u8]) {
+        let rows = block.len() / self.row_bytes();
+        let is_run = !self.columns_first && columns.len() > 4 && columns.is_sorted_by(|a, b| a + 1 == *b);
+        let values = bytes.as_chunks_mut::<SIZE>().0;
+        for (row, values) in values.chunks_exact_mut(columns.len()).enumerate() {
+            let from = |column: usize| &block[self.place(rows, row, column)..];
+            if is_run {
+                values.as_flattened_mut().copy_from_slice(&from(columns[0])[..columns.len() * SIZE]);
+            } else {
+                values
+                    .iter_mut()
+                    .zip(columns)
+                    .for_each(|(value, column)| value.copy_from_slice(&from(*column)[..SIZE]));
+            }
+        }
+        if self.big_endian {
+            values.iter_mut().for_each(|value| value.reverse());
+        }
+    }
+
     /// A float is rounded. An integer must come out the same, which beyond 2^53 we cannot tell.
     #[inline(always)]
     fn convert(self, bits: u64, to: Scalar) -> Result<u64> {
-        if to == self.element {
-            return Ok(bits);
-        }
         let value = self.element.decode(bits);
         match to.is_float() || (to.decode(to.encode(value)) == value && value.abs() < 2f64.powi(53)) {
             true => Ok(to.encode(value)),
@@ -107,4 +138,33 @@ impl Layout {
 
 pub fn ragged(row: u64, length: i64, dims: usize) -> Error {
     Error::input(format!("row {row} (counted from 0) has {length} values, and the first has {dims}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_of_the_wanted_type_keep_their_bits_in_every_layout() {
+        let (rows, dims) = (3, 7);
+        let layouts = [Scalar::U8, Scalar::F16, Scalar::F32, Scalar::I64]
+            .map(|element| Layout::plain(element, dims))
+            .into_iter()
+            .flat_map(|plain| [plain, Layout { columns_first: true, ..plain }, Layout { prefixed: true, ..plain }])
+            .flat_map(|little| [little, Layout { big_endian: true, ..little }]);
+        for layout @ Layout { element, prefixed, .. } in layouts {
+            let mut block = Vec::from_iter((0..rows * layout.row_bytes()).map(|byte| byte as u8));
+            for row in block.chunks_mut(layout.row_bytes()).filter(|_| prefixed) {
+                row[..PREFIX_BYTES].copy_from_slice(&(dims as i32).to_le_bytes());
+            }
+            for columns in [&[0, 1, 2, 3, 4, 5, 6][..], &[1, 2, 3, 4, 5], &[0, 1, 2, 4, 5, 6], &[6, 0], &[3]] {
+                let mut bytes = vec![0; rows * columns.len() * element.bytes()];
+                layout.decode(&block, 0, columns, element, &mut bytes).unwrap();
+                let places = (0..rows).flat_map(|row| columns.iter().map(move |column| (row, *column)));
+                let expected = places.map(|(row, column)| layout.bits(&block, rows, row, column));
+                let found = bytes.chunks(element.bytes()).map(crate::launch::little_endian);
+                assert!(found.eq(expected), "{layout:?} {columns:?}");
+            }
+        }
+    }
 }
