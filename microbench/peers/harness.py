@@ -1,9 +1,9 @@
 """Makes inputs, runs warpplan, and prints tables."""
 
-import hashlib
 import json
 import subprocess
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,10 +39,34 @@ class Problem:
         return rows
 
 
+def seeded(seed: int) -> dict[str, Any]:
+    """The keywords that make a PyTorch function draw on the card."""
+    import torch
+
+    return {"generator": torch.Generator("cuda").manual_seed(seed), "device": "cuda"}
+
+
+def save_from_card(path: Path, shape: tuple[int, ...], dtype: str, part: Callable[[int, int], Any]) -> None:
+    """`part(first, count)` makes those rows on the card. All cores write them, since one takes minutes for 32 GiB."""
+    import torch
+
+    stored = np.lib.format.open_memmap(path, "w+", dtype, shape)
+    target = torch.from_numpy(stored.reshape(shape[0], -1).view(np.uint8))
+    landing = torch.empty(
+        min(shape[0], max(1, 2**28 // target.shape[1])), target.shape[1], dtype=torch.uint8
+    ).pin_memory()
+    for first in range(0, shape[0], len(landing)):
+        count = min(len(landing), shape[0] - first)
+        landing[:count].copy_(part(first, count).reshape(count, -1).view(torch.uint8))
+        target[first : first + count].copy_(landing[:count])
+
+
 @dataclass(frozen=True)
 class Bench:
     binary: Path
     scratch: Path
+    log: Path | None = None
+    """Gets each command and its whole report, as a line of JSON."""
 
     @property
     def data(self) -> Path:
@@ -59,17 +83,8 @@ class Bench:
     @contextmanager
     def holding(self, problem: Problem, rows: Any = None) -> Iterator[None]:
         """Writes the rows, and their first k as the start. Without `rows`, they are made a part at a time."""
-        import torch
-
-        part_rows = min(problem.rows, max(1, 2**26 // problem.dims))
-        landing = torch.empty(part_rows, problem.dims, pin_memory=True)
-        with self.data.open("wb") as file:
-            header = {"descr": "<f4", "fortran_order": False, "shape": (problem.rows, problem.dims)}
-            np.lib.format.write_array_header_1_0(file, header)
-            for first in range(0, problem.rows, part_rows):
-                count = min(part_rows, problem.rows - first)
-                landing[:count].copy_(problem.generate(first, count) if rows is None else rows[first : first + count])
-                file.write(landing[:count].numpy().data)
+        part = problem.generate if rows is None else lambda first, count: rows[first : first + count]
+        save_from_card(self.data, (problem.rows, problem.dims), "<f4", part)
         np.save(self.start, np.load(self.data, mmap_mode="r")[: problem.k])
         try:
             yield
@@ -79,6 +94,9 @@ class Bench:
     def call(self, *arguments: object) -> Report:
         done = subprocess.run([self.binary, *map(str, arguments), "--json"], stdout=subprocess.PIPE, check=True)
         report: Report = json.loads(done.stdout)
+        if self.log:
+            with self.log.open("a") as log:
+                print(json.dumps({"command": " ".join(map(str, arguments)), **report}), file=log)
         return report
 
     def run(self, iterations: int, devices: Sequence[str], *flags: object) -> Report:
@@ -99,7 +117,10 @@ class Bench:
 
     def digest(self) -> str:
         """Of the last run's centres and labels."""
-        return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(self.out.glob("*.npy")))).hexdigest()[:12]
+        checksum = 0
+        for path in sorted(self.out.glob("*.npy")):
+            checksum = zlib.crc32(np.memmap(path, mode="r"), checksum)
+        return f"{checksum:08x}"
 
 
 def heading(title: str, *columns: str) -> None:

@@ -7,23 +7,26 @@ from pathlib import Path
 
 import numpy as np
 from balance import PARTITIONS
-from harness import Bench, Report, heading, ms, row
+from harness import Bench, Report, heading, ms, row, save_from_card, seeded
 
 VOCABULARY = 10**6
 
 
 def write_zipf_text(path: Path, size: int) -> None:
     """Words of 5 to 12 letters, the commonest shortest, each as likely as one over its rank."""
+    import torch
+
     random, ranks = np.random.default_rng(0), np.arange(VOCABULARY)
     letters = random.integers(97, 123, (VOCABULARY, 16), np.uint8)
     letters[:, :5] = 97 + (ranks[:, None] * 7919 % 26**5) // 26 ** np.arange(5) % 26
     lengths = 5 + random.integers(0, 1 + np.log10(ranks + 1).astype(int) * 7 // 5)
     letters[ranks, lengths] = ord(" ")
     letters[np.arange(16) > lengths[:, None]] = 0
+    vocabulary, draws = torch.from_numpy(letters).cuda(), seeded(0)
     with path.open("wb") as file:
         while file.tell() < size:
-            words = letters[(np.float64(VOCABULARY + 1) ** random.random(min(size // 4, 2**24))).astype(int) - 1]
-            file.write(words[words > 0][: size - file.tell()].tobytes())
+            words = vocabulary[((VOCABULARY + 1) ** torch.rand(2**22, dtype=torch.float64, **draws)).long() - 1]
+            file.write(words[words > 0][: size - file.tell()].cpu().numpy().data)
 
 
 def working_seconds(report: Report) -> float:
@@ -51,9 +54,11 @@ def mapreduce(bench: Bench) -> None:
 
 
 def mapping(bench: Bench) -> None:
-    random, factor = np.random.default_rng(0), bench.scratch / "b.npy"
-    np.save(bench.data, random.random((2**16, 2**14), np.float32))
-    np.save(factor, random.random((2**14, 2**11), np.float32))
+    import torch
+
+    draws, factor = seeded(0), bench.scratch / "b.npy"
+    save_from_card(bench.data, (2**16, 2**14), "<f4", lambda _, count: torch.rand(count, 2**14, **draws))
+    save_from_card(factor, (2**14, 2**11), "<f4", lambda _, count: torch.rand(count, 2**11, **draws))
     capped = [f"{device},memory=1GiB" for device in PARTITIONS]
     columns = ("Each device (ms)", "Spread", "Pass (ms)", "Error", "Gain over even", "Input (GB/s)", "Limit")
     heading("4 GiB on 16 + 32 + 72 SMs with 1 GiB each", "Job", *columns)

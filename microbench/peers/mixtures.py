@@ -11,6 +11,8 @@ from harness import Bench, Problem, Report, heading, ms, row
 
 PROBLEMS = [Problem(2**22, 3, 64, blobs=64), Problem(2**20, 16, 32, blobs=32)]
 CHUNK_VALUES = 2**28
+# scikit-learn is timed on one row in this many, and its time scaled up. Fewer rows suit its caches better.
+THINNING = 16
 
 
 def torch_step(rows: Any, weights: Any, means: Any, covariances: Any) -> tuple[Any, Any, Any]:
@@ -46,9 +48,8 @@ def save_start(bench: Bench, k: int) -> list[Any]:
 
 
 def run(bench: Bench, iterations: int, devices: list[str], *flags: str) -> Report:
-    named = [word for device in devices for word in ("--device", device)]
-    fixed = ("--init", bench.scratch, "--max-iter", iterations, "--tol", 0, "--out", bench.out, "--overwrite")
-    return bench.call("run", "gmm", bench.data, *fixed, *named, *flags)
+    fixed = ("--init", bench.scratch, "--max-iter", iterations, "--tol", 0)
+    return bench.launch("gmm", bench.data, devices, *fixed, *flags)
 
 
 def scikit_learn_seconds(rows: Any, start: list[Any]) -> float:
@@ -63,7 +64,8 @@ def scikit_learn_seconds(rows: Any, start: list[Any]) -> float:
             )
         return time.perf_counter() - began
 
-    return seconds(2) - seconds(1)
+    seconds(1)
+    return (seconds(3) - seconds(1)) / 2
 
 
 def em(bench: Bench) -> None:
@@ -84,7 +86,7 @@ def em(bench: Bench) -> None:
             times.append(time.perf_counter() - began)
         gap = np.abs(mixture[1].cpu().numpy() - np.load(bench.out / "means.npy")).max()
         ours = sum(report["measured_iteration_seconds"][2:]) / 10
-        theirs = (sum(times[2:]) / 10, scikit_learn_seconds(rows.cpu().numpy(), start))
+        theirs = (sum(times[2:]) / 10, THINNING * scikit_learn_seconds(rows[::THINNING].cpu().numpy(), start))
         passes = (report["measured_pass_seconds"], report["predicted_pass_seconds"])
         row(problem, *map(ms, (ours, *passes, *theirs)), f"{gap:.0e}")
 

@@ -5,6 +5,8 @@ Needs PyTorch, Triton, scikit-learn, flash-kmeans 0.3.1 and flashlib 0.4.0.
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -46,18 +48,24 @@ def main() -> None:
     parser.add_argument("benchmarks", nargs="*", help=f"any of {', '.join(BENCHMARKS)} (default: all)")
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[2] / "target/release/warpplan")
     parser.add_argument("--scratch", type=Path, default=Path("/dev/shm"), help="needs 34 GiB for beyond-memory")
+    parser.add_argument("--log", type=Path, help="a file that gets every report, as a line of JSON")
     options = parser.parse_args()
     if unknown := set(options.benchmarks) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
 
+    failures = []
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
-        bench = Bench(options.binary.resolve(), Path(scratch))
+        bench = Bench(options.binary.resolve(), Path(scratch), options.log)
         found = bench.call("devices")
         print(*(card["name"] for card in found["gpus"]), f"{found['cpu']['threads']} CPU threads", sep=", ")
         for name in options.benchmarks or BENCHMARKS:
             began = time.perf_counter()
-            BENCHMARKS[name](bench)
-            print(f"\n<!-- {name} took {time.perf_counter() - began:.0f} s -->")
+            try:
+                BENCHMARKS[name](bench)
+            except subprocess.CalledProcessError as error:
+                failures.append(f"{name}: {error}")
+            print(f"\n<!-- {name} took {time.perf_counter() - began:.0f} s -->", flush=True)
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":

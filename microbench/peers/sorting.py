@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 from balance import PARTITIONS
-from harness import Bench, Report, heading, row
+from harness import Bench, Report, heading, row, save_from_card, seeded
 
 
 def resident(bench: Bench) -> None:
@@ -15,15 +15,18 @@ def resident(bench: Bench) -> None:
 
 def sort_pairs(bench: Bench, rows: int, devices: list[str]) -> tuple[Report, bool]:
     """The values are the rows' numbers, so one sweep shows whether the result is sorted, stable and complete."""
-    keys, values = np.random.default_rng(0).integers(0, 2**32, rows, np.uint32), bench.scratch / "values.npy"
-    np.save(bench.data, keys)
-    np.save(values, np.arange(rows, dtype=np.uint32))
+    import torch
+
+    keys, values = torch.randint(-(2**31), 2**31, (rows,), dtype=torch.int32, **seeded(0)), bench.scratch / "values.npy"
+    numbers = torch.arange(rows, dtype=torch.int32, device="cuda")
+    save_from_card(bench.data, (rows,), "<i4", lambda first, count: keys[first : first + count])
+    save_from_card(values, (rows,), "<i4", lambda first, count: numbers[first : first + count])
     report = bench.launch("sort", bench.data, devices, "--values", values)
     bench.data.unlink()
     values.unlink()
-    found, origins = (np.load(bench.out / name, mmap_mode="r") for name in ("keys.npy", "values.npy"))
+    found, origins = (torch.from_numpy(np.load(bench.out / name, "c")).cuda() for name in ("keys.npy", "values.npy"))
     rises = (found[1:] > found[:-1]) | ((found[1:] == found[:-1]) & (origins[1:] > origins[:-1]))
-    return report, len(found) == rows and bool(rises.all() and (keys[origins] == found).all())
+    return report, len(found) == rows and bool(rises.all() and origins.min() >= 0 and (keys[origins] == found).all())
 
 
 def whole(bench: Bench) -> None:
