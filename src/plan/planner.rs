@@ -60,7 +60,7 @@ impl Plan {
         });
         let mut plan = Self { layouts: layouts.collect::<Result<_>>()?, platform, sweeps: Vec::new() };
 
-        let new_pricer = |pass| Pricer::new(&plan, forecast, pass, input);
+        let new_pricer = |pass| Pricer::new(&plan.platform, &plan.layouts, forecast, pass, input);
         let mut pricers: Vec<Pricer> = forecast.passes.iter().map(new_pricer).collect();
         // Each rank's CPU is timed first and alone. The first rank does the rest, with estimates on all its cores.
         let mut priced = pricers.iter().map(Pricer::price_cpus).collect::<Result<Vec<_>>>()?;

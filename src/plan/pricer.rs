@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::costs::{Costs, DeviceCost, PerRow, SharedCost};
 use super::layout::Layout;
-use super::planner::Plan;
 use super::platform::{Bottleneck, Hardware, Platform};
 use super::price::CardPricer;
 use super::price_cpu::price_cpu;
@@ -35,10 +34,16 @@ pub struct Pricer<'a> {
 }
 
 impl<'a> Pricer<'a> {
-    pub fn new(plan: &'a Plan, forecast: &Forecast, pass: &'a ExpectedPass, input: &'a Input) -> Self {
+    pub fn new(
+        platform: &'a Platform,
+        layouts: &[Option<Layout>],
+        forecast: &Forecast,
+        pass: &'a ExpectedPass,
+        input: &'a Input,
+    ) -> Self {
         let (shape, main_shape) = (pass.shape(), forecast.passes[0].shape());
         let mut cards: Vec<(Vec<CardMember>, CardPricer)> = Vec::new();
-        for (index, (member, layout)) in plan.platform.members.iter().zip(&plan.layouts).enumerate() {
+        for (index, (member, layout)) in platform.members.iter().zip(layouts).enumerate() {
             let (Hardware::Gpu { model, .. }, Some(layout)) = (&member.hardware, *layout) else { continue };
             // Only the rows of the main pass stay on the cards.
             let layout = if shape == main_shape { layout } else { Layout { resident_capacity: 0, ..layout } };
@@ -49,7 +54,7 @@ impl<'a> Pricer<'a> {
             }
         }
         cards.iter_mut().for_each(|(alike, _)| alike.sort_by_key(|member| Reverse(member.model.sms())));
-        Self { platform: &plan.platform, pass, input, shape, slabs: Slabs::of(shape, forecast.granule()), cards }
+        Self { platform, pass, input, shape, slabs: Slabs::of(shape, forecast.granule()), cards }
     }
 
     /// A split to price at before there are prices.

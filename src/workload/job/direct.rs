@@ -10,14 +10,13 @@ use super::declared::Declared;
 use super::file::{Declarations, LaunchEntry, OneOrMore};
 use super::formula::Scope;
 use super::inputs::{Buffers, Job};
-use super::outputs::{Gathering, Outputs};
+use super::outputs::Outputs;
 use crate::data::Shape;
 use crate::error::{Error, Result};
 use crate::launch::{Dim3, Launch};
 use crate::model::GpuModel;
 use crate::units::{KIB, Seconds};
-use crate::workload::{Allowance, Batch, Batches, ExpectedPass, Forecast, Phase, Role, Setting, Start};
-use crate::workload::{Summary, Sweep, Traffic, Workload};
+use crate::workload::{Allowance, Batch, Batches, ExpectedPass, Forecast, Role, Start, Traffic};
 
 const REHEARSED_BYTES: u64 = 256 * KIB;
 
@@ -115,37 +114,5 @@ impl Batches for Direct {
         self.outputs.add_to(&mut batch, &window, &mut buffers);
         batch.launches = launches(&job.file.launches, &scope, &buffers)?;
         Ok(batch)
-    }
-}
-
-pub struct Run {
-    pub stage: Arc<Direct>,
-    pub setting: Setting,
-    pub is_done: bool,
-}
-
-impl Workload for Run {
-    fn forecast(&self) -> Result<Forecast> {
-        Ok(self.stage.forecast())
-    }
-
-    fn phase(&self) -> Option<Phase> {
-        (!self.is_done).then_some(Phase::Iterating)
-    }
-
-    fn step(&mut self, devices: &mut dyn Sweep) -> Result<()> {
-        let gathering = Arc::new(Gathering::new(self.stage.clone(), &self.setting)?);
-        devices.run_batches(self.stage.clone(), gathering.clone())?;
-        gathering.save(&self.setting)?;
-        self.is_done = true;
-        self.stage.job.check_unchanged()
-    }
-
-    fn summary(&self) -> Summary {
-        Summary::of_files(self.stage.outputs.files())
-    }
-
-    fn spans_ranks(&self) -> bool {
-        true
     }
 }

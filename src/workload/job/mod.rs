@@ -7,10 +7,12 @@ mod declared;
 mod direct;
 mod file;
 mod formula;
+mod gathering;
 mod inputs;
 mod mapreduce;
 mod outputs;
 mod reduction;
+mod run;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -81,7 +83,7 @@ impl Options {
         let setting = setting.clone();
         Ok(match job.file.map {
             Some(_) => Box::new(mapreduce::Run::new(MapReduce::new(job)?, setting)),
-            None => Box::new(direct::Run { stage: Direct::new(job)?, setting, is_done: false }),
+            None => Box::new(run::Run { stage: Direct::new(job)?, setting, is_done: false }),
         })
     }
 }

@@ -1,21 +1,17 @@
-//! How the outputs of a job's batches meet: row after row, or reduced.
+//! A job's outputs: those with a row for each of the input's, and those that are reduced.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::declared::Declared;
-use super::direct::Direct;
 use super::inputs::{Buffers, Job};
-use super::reduction::{Fold, Reduction, Totals};
+use super::reduction::{Fold, Reduction};
 use crate::data::Shape;
 use crate::error::Result;
-use crate::ranks::Ranks;
-use crate::workload::row_files::RowFiles;
-use crate::workload::{Batch, Gather, Role, Setting, Start};
+use crate::workload::{Batch, Role, Start};
 
 pub struct Outputs {
-    concatenated: Vec<(String, Shape)>,
-    reduced: Vec<(String, Reduction)>,
+    pub concatenated: Vec<(String, Shape)>,
+    pub reduced: Vec<(String, Reduction)>,
 }
 
 pub fn file_name(output: &str) -> String {
@@ -61,61 +57,5 @@ impl Outputs {
         for (name, bytes, start) in concatenated.chain(reduced) {
             buffers.insert(name.clone(), batch.add(&format!("`{name}`"), Role::Output, bytes, start));
         }
-    }
-}
-
-pub struct Gathering {
-    stage: Arc<Direct>,
-    files: RowFiles,
-    totals: Vec<Mutex<Totals>>,
-}
-
-impl Gathering {
-    pub fn new(stage: Arc<Direct>, setting: &Setting) -> Result<Self> {
-        let Outputs { concatenated, reduced } = &stage.outputs;
-        let file = &stage.job.file;
-        let has_columns = |name: &String| Declared::new(file, &file.concatenate[name]).count.is_some();
-        let files = concatenated.iter().map(|(name, shape)| (file_name(name), *shape, has_columns(name)));
-        let files = RowFiles::create(setting, files)?;
-        Ok(Self { totals: reduced.iter().map(|(_, reduction)| reduction.start().into()).collect(), files, stage })
-    }
-
-    pub fn save(&self, setting: &Setting) -> Result<()> {
-        for (name, reduction, totals) in self.reductions() {
-            setting.save(&file_name(name), reduction.element, &[reduction.count], &reduction.bytes_of(&totals)?)?;
-        }
-        // The first rank syncs the result, and cannot do so for the others.
-        if setting.ranks.is_first() { Ok(()) } else { self.files.flush() }
-    }
-
-    fn reductions(&self) -> impl Iterator<Item = (&String, &Reduction, MutexGuard<'_, Totals>)> {
-        let pairs = self.stage.outputs.reduced.iter().zip(&self.totals);
-        pairs
-            .map(|((name, reduction), totals)| (name, reduction, totals.lock().unwrap_or_else(PoisonError::into_inner)))
-    }
-}
-
-impl Gather for Gathering {
-    fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
-        let (concatenated, halo) = (&self.stage.outputs.concatenated, self.stage.job.window(&rows).start..rows.start);
-        let pairs = concatenated.iter().zip(outputs);
-        let own =
-            Vec::from_iter(pairs.map(|((_, shape), bytes)| &bytes[shape.bytes_of(&halo)..][..shape.bytes_of(&rows)]));
-        for ((_, reduction, mut totals), bytes) in self.reductions().zip(&outputs[own.len()..]) {
-            reduction.fold(&mut totals, reduction.totals_of(bytes));
-        }
-        self.files.gather(rows, &own)
-    }
-
-    fn forget(&self) {
-        self.reductions().for_each(|(_, reduction, mut totals)| *totals = reduction.start());
-    }
-
-    fn meet(&self, ranks: &Ranks) -> Result<()> {
-        for (_, reduction, mut totals) in self.reductions() {
-            let all = ranks.gather(std::mem::replace(&mut *totals, reduction.start()))?;
-            all.into_iter().for_each(|part| reduction.fold(&mut totals, part));
-        }
-        Ok(())
     }
 }
