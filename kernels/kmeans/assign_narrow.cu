@@ -90,13 +90,8 @@ struct Rows {
 template <typename T, int COLUMNS>
 __device__ int look_again(const Rows<COLUMNS>& tile, const T* rows, float limit, ShortlistMemory<TILE_ROWS>& memory,
                           const Problem& problem, const Buffers<T>& buffers) {
-    auto measure = [&](const Pair* pairs, int count) {
-        const Pair pair = pairs[min((int)threadIdx.x % 32, count - 1)];
-        return exact_distance(rows + pair.row * problem.dims, buffers.centres + pair.centre * problem.dims,
-                              problem.dims);
-    };
     __syncwarp();
-    Shortlist shortlist(memory, problem.clusters, measure);
+    Shortlist shortlist(memory, problem.clusters, LaneByLane<T>{rows, buffers.centres, problem.dims});
     float limits[4];
 #pragma unroll
     for (int r = 0; r < 4; r++) limits[r] = __shfl_sync(WHOLE_WARP, limit, r, 4);

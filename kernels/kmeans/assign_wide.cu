@@ -1,19 +1,18 @@
 // Labels rows of many columns on tensor cores, and adds them to their clusters in the same sweep.
 // target: sm_80
 //
-// A block rounds a tile of rows to float16 in shared memory. Each of its four warps scores the whole tile against
-// every fourth group of centres, which it reads straight from L2. Float16 leaves a few rows in a hundred in doubt.
+// A block rounds a tile of rows to float16 in shared memory. Each of its warps scores the whole tile against its
+// own groups of centres, which it reads straight from L2. Float16 leaves a few rows in a hundred in doubt.
 // Those wait until they fill a tile of their own, which is then scored again for a shortlist.
 #include "leaders.cuh"
 #include "ledger.cuh"
-#include "rule.cuh"
 #include "shortlist.cuh"
 #include "wide_tile.cuh"
 
 constexpr int SLICE = 16;  // Columns whose squares a warp computes together in the second look.
 
-template <int ROWS>
-struct BlockMemory {
+template <int ROWS, int WARPS>
+struct __align__(16) BlockMemory {
     // The rows in doubt: a stack, of which a tile is taken from the top.
     u64 doubted[2 * ROWS];
     float limits[2 * ROWS];
@@ -26,24 +25,14 @@ struct BlockMemory {
     ShortlistMemory<ROWS> shortlists[WARPS];
 };
 
-// Two lanes each have verdicts on two rows. One leaves with the merged first and the other with the merged second.
-__device__ inline Verdict trade(const Verdict& first, const Verdict& second, int partner) {
-    const bool keeps_second = threadIdx.x & partner;
-    Verdict kept = keeps_second ? second : first;
-    const Verdict given = keeps_second ? first : second;
-    kept.merge({__shfl_xor_sync(WHOLE_WARP, given.best, partner), __shfl_xor_sync(WHOLE_WARP, given.second, partner),
-                __shfl_xor_sync(WHOLE_WARP, given.label, partner)});
-    return kept;
-}
-
 // Merges a quad's verdicts on four rows. Member m leaves with row m's.
-__device__ inline Verdict merge_quad(const Verdict (&rows)[4]) {
-    return trade(trade(rows[0], rows[1], 1), trade(rows[2], rows[3], 1), 2);
+__device__ inline Verdict merge_quad(const Leaders<RUN>* rows) {
+    return trade(trade(rows[0].verdict(), rows[1].verdict(), 1), trade(rows[2].verdict(), rows[3].verdict(), 1), 2);
 }
 
 // Gives thread i the verdict on row i of the tile.
-template <typename T, int BANDS>
-__device__ Verdict look(const Tile<T, BANDS>& tile, BlockMemory<16 * BANDS>& memory) {
+template <typename T, int BANDS, int WARPS>
+__device__ Verdict look(const Tile<T, BANDS, WARPS>& tile, BlockMemory<16 * BANDS, WARPS>& memory) {
     constexpr int OWN = 2 * BANDS;
     Leaders<RUN> leaders[OWN];
     tile.sweep([&](const auto& scores, int group) {
@@ -52,9 +41,8 @@ __device__ Verdict look(const Tile<T, BANDS>& tile, BlockMemory<16 * BANDS>& mem
     });
 #pragma unroll
     for (int r = 0; r < OWN; r += 4) {
-        const Verdict verdict = merge_quad({leaders[r].verdict(), leaders[r + 1].verdict(),
-                                            leaders[(r + 2) % OWN].verdict(), leaders[(r + 3) % OWN].verdict()});
-        if (r + member() < OWN) memory.ballots.cast(8 * (r + member()) + quad(), verdict);
+        const Verdict verdict = merge_quad(leaders + r);
+        memory.ballots.cast(8 * (r + member()) + quad(), verdict);
     }
     __syncthreads();
     return memory.ballots.count(threadIdx.x % tile.ROWS);
@@ -92,10 +80,10 @@ __device__ double measure_pairs(const Pair* pairs, int count, const u64* row_num
 }
 
 // Gives thread i the rule's label for row i of the tile, which holds `count` rows in doubt from `base` on.
-template <typename T, int BANDS>
-__device__ int look_again(const Tile<T, BANDS>& tile, int base, int count, BlockMemory<16 * BANDS>& memory,
-                          const Problem& problem, const Buffers<T>& buffers) {
-    constexpr int OWN = 2 * BANDS, AT_ONCE = OWN < 4 ? OWN : 4, WORDS = OWN / AT_ONCE;
+template <typename T, int BANDS, int WARPS>
+__device__ int look_again(const Tile<T, BANDS, WARPS>& tile, int base, int count,
+                          BlockMemory<16 * BANDS, WARPS>& memory, const Problem& problem, const Buffers<T>& buffers) {
+    constexpr int AT_ONCE = 4, WORDS = 2 * BANDS / AT_ONCE;
     const int warp = threadIdx.x / 32;
     auto measure = [&](const Pair* pairs, int pair_count) {
         return measure_pairs(pairs, pair_count, memory.doubted + base, memory.squares[warp], problem, buffers);
@@ -135,15 +123,17 @@ __device__ int look_again(const Tile<T, BANDS>& tile, int base, int count, Block
     return label;
 }
 
-template <typename T, int BANDS>
+template <typename T, int BANDS, int WARPS>
 __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
     constexpr int ROWS = 16 * BANDS;
     extern __shared__ float4 dynamic[];
-    __shared__ BlockMemory<ROWS> memory;
+    auto& memory = *(BlockMemory<ROWS, WARPS>*)dynamic;
+    static_assert(sizeof memory == 16 + 32 * ROWS + WARPS * (4864 + 12 * ROWS), "as kernels.rs counts it");
+    const auto fragments = (uint4*)(&memory + 1);
     const int thread = threadIdx.x;
     if (thread == 0) memory.doubts = 0;
-    const Tile<T, BANDS> tile(problem, buffers, (uint4*)dynamic);
-    Ledger<T, 8> ledger(problem, buffers, dynamic + (problem.dims + 15) / 16 * BANDS * 32);
+    const Tile<T, BANDS, WARPS> tile(problem, buffers, fragments);
+    Ledger<T, 8> ledger(problem, buffers, fragments + (problem.dims + 15) / 16 * BANDS * 32);
 
     const u64 stride = (u64)gridDim.x * ROWS;
     int doubts = 0;
@@ -164,6 +154,7 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
                 label = look_again(tile, base, count, memory, problem, buffers);
                 if (thread == 0) memory.doubts = base;
             } else {
+                tile.prefetch(start + stride);
                 const Verdict verdict = look(tile, memory);
                 const float leeway = margin(problem.tolerance, verdict.best, memory.length_squared[thread % ROWS],
                                             memory.lost_squared[thread % ROWS]);
@@ -176,7 +167,7 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
             }
             const u64 row = row_at(thread);
             ledger.record(settled, row, ledger.recall(settled, row), label);
-            if (__syncthreads_or(ledger.is_due())) ledger.apply();
+            if (__syncthreads_or(ledger.is_due())) ledger.prefetch(), ledger.apply();
             doubts = memory.doubts;
             again = doubts >= (start + stride < problem.rows ? ROWS : 1);
         } while (again);
@@ -184,9 +175,10 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
     ledger.close();
 }
 
-// Named by the rows of a tile: as many as shared memory holds.
-ASSIGN_KERNEL(assign_f32_128, THREADS, 2, float, 8)
-ASSIGN_KERNEL(assign_f32_64, THREADS, 2, float, 4)
-ASSIGN_KERNEL(assign_f32_16, THREADS, 2, float, 1)
-ASSIGN_KERNEL(assign_f64_128, THREADS, 2, double, 8)
-ASSIGN_KERNEL(assign_f64_16, THREADS, 2, double, 1)
+// Named by the rows of a tile. Where a multiprocessor has room for one block only, that has twice the warps.
+ASSIGN_KERNEL(assign_f32_128, 128, 2, float, 8, 4)
+ASSIGN_KERNEL(assign_f32_96, 256, 1, float, 6, 8)
+ASSIGN_KERNEL(assign_f32_64, 256, 1, float, 4, 8)
+ASSIGN_KERNEL(assign_f32_32, 128, 2, float, 2, 4)
+ASSIGN_KERNEL(assign_f64_128, 128, 2, double, 8, 4)
+ASSIGN_KERNEL(assign_f64_32, 128, 2, double, 2, 4)

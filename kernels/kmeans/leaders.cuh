@@ -23,6 +23,16 @@ struct Verdict {
     __device__ bool is_clear(float margin) const { return second - best > margin; }
 };
 
+// Two lanes each have verdicts on two rows. One leaves with the merged first and the other with the merged second.
+__device__ inline Verdict trade(const Verdict& first, const Verdict& second, int partner) {
+    const bool keeps_second = threadIdx.x & partner;
+    Verdict kept = keeps_second ? second : first;
+    const Verdict given = keeps_second ? first : second;
+    kept.merge({__shfl_xor_sync(WHOLE_WARP, given.best, partner), __shfl_xor_sync(WHOLE_WARP, given.second, partner),
+                __shfl_xor_sync(WHOLE_WARP, given.label, partner)});
+    return kept;
+}
+
 // A verdict in the making, from runs of RUN neighbouring centres.
 template <int RUN>
 class Leaders {

@@ -42,6 +42,14 @@ class Ledger {
     // together.
     __device__ bool is_due() const { return saved > MOVES_A_WARP - 32; }
 
+    // Before `apply`, for rows of several lines, which it would otherwise wait for one after another.
+    __device__ void prefetch() const {
+        __syncwarp();
+#pragma unroll 1
+        for (int index = threadIdx.x % 32; index < saved; index += 32)
+            prefetch_lines(buffers.rows + moves[index].row * problem.dims, problem.dims * sizeof(T));
+    }
+
     // Lanes take neighbouring columns, so that loads coalesce and atomics hit different banks.
     __device__ void apply() {
         const int lane = threadIdx.x % 32, across = min(problem.dims, 32), down = 32 / across, own = lane / across;

@@ -51,5 +51,12 @@ struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) Pack {
     T values[COUNT];
 };
 
+// Asks L2 for every `threads`th line of these bytes, from this thread's on.
+__device__ inline void prefetch_lines(const void* start, int bytes, int thread = 0, int threads = 1) {
+#pragma unroll 1
+    for (int byte = 128 * thread; byte < bytes; byte += 128 * threads)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"((const char*)start + byte));
+}
+
 // How many of the lanes in `mask` come before this one.
 __device__ inline int lanes_before(u32 mask) { return __popc(mask & ((1u << threadIdx.x % 32) - 1)); }

@@ -1,6 +1,7 @@
 // The second look. Rows in doubt are scored again, and each centre within a row's margin is put to the label rule.
 // A warp saves such pairs until it has one for every lane.
 #pragma once
+#include "rule.cuh"
 #include "tensor.cuh"
 
 struct __align__(8) Pair {
@@ -12,6 +13,19 @@ struct ShortlistMemory {
     Pair pairs[64];
     u64 least[ROWS];  // The bits of a distance, which order as it does.
     int label[ROWS];
+};
+
+// The plainest `Measure`: each lane reads its own row and centre.
+template <typename T>
+struct LaneByLane {
+    const T* rows;
+    const double* centres;
+    int dims;
+
+    __device__ double operator()(const Pair* pairs, int count) const {
+        const Pair pair = pairs[min((int)threadIdx.x % 32, count - 1)];
+        return exact_distance(rows + pair.row * dims, centres + pair.centre * dims, dims);
+    }
 };
 
 // `Measure` takes the pairs and their count, and gives lane i the distance of pair i. A whole warp makes every call.

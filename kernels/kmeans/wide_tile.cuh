@@ -1,13 +1,11 @@
 // A block's tile of wide rows, rounded to float16 in shared memory, and its product with the centres.
 #pragma once
-#include "rule.cuh"
-#include "tensor.cuh"
+#include "steps.cuh"
 
-constexpr int WARPS = 4, THREADS = 32 * WARPS;
 constexpr int AHEAD = 4;  // Steps of centres in flight from L2. The table pads a group to a multiple of it.
 
-// BANDS of 16 rows, as fragments in shared memory.
-template <typename T, int BANDS>
+// An even number of BANDS of 16 rows, as fragments in shared memory.
+template <typename T, int BANDS, int WARPS>
 class Tile {
   public:
     static constexpr int ROWS = 16 * BANDS;
@@ -35,6 +33,13 @@ class Tile {
                     memory.length_squared[upper + 8 * i] = lengths[i], memory.lost_squared[upper + 8 * i] = lost[i];
             }
         }
+    }
+
+    // Asks for the tile that starts at this row, but for no more than L2 can keep for every block.
+    __device__ void prefetch(u64 start) const {
+        if (start + ROWS > problem.rows) return;
+        prefetch_lines(buffers.rows + start * problem.dims, min(ROWS * problem.dims * (int)sizeof(T), 64 * 1024),
+                       threadIdx.x, 32 * WARPS);
     }
 
     // Calls `meet(scores, group)` for each of this warp's groups. A score is |c|^2 - 2 x.c.
@@ -77,44 +82,20 @@ class Tile {
   private:
     __device__ uint4& fragment(int step, int band) const { return fragments[(step * BANDS + band) * 32]; }
 
-    // A lane's four columns of a step, or zeros past the row's end.
-    template <int WIDTH>
-    __device__ Pack<T, 4> columns_of(const T* row, int step) const {
-        const int first = 16 * step + 4 * member();
-        Pack<T, 4> four = {};
-#pragma unroll
-        for (int j = 0; j < 4; j += WIDTH)
-            if (first + j < problem.dims) *(Pack<T, WIDTH>*)&four.values[j] = *(const Pack<T, WIDTH>*)(row + first + j);
-        return four;
-    }
-
     template <int WIDTH>
     __device__ void load_band(int band, const T* (&rows)[2], float (&lengths)[2], float (&lost)[2]) const {
         constexpr int IN_FLIGHT = (WIDTH == 4 ? 32 : 16) / sizeof(T);
 #pragma unroll 1
         for (int first = 0; first < steps; first += IN_FLIGHT) {
             Pack<T, 4> stored[IN_FLIGHT][2];
-#pragma unroll
-            for (int i = 0; i < 2 * IN_FLIGHT; i++)
-                stored[i / 2][i % 2] = columns_of<WIDTH>(rows[i % 2], first + i / 2);
+            load_steps<WIDTH>(stored, rows, first, problem.dims);
 #pragma unroll
             for (int i = 0; i < IN_FLIGHT; i++) {
-                const Pack<T, 4> origin = columns_of<WIDTH>(buffers.origin, first + i);
-                float values[2][4];
+                float rest[2][4];
+                const Pack<T, 4> origin = columns_of<WIDTH>(buffers.origin, first + i, problem.dims);
+                const uint4 rounded = round_step(stored[i], origin, problem, lengths, rest);
 #pragma unroll
-                for (int j = 0; j < 8; j++) {
-                    const float value = values[j / 4][j % 4] =
-                        screened(stored[i][j / 4].values[j % 4], origin.values[j % 4], problem);
-                    lengths[j / 4] += value * value;
-                }
-                const uint4 rounded = row_fragment(values[0], values[1]);
-                const u32 pairs[2][2] = {{rounded.x, rounded.z}, {rounded.y, rounded.w}};
-#pragma unroll
-                for (int j = 0; j < 4; j++) {
-                    const float2 kept = __half22float2(*(const __half2*)&pairs[j / 2][j % 2]);
-                    const float low = values[j / 2][j % 2 * 2] - kept.x, high = values[j / 2][j % 2 * 2 + 1] - kept.y;
-                    lost[j / 2] += low * low + high * high;
-                }
+                for (int j = 0; j < 8; j++) lost[j / 4] += rest[j / 4][j % 4] * rest[j / 4][j % 4];
                 if (first + i < steps) fragment(first + i, band) = rounded;
             }
         }

@@ -119,6 +119,20 @@ __device__ u64 on_words(u64 a, u64 b) {
     return a;
 }
 
+template <typename T, T (*COMBINE)(T, T)>
+__device__ void combine_into(u64* total, u64 value) {
+    for (u64 seen = *static_cast<volatile u64*>(total), found;; seen = found)
+        if ((found = atomicCAS(total, seen, on_words<T, COMBINE>(seen, value))) == seen) return;
+}
+
+// A `combine` that the hardware has, so that the values of a common key need not take turns.
+__device__ inline u64 sum(u64 a, u64 b) { return a + b; }
+
+template <>
+__device__ inline void combine_into<u64, sum>(u64* total, u64 value) {
+    atomicAdd(total, value);
+}
+
 template <typename T>
 T value_of(T (*)(T, T));
 
@@ -162,7 +176,7 @@ __device__ __forceinline__ void with_used(Call call, First first, Rest... rest) 
         framework::map_records(records, output, combine,                                       \
                                [&](Record record, Emitter& out) { CALL_(map, record, out); }); \
     }
-#define ON_WORDS_(combine) (framework::on_words<decltype(framework::value_of(combine)), combine>)
+#define ON_WORDS_(combine) (framework::combine_into<decltype(framework::value_of(combine)), combine>)
 
 // void map(Record, Emitter&, ...)
 #define MAP(map) MAP_(map, nullptr)

@@ -2,7 +2,8 @@
 #pragma once
 #include "heap.cuh"
 
-using Combine = u64 (*)(u64, u64);
+// Folds a value into a total, atomically.
+using Combine = void (*)(u64* total, u64 value);
 
 struct Table {
     Heap heap;
@@ -24,9 +25,8 @@ struct Table {
             Pair* pair = heap.at(held - 1);
             if (!has_key(pair, key)) continue;
             if (mine) mine->order = Pair::VOID;
-            u64* total = pair->words() + key.words();
-            for (u64 seen = *static_cast<volatile u64*>(total), found;; seen = found)
-                if ((found = atomicCAS(total, seen, combine(seen, value.word(0)))) == seen) return true;
+            combine(pair->words() + key.words(), value.word(0));
+            return true;
         }
     }
 

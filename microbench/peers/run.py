@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures warpplan beside its rivals on one card, and prints Markdown tables.
 
-Needs PyTorch, Triton, scikit-learn, flash-kmeans 0.3.1 and flashlib 0.4.0.
+Needs PyTorch, Triton, scikit-learn, psutil, flash-kmeans 0.3.1 and flashlib 0.4.0.
 """
 
 import argparse

@@ -1,9 +1,11 @@
 """Whole commands, and data beyond memory."""
 
-import resource
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness import Bench, Problem, heading, row
@@ -55,17 +57,37 @@ def pinned_link() -> float:
     return 16 * 2**28 / (time.perf_counter() - began)
 
 
+@contextmanager
+def watching_children() -> Iterator[list[int]]:
+    """Collects warpplan's peak resident sets, in MiB. `getrusage` would count this process's own as well."""
+    import psutil
+
+    peaks, done = [0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            for child in psutil.Process().children():
+                with suppress(OSError, IndexError):
+                    status = Path(f"/proc/{child.pid}/status").read_text()
+                    peaks.append(int(status.split("VmHWM:")[1].split()[0]) >> 10 if "warpplan" in status else 0)
+
+    threading.Thread(target=watch).start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+
+
 def beyond_memory(bench: Bench) -> None:
     problem, link = Problem(2**28, 32, 16), pinned_link()
     title = f"{problem} (32 GiB) under a 4 GiB cap; the pinned link gives {link / 1e9:.1f} GB/s"
     heading(title, "Host memory", "Streamed (GB/s)", "Of the link", "Peak resident set (MiB)", "Result")
     with bench.holding(problem):
-        # The capped run is first, since the peak is that of all runs so far.
         for name, flags in (("2 GiB", ["--host-memory", "2GiB"]), ("all", [])):
-            report = bench.run(4, ["gpu:0,memory=4GiB"], *flags)
+            with watching_children() as peaks:
+                report = bench.run(4, ["gpu:0,memory=4GiB"], *flags)
             rate = report["devices"][0]["streamed_rows"] * problem.dims * 4 / report["measured_pass_seconds"]
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
-            row(name, f"{rate / 1e9:.1f}", f"{rate / link:.0%}", peak, bench.digest())
+            row(name, f"{rate / 1e9:.1f}", f"{rate / link:.0%}", max(peaks), bench.digest())
 
 
 def vector_index(bench: Bench) -> None:

@@ -8,6 +8,9 @@ use crate::error::Result;
 use crate::launch::Launch;
 use crate::units::Seconds;
 
+/// Fewer bytes than this are quicker to copy than to hand to another core.
+pub const COPIED_A_TASK: usize = 1 << 19;
+
 /// Work on a lane runs in order, and lanes overlap. No call need wait for its work, except `finish`.
 pub trait Gpu: Send {
     /// Whether a launch is the host's work, and so may take any time.

@@ -19,7 +19,9 @@ use std::sync::Arc;
 
 pub use cpu::Cpu;
 pub use emulated::EmulatedGpu;
+use gpu::COPIED_A_TASK;
 pub use pipeline::Pipeline;
+use rayon::prelude::*;
 pub use real::RealGpu;
 pub use spans::{Activity, Span};
 pub use watch::Watch;
@@ -84,7 +86,11 @@ pub fn add_sums(mut total: Vec<i64>, part: Vec<i64>) -> Vec<i64> {
     if total.is_empty() {
         return part;
     }
-    total.iter_mut().zip(part).for_each(|(total, part)| *total = total.wrapping_add(part));
+    total
+        .par_iter_mut()
+        .zip(part)
+        .with_min_len(COPIED_A_TASK / size_of::<i64>())
+        .for_each(|(total, part)| *total = total.wrapping_add(part));
     total
 }
 

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::cuda::{Context, DeviceMemory, Event, Function, PinnedMapping, PinnedMemory, Stream};
-use super::gpu::{Gpu, landed_parts};
+use super::gpu::{COPIED_A_TASK, Gpu, landed_parts};
 use super::kernels::Loaded;
 use crate::data::Source;
 use crate::error::Result;
@@ -115,7 +117,8 @@ impl Gpu for RealGpu {
 
     fn upload(&mut self, lane: usize, address: u64, bytes: &[u8]) -> Result<()> {
         self.upload_staged(lane, address, bytes.len(), |staging| {
-            staging.copy_from_slice(bytes);
+            let parts = staging.par_chunks_mut(COPIED_A_TASK).zip(bytes.par_chunks(COPIED_A_TASK));
+            parts.for_each(|(to, from)| to.copy_from_slice(from));
             Ok(())
         })
     }
@@ -174,8 +177,7 @@ impl Gpu for RealGpu {
         for (memory, bytes) in [(&mut lane.staging, staged), (&mut lane.landing, landed)] {
             if bytes as usize > memory.len() {
                 lane.stream.wait()?;
-                // Batches of text differ a little in size, and pinning is slow.
-                *memory = PinnedMemory::new(&self.context, bytes.next_multiple_of(MIB) as usize)?;
+                *memory = PinnedMemory::new(&self.context, bytes as usize)?;
                 self.unsteady = true;
             }
         }

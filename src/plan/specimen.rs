@@ -55,7 +55,7 @@ impl Specimen {
         ];
         buffers.extend(results.outputs.iter().map(|bytes| Buffer::repeating("output", rows * bytes, [0])));
         let inputs = stage.broadcasts(gpu).into_iter();
-        buffers.extend(inputs.map(|bytes| Buffer::repeating("input", bytes.len() as u64, bytes)));
+        buffers.extend(inputs.map(|bytes| Buffer::repeating("input", bytes.len() as u64, &*bytes)));
 
         let mut launches = stage.launches(gpu, 0..rows);
         if !has_memo {

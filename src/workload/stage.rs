@@ -13,6 +13,9 @@ use crate::ranks::Ranks;
 /// More rows than this are cut into several launches, so that no grid outgrows its limits.
 pub const MOST_ROWS_A_LAUNCH: u64 = 1 << 30;
 
+/// An input that every card gets whole. It shares the memory of whatever it was made from.
+pub type Broadcast = bytes::Bytes;
+
 /// No result may depend on how the rows are divided, or on which device takes them.
 pub trait Stage: Send + Sync {
     /// Tells it from the workload's other stages, and so which of the forecast's passes it is like.
@@ -29,7 +32,7 @@ pub trait Stage: Send + Sync {
     fn results(&self) -> Results;
 
     /// The inputs of which every card gets a whole copy.
-    fn broadcasts(&self, gpu: &GpuModel) -> Vec<Arc<[u8]>>;
+    fn broadcasts(&self, gpu: &GpuModel) -> Vec<Broadcast>;
 
     /// The launches, in order, that process these rows. Their buffers are [`Slot`]s, which start at the first of them.
     fn launches(&self, gpu: &GpuModel, rows: Range<u64>) -> Vec<Launch>;

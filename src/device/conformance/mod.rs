@@ -16,10 +16,11 @@ use crate::plan::Layout;
 use crate::store;
 use crate::units::{Bytes, GIB};
 
+const USUAL: [fn() -> Vec<Trial>; 4] = [kmeans::trials, mixtures::trials, modes::trials, sorting::trials];
+
 /// Two thirds of the rows stay on the card, and the rest stream in awkward chunks.
-fn conforms<G: Gpu + 'static>(model: &GpuModel, gpu: impl Fn() -> G) {
-    let trials: [fn() -> Vec<Trial>; 4] = [kmeans::trials, mixtures::trials, modes::trials, sorting::trials];
-    for trial in trials.into_iter().flat_map(|trials| trials()) {
+fn conforms<G: Gpu + 'static>(trials: &[fn() -> Vec<Trial>], model: &GpuModel, gpu: impl Fn() -> G) {
+    for trial in trials.iter().flat_map(|trials| trials()) {
         let [chunk_rows, resident_capacity] =
             [trial.rows() / 2 + 1, trial.rows() * 2 / 3].map(|rows| rows.next_multiple_of(trial.granule));
         let layout = Layout { memory: Bytes(GIB), chunk_rows, resident_capacity };
@@ -37,17 +38,23 @@ fn generation(capability: &str) -> GpuModel {
 
 #[test]
 fn an_emulated_hopper_conforms() {
-    conforms(&GpuModel::built_in("h100").unwrap().partition(1).unwrap(), EmulatedGpu::default);
+    conforms(&USUAL, &GpuModel::built_in("h100").unwrap().partition(1).unwrap(), EmulatedGpu::default);
+}
+
+#[test]
+fn an_emulated_hopper_conforms_with_many_centres() {
+    let model = GpuModel::built_in("h100").unwrap().partition(1).unwrap();
+    conforms(&[kmeans::trials_with_many_centres], &model, EmulatedGpu::default);
 }
 
 #[test]
 fn an_emulated_turing_conforms() {
-    conforms(&generation("7.5"), EmulatedGpu::default);
+    conforms(&USUAL, &generation("7.5"), EmulatedGpu::default);
 }
 
 #[test]
 fn an_emulated_volta_conforms() {
-    conforms(&generation("7.0"), EmulatedGpu::default);
+    conforms(&USUAL, &generation("7.0"), EmulatedGpu::default);
 }
 
 /// Also with the kernels that older cards get.
@@ -58,6 +65,7 @@ fn the_real_card_conforms() {
     let context = Context::whole(card).unwrap();
     let own = GpuModel::of_product(&card.name).map(|model| model.partition(2).unwrap());
     for model in own.into_iter().chain(["7.5", "7.0"].map(generation)) {
-        conforms(&model, || RealGpu::new(context.clone(), true).unwrap());
+        let trials = [&USUAL[..], &[kmeans::trials_with_many_centres]].concat();
+        conforms(&trials, &model, || RealGpu::new(context.clone(), true).unwrap());
     }
 }

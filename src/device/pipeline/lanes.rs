@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{PART_BYTES, Pipeline};
-use crate::device::gpu::Gpu;
+use crate::device::gpu::{COPIED_A_TASK, Gpu};
 use crate::device::pieces::{Piece, Place};
 use crate::device::spans::Activity;
 use crate::device::storage::Role;
@@ -94,11 +94,17 @@ impl<G: Gpu> Pipeline<G> {
 
     pub(super) fn read_sums(&mut self, role: Role, results: &Results) -> Result<Vec<i64>> {
         let mut sums = Vec::with_capacity(results.sum_cells);
-        for offset in (0..results.sum_bytes()).step_by(PART_BYTES) {
-            let bytes = (results.sum_bytes() - offset).min(PART_BYTES as u64);
-            let start = self.storage.address(role) + offset;
-            self.gpu.download(0, &[Range { start, end: start + bytes }])?;
-            sums.extend_from_slice(bytemuck::cast_slice(self.gpu.finish(0)?));
+        let (start, end) = (self.storage.address(role), self.storage.address(role) + results.sum_bytes());
+        let parts = Vec::from_iter((start..end).step_by(PART_BYTES).map(|at| at..end.min(at + PART_BYTES as u64)));
+        self.gpu.download(0, &parts[..1])?;
+        for index in 0..parts.len() {
+            // Two lanes take turns, so that the next part lands while this one is copied.
+            self.gpu.finish(index % 2)?;
+            if let Some(next) = parts.get(index + 1..index + 2) {
+                self.gpu.download((index + 1) % 2, next)?;
+            }
+            let part: &[i64] = bytemuck::cast_slice(self.gpu.finish(index % 2)?);
+            sums.par_extend(part.par_iter().with_min_len(COPIED_A_TASK / size_of::<i64>()));
         }
         Ok(sums)
     }

@@ -11,7 +11,7 @@ use super::task::{Sharing, TILE_ROWS, Task};
 use crate::data::{AlignedBytes, Precision, Real, Shape, Source};
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
-use crate::workload::{LABEL_BYTES, Results, Slot, Stage};
+use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage};
 
 /// Rows in blocks that start at equal distances. A block may end before the next begins.
 #[derive(Clone)]
@@ -105,8 +105,8 @@ impl Stage for Expect {
         Results { outputs: Vec::from_iter(self.labels.then_some(LABEL_BYTES)), sum_cells: self.cells, memo_bytes: 0 }
     }
 
-    fn broadcasts(&self, _: &GpuModel) -> Vec<Arc<[u8]>> {
-        launch::inputs(&self.by_block()).into()
+    fn broadcasts(&self, _: &GpuModel) -> Vec<Broadcast> {
+        launch::inputs(&self.by_block()).map(Broadcast::from_owner).into()
     }
 
     fn launches(&self, gpu: &GpuModel, rows: Range<u64>) -> Vec<Launch> {

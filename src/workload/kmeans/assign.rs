@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
-use crate::workload::{LABEL_BYTES, Results, Slot, Stage};
+use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage};
 
 /// In a typical pass, one row in this many changes its cluster. Early passes move more and late ones fewer.
 const TYPICAL_STAY: usize = 32;
@@ -32,8 +32,6 @@ pub struct Assign {
     offsets: Offsets,
     purpose: Purpose,
     labeller: OnceLock<Labeller>,
-    /// One copy for all cards.
-    centre_bytes: OnceLock<Arc<[u8]>>,
     card_screens: Mutex<Vec<(AssignKernel, Arc<CardScreen>)>>,
 }
 
@@ -45,7 +43,6 @@ impl Assign {
             offsets,
             purpose,
             labeller: OnceLock::new(),
-            centre_bytes: OnceLock::new(),
             card_screens: Mutex::default(),
         })
     }
@@ -59,7 +56,8 @@ impl Assign {
     }
 
     fn kernel_for(&self, gpu: &GpuModel) -> (AssignKernel, Arc<CardScreen>) {
-        let kernel = AssignKernel::suiting(gpu, self.offsets.dims(), self.source.shape().precision());
+        let kernel =
+            AssignKernel::suiting(gpu, self.offsets.dims(), self.offsets.clusters(), self.source.shape().precision());
         let screens = || self.card_screens.lock().unwrap_or_else(PoisonError::into_inner);
         let known = screens().iter().find(|(known, _)| *known == kernel).cloned();
         known.unwrap_or_else(|| {
@@ -102,6 +100,14 @@ impl Assign {
     }
 }
 
+struct CentreBytes(Arc<Matrix>);
+
+impl AsRef<[u8]> for CentreBytes {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0.values)
+    }
+}
+
 impl Stage for Assign {
     fn kind(&self) -> &'static str {
         if self.limbs().is_some() { "accumulate" } else { "measure" }
@@ -122,11 +128,11 @@ impl Stage for Assign {
         }
     }
 
-    fn broadcasts(&self, gpu: &GpuModel) -> Vec<Arc<[u8]>> {
+    fn broadcasts(&self, gpu: &GpuModel) -> Vec<Broadcast> {
         let (precision, screen) = (self.source.shape().precision(), self.kernel_for(gpu).1);
         let origin: Vec<f64> = self.offsets.origin.iter().map(|value| value * f64::from(screen.scale)).collect();
-        let centres = self.centre_bytes.get_or_init(|| bytemuck::cast_slice(&self.offsets.centres.values).into());
-        let mut inputs = vec![centres.clone(), precision.encoded(&origin).into(), screen.table.clone()];
+        let centres = Broadcast::from_owner(CentreBytes(self.offsets.centres.clone()));
+        let mut inputs = vec![centres, precision.encoded(&origin).into(), screen.table.clone()];
         inputs.extend(self.limbs().map(|limbs| precision.encoded(&limbs.scales).into()));
         inputs
     }

@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 
 use super::offsets::{Offsets, VALUES_A_TASK};
-use super::tolerance::{Errors, Range, Tolerance};
+use super::tolerance::{Errors, Reach, Tolerance};
 
 /// Centres that are scored together.
 pub const GROUP: usize = 16;
 
-pub const RANGE: Range = Range { least_length: 1.0 / (1u64 << 60) as f32, most_reach: (1u64 << 59) as f32 };
+pub const RANGE: Reach = Reach { least_length: 1.0 / (1u64 << 60) as f32, most_reach: (1u64 << 59) as f32 };
 /// The score of padding and of centres too long to screen: above any that can be trusted, and still finite.
 pub const NEVER: f32 = (1u128 << 126) as f32;
 

@@ -3,14 +3,14 @@
 //! NVIDIA does not specify how tensor cores round. The bounds here take every addition to lose a whole unit in the last
 //! place of float32, which is at least what published tests found (Fasi, Higham, Mikaitis and Pranesh, 2021).
 
-use std::sync::Arc;
-
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 use rayon::prelude::*;
 
 use super::float_screen::NEVER;
-use super::offsets::{Offsets, VALUES_A_TASK};
-use super::tolerance::{Errors, ROUNDOFF, Range, Tolerance};
+use super::offsets::{FILLED_A_TASK, Offsets, VALUES_A_TASK};
+use super::tolerance::{Errors, ROUNDOFF, Reach, Tolerance};
+use crate::workload::Broadcast;
 
 const GROUP: usize = 32;
 /// A quad's lanes, and the factors that each supplies to a step.
@@ -20,24 +20,35 @@ pub const STEP: usize = MEMBERS * FACTORS;
 /// The wide kernel reads this many steps ahead.
 const AHEAD: usize = 4;
 
-const RANGE: Range = Range { least_length: 0.125, most_reach: 8192.0 };
+const RANGE: Reach = Reach { least_length: 0.125, most_reach: 8192.0 };
 /// What the narrow kernel's first three members multiply their parts of |c|^2 by.
 const NORM_WEIGHTS: [f64; 3] = [16384.0, 8.0, 1.0 / 256.0];
 /// What its last member's factor must be multiplied by to give |x|^2.
 const LENGTH_WEIGHT: f16 = f16::from_f32_const(2048.0);
 
+/// The roundoffs of a score that its index displaces, and those of |c|^2 and of adding it.
+const TAG_AND_NORM: f32 = 16.0 + 4.0;
+
 /// What a card needs to screen rows.
 pub struct CardScreen {
-    pub table: Arc<[u8]>,
+    pub table: Broadcast,
     /// A power of two, by which the table is scaled and the rows must be.
     pub scale: f32,
     pub tolerance: Tolerance,
 }
 
+struct TableBytes(Vec<f16>);
+
+impl AsRef<[u8]> for TableBytes {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
 /// Each member has `columns` columns. It pairs the row's high, low and high parts with our high, high and low ones.
 pub fn narrow(offsets: &Offsets, columns: usize) -> CardScreen {
     let (scale, steps) = (scale(offsets), (3 * columns + 1).div_ceil(FACTORS));
-    let (table, _) = lay_out(offsets, steps, |centre, factors| {
+    let (table, _) = lay_out(offsets.clusters(), steps, |centre, factors, _| {
         let place = |member: usize, factor: usize| factor / FACTORS * STEP + member * FACTORS + factor % FACTORS;
         let Some(mut norm) = screened_norm(offsets, centre, scale) else {
             factors[place(0, 3 * columns)] = f16::MAX;
@@ -61,34 +72,70 @@ pub fn narrow(offsets: &Offsets, columns: usize) -> CardScreen {
     // The parts lose 16 roundoffs, the inputs 2, and the tag 8. Factors that are zero lose nothing.
     let additions = 3 * offsets.dims() + MEMBERS + 2 * steps;
     let errors = Errors { centre: 2.0, cross: 18.0, span: (2 * additions + 10) as f32 };
-    screen(offsets, scale, errors, bytemuck::cast_slice(&table))
+    screen(offsets, scale, errors, table)
+}
+
+/// The factors are -2 c, a step of high parts and then one of low parts. |c|^2 follows the table in float32.
+pub fn stepwise(offsets: &Offsets, centres_at_once: usize) -> CardScreen {
+    let (scale, steps) = (scale(offsets), offsets.dims().div_ceil(STEP));
+    let centres = offsets.clusters().next_multiple_of(centres_at_once);
+    let (table, _) = lay_out(centres, 2 * steps, |centre, factors, [exact, rounded]| {
+        if screened_norm(offsets, centre, scale).is_none() {
+            return 0.0;
+        }
+        let (exact, rounded) = (weights(offsets, centre, scale, exact, steps), &mut rounded[..STEP]);
+        for (exact, parts) in exact.chunks_exact_mut(STEP).zip(factors.chunks_exact_mut(2 * STEP)) {
+            let (high, low) = parts.split_at_mut(STEP);
+            high.convert_from_f32_slice(exact);
+            high.convert_to_f32_slice(rounded);
+            exact.iter_mut().zip(&*rounded).for_each(|(rest, kept)| *rest -= kept);
+            low.convert_from_f32_slice(exact);
+        }
+        0.0
+    });
+    // The parts lose 12 roundoffs and the inputs 3. A step's last product adds 18 times, its others cost one roundoff
+    // between them, and so does adding it to the rest.
+    let cross = (12 + 3 + 2 * 18 + 1 + steps) as f32 + TAG_AND_NORM;
+    let errors = Errors { centre: TAG_AND_NORM, cross, span: 0.0 };
+    screen(offsets, scale, errors, with_norms(table, offsets, scale, centres))
 }
 
 /// The factors are -2 c, and |c|^2 follows the table in float32.
 pub fn wide(offsets: &Offsets) -> CardScreen {
     let (scale, steps) = (scale(offsets), offsets.dims().div_ceil(STEP));
-    let (table, worst_loss) = lay_out(offsets, steps.next_multiple_of(AHEAD), |centre, factors| {
+    let padded = steps.next_multiple_of(AHEAD);
+    let (table, worst_loss) = lay_out(offsets.clusters(), padded, |centre, factors, [exact, rounded]| {
         let Some(norm) = screened_norm(offsets, centre, scale) else { return 0.0 };
-        let mut lost_squared = 0.0;
-        for (factor, offset) in factors.iter_mut().zip(offsets.of(centre)) {
-            *factor = f16::from_f32((-2.0 * scale * offset) as f32);
-            lost_squared += (f64::from(factor.to_f32()) / 2.0 + scale * offset).powi(2);
+        factors.convert_from_f32_slice(weights(offsets, centre, scale, exact, padded));
+        factors.convert_to_f32_slice(rounded);
+        let mut lost_squared = [0.0; STEP];
+        for (exact, rounded) in exact.chunks_exact(STEP).zip(rounded.chunks_exact(STEP)) {
+            (0..STEP).for_each(|lane| lost_squared[lane] += f64::from(exact[lane] - rounded[lane]).powi(2));
         }
-        lost_squared.sqrt() / (norm.sqrt() + f64::from(RANGE.least_length))
+        lost_squared.iter().sum::<f64>().sqrt() / 2.0 / (norm.sqrt() + f64::from(RANGE.least_length))
     });
-    let norm = |centre| screened_norm(offsets, centre, scale).map_or(NEVER, |norm| norm as f32);
-    let norms: Vec<f32> = (0..offsets.clusters().next_multiple_of(GROUP)).map(norm).collect();
-
     // What rounding to float16 really lost is less than half of what it could. The kernel measures the row's loss.
-    let (tag_and_norm, additions) = (16.0 + 4.0, offsets.dims() + 2 * steps);
-    let cross = worst_loss as f32 / ROUNDOFF + (2 * additions + 2) as f32 + tag_and_norm;
-    let bytes = [bytemuck::cast_slice::<_, u8>(&table), bytemuck::cast_slice(&norms)].concat();
-    screen(offsets, scale, Errors { centre: tag_and_norm, cross, span: 0.0 }, &bytes)
+    let additions = offsets.dims() + 2 * steps;
+    let cross = worst_loss as f32 / ROUNDOFF + (2 * additions + 3) as f32 + TAG_AND_NORM;
+    let table = with_norms(table, offsets, scale, offsets.clusters().next_multiple_of(GROUP));
+    screen(offsets, scale, Errors { centre: TAG_AND_NORM, cross, span: 0.0 }, table)
 }
 
-fn screen(offsets: &Offsets, scale: f64, errors: Errors, table: &[u8]) -> CardScreen {
+/// -2 c in float32, in so many steps at the start of `room`. What lies past the last column stays zero.
+fn weights<'a>(offsets: &Offsets, centre: usize, scale: f64, room: &'a mut [f32], steps: usize) -> &'a mut [f32] {
+    room.iter_mut().zip(offsets.of(centre)).for_each(|(weight, offset)| *weight = (-2.0 * scale * offset) as f32);
+    &mut room[..steps * STEP]
+}
+
+fn with_norms(mut table: Vec<f16>, offsets: &Offsets, scale: f64, centres: usize) -> Vec<f16> {
+    let norm = |centre| screened_norm(offsets, centre, scale).map_or(NEVER, |norm| norm as f32);
+    table.extend((0..centres).map(norm).flat_map(bytemuck::cast::<f32, [f16; 2]>));
+    table
+}
+
+fn screen(offsets: &Offsets, scale: f64, errors: Errors, table: Vec<f16>) -> CardScreen {
     let tolerance = Tolerance::new(errors, RANGE, offsets.dims(), offsets.longest() * scale);
-    CardScreen { table: table.into(), scale: scale as f32, tolerance }
+    CardScreen { table: Broadcast::from_owner(TableBytes(table)), scale: scale as f32, tolerance }
 }
 
 /// Leaves room for rows far longer than a typical centre, and for the longest centre unless it is an outlier.
@@ -104,16 +151,23 @@ fn screened_norm(offsets: &Offsets, centre: usize, scale: f64) -> Option<f64> {
     (norm.sqrt() < 2.0 * f64::from(RANGE.most_reach)).then_some(norm)
 }
 
-/// `fill` writes a centre's factors, step by step and member by member. The greatest value that it returns is passed on.
-fn lay_out(offsets: &Offsets, steps: usize, fill: impl Fn(usize, &mut [f16]) -> f64 + Sync) -> (Vec<f16>, f64) {
-    let group_len = GROUP * steps * STEP;
-    let mut table = vec![f16::ZERO; offsets.clusters().div_ceil(GROUP) * group_len];
+/// `fill` writes a centre's factors, step by step and member by member, and has two lines as long to work in. The
+/// greatest value that it returns is passed on. The table has room for a float32 more for each centre.
+fn lay_out(
+    centres: usize,
+    steps: usize,
+    fill: impl Fn(usize, &mut [f16], &mut [Vec<f32>; 2]) -> f64 + Sync,
+) -> (Vec<f16>, f64) {
+    let (groups, group_len) = (centres.div_ceil(GROUP), GROUP * steps * STEP);
+    let mut table = Vec::with_capacity(groups * (group_len + 2 * GROUP));
+    table.par_extend(rayon::iter::repeat_n(f16::ZERO, groups * group_len).with_min_len(FILLED_A_TASK));
     let groups = table.par_chunks_mut(group_len).enumerate().with_min_len(VALUES_A_TASK.div_ceil(group_len));
     let greatest = groups.map(|(group, table)| {
         let (mut factors, mut greatest) = (vec![f16::ZERO; steps * STEP], 0f64);
+        let mut lines = [(); 2].map(|()| vec![0.0; factors.len()]);
         for place in 0..GROUP {
             factors.fill(f16::ZERO);
-            greatest = greatest.max(fill(group * GROUP + place, &mut factors));
+            greatest = greatest.max(fill(group * GROUP + place, &mut factors, &mut lines));
             // A step is two halves of 32 lanes, and a lane holds two of the four 8-centre tiles in each.
             let (quad, tile) = (place / 8 * 2 + place % 2, place % 8 / 2);
             for (index, four) in factors.as_chunks::<FACTORS>().0.iter().enumerate() {

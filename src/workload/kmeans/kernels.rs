@@ -14,9 +14,17 @@ macro_rules! ptx {
     };
 }
 
-/// For each warp: its saved moves, and in the narrow kernel the exchange of its grids.
+/// For each warp: its saved moves, the narrow kernel's exchange of grids, and the stepwise kernel's shortlist.
 const LEDGER_BYTES: u64 = 64 * 16;
 const EXCHANGE_BYTES: u64 = 4 * 33 * 24;
+const SHORTLIST_BYTES: u64 = 64 * 8 + 16 * 12;
+/// The float kernel's ballots: three words for each of four warps and 128 rows.
+const BALLOT_BYTES: u64 = 3 * 4 * 4 * 128;
+
+/// With more centres, one product and a second look cost less than three products.
+const MOST_STEPWISE_CENTRES: usize = 512;
+/// With fewer warps on a multiprocessor, the wide kernel's tensor cores wait for L2.
+const BUSY_WARPS: u64 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AssignKernel {
@@ -25,10 +33,10 @@ pub struct AssignKernel {
     is_turing: bool,
     pub threads: u32,
     /// What its registers allow on a multiprocessor.
-    pub blocks: u64,
+    blocks: u64,
     /// The fewest rows that are worth a block.
     pub tile_rows: u64,
-    pub static_shared: u64,
+    static_shared: u64,
     /// Without the sums.
     pub dynamic_shared: u64,
 }
@@ -37,11 +45,12 @@ pub struct AssignKernel {
 enum Design {
     Float,
     Narrow { most_dims: usize },
+    Stepwise { centres_at_once: usize },
     Wide,
 }
 
 impl AssignKernel {
-    pub fn suiting(gpu: &GpuModel, dims: usize, precision: Precision) -> Self {
+    pub fn suiting(gpu: &GpuModel, dims: usize, clusters: usize, precision: Precision) -> Self {
         let capability = gpu.compute_capability();
         let generation = (capability.major, capability.minor);
         let most_shared = gpu.figures().shared_per_block.0;
@@ -55,31 +64,58 @@ impl AssignKernel {
             static_shared,
             dynamic_shared: own_shared + u64::from(threads / 32) * LEDGER_BYTES,
         };
-        let (narrow, wide): (&[(usize, u32)], &[u64]) = match precision {
-            Precision::F32 => (&[(4, 640), (8, 512), (12, 512), (20, 384), (32, 384)], &[128, 64, 16]),
-            Precision::F64 => (&[(4, 640), (12, 512), (32, 384)], &[128, 16]),
+        let (narrow, wide): (&[(usize, u32)], &[(u64, u64)]) = match precision {
+            Precision::F32 => {
+                (&[(4, 640), (8, 512), (12, 512), (20, 384), (32, 384)], &[(128, 4), (96, 8), (64, 8), (32, 4)])
+            }
+            Precision::F64 => (&[(4, 640), (12, 512), (32, 384)], &[(128, 4), (32, 4)]),
         };
         let narrow = narrow.iter().filter(|(most_dims, _)| dims <= *most_dims).map(|&(most_dims, threads)| {
             // Each scheduler gets as many warps as the others.
             let warps = (most_shared / (EXCHANGE_BYTES + LEDGER_BYTES) / 4 * 4).clamp(4, u64::from(threads / 32));
             kernel(Design::Narrow { most_dims }, warps as u32 * 32, 1, 32, 0, warps * EXCHANGE_BYTES)
         });
-        let wide = wide.iter().map(|&rows| {
-            kernel(Design::Wide, 128, 2, rows, 19_472 + 80 * rows, rows * dims.next_multiple_of(STEP) as u64 * 2)
+        let wide = wide.iter().filter(|_| clusters > MOST_STEPWISE_CENTRES).map(|&(rows, warps)| {
+            let block_memory = 16 + 32 * rows + warps * (4864 + 12 * rows);
+            let tile = rows * dims.next_multiple_of(STEP) as u64 * 2;
+            kernel(Design::Wide, warps as u32 * 32, BUSY_WARPS / warps, rows, 0, block_memory + tile)
         });
-        let fits = |kernel: &Self| kernel.static_shared + kernel.dynamic_shared <= most_shared;
-        let float =
-            kernel(Design::Float, 128, 3, 128, 3 * 4 * 128 * 4, dims.min(32) as u64 * (132 + 4 * GROUP as u64) * 4);
-        narrow.chain(wide).find(fits).filter(|_| generation >= (7, 5)).unwrap_or(float)
+        let (centres_at_once, warps) = if clusters <= 32 { (32, 16) } else { (128, 12) };
+        let stepwise =
+            kernel(Design::Stepwise { centres_at_once }, warps as u32 * 32, 1, 16, 0, warps * SHORTLIST_BYTES);
+        if generation < (7, 5) {
+            return kernel(
+                Design::Float,
+                128,
+                3,
+                128,
+                BALLOT_BYTES,
+                dims.min(32) as u64 * (132 + 4 * GROUP as u64) * 4,
+            );
+        }
+        let fitting = narrow.chain(wide).filter(|kernel| kernel.dynamic_shared <= most_shared);
+        fitting.min_by_key(|kernel| kernel.resident_blocks(gpu) < kernel.blocks).unwrap_or(stepwise)
+    }
+
+    /// The shared memory that a block takes without the sums.
+    pub fn needed_shared(&self, gpu: &GpuModel) -> u64 {
+        self.static_shared + self.dynamic_shared + gpu.figures().shared_reserved_per_block.0
+    }
+
+    /// On one multiprocessor. Shared memory is handed out in units of up to 256 bytes.
+    pub fn resident_blocks(&self, gpu: &GpuModel) -> u64 {
+        (gpu.figures().shared_per_multiprocessor.0 / self.needed_shared(gpu).next_multiple_of(256))
+            .clamp(1, self.blocks)
     }
 
     pub fn screen(&self, offsets: &Offsets) -> CardScreen {
         match self.design {
             Design::Float => {
                 let FloatScreen { lines, tolerance } = FloatScreen::new(offsets);
-                CardScreen { table: bytemuck::cast_slice(&lines).into(), scale: 1.0, tolerance }
+                CardScreen { table: bytemuck::cast_slice(&lines).to_vec().into(), scale: 1.0, tolerance }
             }
             Design::Narrow { most_dims } => fragments::narrow(offsets, most_dims / 4),
+            Design::Stepwise { centres_at_once } => fragments::stepwise(offsets, centres_at_once),
             Design::Wide => fragments::wide(offsets),
         }
     }
@@ -89,6 +125,10 @@ impl AssignKernel {
             (Design::Float, _) => (ptx!("assign_float"), None),
             (Design::Narrow { most_dims }, false) => (ptx!("assign_narrow"), Some(most_dims as u64)),
             (Design::Narrow { most_dims }, true) => (ptx!("assign_narrow_turing"), Some(most_dims as u64)),
+            (Design::Stepwise { centres_at_once }, false) => (ptx!("assign_stepwise"), Some(centres_at_once as u64)),
+            (Design::Stepwise { centres_at_once }, true) => {
+                (ptx!("assign_stepwise_turing"), Some(centres_at_once as u64))
+            }
             (Design::Wide, false) => (ptx!("assign_wide"), Some(self.tile_rows)),
             (Design::Wide, true) => (ptx!("assign_wide_turing"), Some(self.tile_rows)),
         };
@@ -110,8 +150,10 @@ mod tests {
     fn every_choice_exists_and_has_the_shared_memory_that_we_count() {
         for model in GpuModel::built_in_names().map(|name| GpuModel::built_in(name).unwrap()) {
             for precision in [Precision::F32, Precision::F64] {
-                for dims in [1, 5, 9, 13, 32, 33, 768, 1536, 4096, 65_536] {
-                    let kernel = AssignKernel::suiting(&model, dims, precision);
+                let widths = [1, 5, 9, 13, 32, 33, 768, 1024, 1536, 4096, 65_536];
+                let shapes = widths.map(|dims| (dims, 1000)).into_iter().chain([(33, 2), (33, 100)]);
+                for (dims, clusters) in shapes {
+                    let kernel = AssignKernel::suiting(&model, dims, clusters, precision);
                     let code = kernel.code();
                     let program = Module::parse(&code.ptx).unwrap().program(Some(&code.name)).unwrap();
                     assert_eq!(

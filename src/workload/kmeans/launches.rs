@@ -37,12 +37,9 @@ pub struct Assignment<'a> {
 /// As many blocks as the card holds at once, each looping over tiles of rows. `buffers` follow the kernel's `Buffers`.
 pub fn assign(gpu: &GpuModel, assignment: Assignment, buffers: [Arg; 8]) -> Launch {
     let Assignment { kernel, screen, shape, clusters, limbs } = assignment;
-    let card = gpu.figures();
-    let needed = kernel.static_shared + kernel.dynamic_shared + card.shared_reserved_per_block.0;
-    // Shared memory is handed out in units of up to 256 bytes.
-    let blocks = (card.shared_per_multiprocessor.0 / needed.next_multiple_of(256)).clamp(1, kernel.blocks);
-    let spare =
-        (card.shared_per_multiprocessor.0 / blocks / 256 * 256).saturating_sub(needed).min(MOST_SHARED_SUM_BYTES);
+    let blocks = kernel.resident_blocks(gpu);
+    let room = gpu.figures().shared_per_multiprocessor.0 / blocks / 256 * 256;
+    let spare = room.saturating_sub(kernel.needed_shared(gpu)).min(MOST_SHARED_SUM_BYTES);
     let fitting = |limbs: &Limbs| {
         (0..=limbs.count).rev().map(|count| limbs.cells_of(count) as u64).find(|cells| cells * 8 <= spare)
     };

@@ -83,6 +83,14 @@ impl Limbs {
         let (rows, dims) = (cells[cluster] as u64, mean.len());
         for (column, mean) in mean.iter_mut().enumerate() {
             let mut limbs = (0..self.count).map(|limb| cells[self.cells_of(limb) + cluster * dims + column]);
+            let mut present = limbs.clone();
+            // The usual case: the first limb is the whole sum, and float64 holds it.
+            if let Some(total) = present.next().filter(|total| *total as f64 as i64 == *total)
+                && present.all(|limb| limb == 0)
+            {
+                *mean = total as f64 / rows as f64 / self.scales[column];
+                continue;
+            }
             let (mut total, mut power) = (0i128, self.bits as i32 - libm::ilogb(self.scales[column]));
             // Limbs that no longer fit are below 2^-62 of the total.
             while total.unsigned_abs() >> (125 - self.bits) == 0

@@ -8,6 +8,7 @@ use super::assign::{Assign, Purpose};
 use super::changes::Changes;
 use super::collectors::Farthest;
 use super::limbs::Limbs;
+use super::offsets::FILLED_A_TASK;
 use super::options::{Metric, Options};
 use super::{cpu, unit_rows};
 use crate::data::{Matrix, Precision, Source, Survey, Table};
@@ -109,7 +110,8 @@ impl Lloyd {
 /// The next centres, and the sum of their squared shifts. A cluster with no rows, or under the cosine metric no
 /// direction, keeps its centre.
 pub fn means(limbs: &Limbs, cells: &[i64], centres: &Matrix, metric: Metric) -> (Matrix, f64) {
-    let mut next = Matrix { dims: centres.dims, values: vec![0.0; centres.values.len()] };
+    let zeros = rayon::iter::repeat_n(0.0, centres.values.len()).with_min_len(FILLED_A_TASK);
+    let mut next = Matrix { dims: centres.dims, values: zeros.collect() };
     let means = next.values.par_chunks_mut(centres.dims).enumerate().with_min_len(MEANS_A_TASK.div_ceil(centres.dims));
     let shifts = means.map(|(cluster, mean)| {
         if cells[cluster] > 0 {

@@ -7,7 +7,12 @@ use rayon::prelude::*;
 use crate::data::{Matrix, Precision};
 
 /// Fewer values than this are quicker to handle than to hand to another core.
-pub const VALUES_A_TASK: usize = 1 << 13;
+pub const VALUES_A_TASK: usize = 1 << 14;
+/// The same, for values that are only cleared.
+pub const FILLED_A_TASK: usize = 1 << 17;
+
+/// The most values whose median is taken.
+const SAMPLED: usize = 31;
 
 pub struct Offsets {
     pub centres: Arc<Matrix>,
@@ -19,7 +24,8 @@ pub struct Offsets {
 impl Offsets {
     pub fn new(centres: Arc<Matrix>, precision: Precision) -> Self {
         let coordinate = |column| median(centres.len(), |centre| centres.row(centre)[column]);
-        let origin = (0..centres.dims).map(|column| precision.rounded(coordinate(column).clamp(-3e38, 3e38))).collect();
+        let columns = (0..centres.dims).into_par_iter().with_min_len(VALUES_A_TASK / 8 / centres.len().min(SAMPLED));
+        let origin = columns.map(|column| precision.rounded(coordinate(column).clamp(-3e38, 3e38))).collect();
         let mut offsets = Self { centres, origin, lengths_squared: Vec::new() };
         let all = (0..offsets.centres.len()).into_par_iter().with_min_len(VALUES_A_TASK.div_ceil(offsets.dims()));
         offsets.lengths_squared = all.map(|centre| offsets.of(centre).map(|offset| offset * offset).sum()).collect();
@@ -49,9 +55,9 @@ impl Offsets {
     }
 }
 
-/// Of at most 31 values: any among them will do, as long as an outlier cannot move it.
+/// Of a few values: any among them will do, as long as an outlier cannot move it.
 fn median(count: usize, value: impl Fn(usize) -> f64) -> f64 {
-    let mut values: Vec<f64> = (0..count).step_by(count.div_ceil(31)).map(value).collect();
+    let mut values: Vec<f64> = (0..count).step_by(count.div_ceil(SAMPLED)).map(value).collect();
     let middle = (values.len() - 1) / 2;
     *values.select_nth_unstable_by(middle, f64::total_cmp).1
 }

@@ -16,7 +16,7 @@ pub struct Errors {
 
 /// The lengths between which a screen's number format neither underflows nor overflows.
 #[derive(Debug, Clone, Copy)]
-pub struct Range {
+pub struct Reach {
     /// Added to every length, which covers what underflow loses.
     pub least_length: f32,
     /// No row is screened whose rivals could be this long. Centres twice as long are left out of the table.
@@ -36,7 +36,7 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    pub fn new(errors: Errors, range: Range, dims: usize, longest_centre: f64) -> Self {
+    pub fn new(errors: Errors, range: Reach, dims: usize, longest_centre: f64) -> Self {
         // The bound is itself computed in float32, from lengths that are.
         const SLACK: f32 = 1.02;
         let rule_error = (dims + 2) as f32 * (f64::EPSILON / 2.0) as f32;

@@ -12,7 +12,7 @@ use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::random::Draws;
 use crate::workload::entry::entry;
-use crate::workload::{ExpectedPass, Input, LABEL_BYTES, Results, Slot, Stage, Work};
+use crate::workload::{Broadcast, ExpectedPass, Input, LABEL_BYTES, Results, Slot, Stage, Work};
 
 const THREADS: u32 = 128;
 const PRICED_ROWS: u64 = 2048;
@@ -74,9 +74,9 @@ impl Stage for Nearest {
         Results { outputs: vec![LABEL_BYTES], ..Results::default() }
     }
 
-    fn broadcasts(&self, _: &GpuModel) -> Vec<Arc<[u8]>> {
+    fn broadcasts(&self, _: &GpuModel) -> Vec<Broadcast> {
         let own = [bytemuck::cast_slice(&self.scales.0).into(), bytemuck::cast_slice(&self.names).into()];
-        [self.grid.inputs(), own].concat()
+        self.grid.inputs().into_iter().chain(own).map(Broadcast::from_owner).collect()
     }
 
     fn launches(&self, _: &GpuModel, rows: Range<u64>) -> Vec<Launch> {

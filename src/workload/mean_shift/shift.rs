@@ -11,7 +11,7 @@ use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::workload::entry::entry;
-use crate::workload::{ExpectedPass, Gathered, Results, Slot, Stage, Sweep, Work};
+use crate::workload::{Broadcast, ExpectedPass, Gathered, Results, Slot, Stage, Sweep, Work};
 
 /// A seed rests once its squared move is this small: a thousandth of a bandwidth, as in scikit-learn.
 const RESTING: f64 = 1e-6;
@@ -110,8 +110,8 @@ impl Stage for Shift {
         Results { outputs: vec![self.seeds.shape().row_bytes(), size_of::<[u32; 2]>() as u64], ..Results::default() }
     }
 
-    fn broadcasts(&self, _: &GpuModel) -> Vec<Arc<[u8]>> {
-        self.landscape.inputs.get_or_init(|| self.landscape.grid.inputs()).to_vec()
+    fn broadcasts(&self, _: &GpuModel) -> Vec<Broadcast> {
+        self.landscape.inputs.get_or_init(|| self.landscape.grid.inputs()).clone().map(Broadcast::from_owner).into()
     }
 
     fn launches(&self, _: &GpuModel, seeds: Range<u64>) -> Vec<Launch> {

@@ -53,39 +53,49 @@ pub fn all() -> Vec<Case> {
         }
     }
     for dims in [2, 9, 70] {
-        cases.extend(hard(dims));
+        cases.extend(hard(dims, 0));
     }
+    cases.push(Case::new("noise", (600, 33, F32), 520, |_, _, noise| noise));
     cases
 }
 
-fn hard(dims: usize) -> Vec<Case> {
-    let [single, double] = [F32, F64].map(|precision| (260, dims, precision));
+/// With centres enough for the wide kernel: each size of its tile, and the data that needs its second look.
+pub fn with_many_centres() -> Vec<Case> {
+    let sizes = [(320, F32), (901, F32), (1400, F32), (400, F64)];
+    let blobs = |row: u64, column: usize, noise: f64| 20.0 * Draws::new(row % 200).fork(1).bell(column as u64) + noise;
+    let sizes = sizes.map(|(dims, precision)| Case::new("blobs", (515, dims, precision), 513, blobs));
+    sizes.into_iter().chain(hard(33, 512)).collect()
+}
+
+/// Each case has `more` rows and centres than it needs.
+fn hard(dims: usize, more: usize) -> Vec<Case> {
+    let [single, double] = [F32, F64].map(|precision| (260 + more as u64, dims, precision));
     let blob = |row: u64, column: usize| Draws::new(row % 3).fork(1).bell(column as u64);
     vec![
-        Case::new("far from the origin", single, 5, |_, _, noise| 4.2e6 + 3.0 * noise),
-        Case::new("neighbours at 100000", single, 3, |row, _, noise| {
+        Case::new("far from the origin", single, 5 + more, |_, _, noise| 4.2e6 + 3.0 * noise),
+        Case::new("neighbours at 100000", single, 3 + more, |row, _, noise| {
             (row % 3).min(1) as f64 * 1e5 + (row % 3 / 2) as f64 + noise / 4.0
         }),
-        Case::new("tight far blobs", single, 20, |row, column, noise| 1e3 * blob(row, column) + noise),
-        Case::new("an outlier", single, 6, |row, _, noise| if row == 200 { 1e12 } else { noise }),
+        Case::new("tight far blobs", single, 20 + more, |row, column, noise| 1e3 * blob(row, column) + noise),
+        Case::new("an outlier", single, 6 + more, |row, _, noise| if row == 200 { 1e12 } else { noise }),
         Case::new(
             "the largest float as a marker",
             single,
-            4,
+            4 + more,
             |row, _, noise| if row == 1 { f32::MAX.into() } else { noise },
         ),
-        Case::new("unlike columns", single, 6, |_, column, noise| noise * [1e9, 1.0][column % 2]),
-        Case::new("tiny values", single, 4, |_, _, noise| noise * 1e-39),
-        Case::new("a lattice of ties", single, 12, |_, _, noise| noise.round()),
-        Case::new("three distinct rows", single, 5, |row, column, _| blob(row, column)),
-        Case::new("all zeros", single, 2, |_, _, _| 0.0),
-        Case::new("differences below float32", double, 4, |_, _, noise| 1.0 + noise * 1e-11),
-        Case::new("beyond float32", double, 4, |_, _, noise| noise * 1e100),
-        Case::new("two centres with no rows", single, 5, |_, _, noise| noise).starting(|start| {
+        Case::new("unlike columns", single, 6 + more, |_, column, noise| noise * [1e9, 1.0][column % 2]),
+        Case::new("tiny values", single, 4 + more, |_, _, noise| noise * 1e-39),
+        Case::new("a lattice of ties", single, 12 + more, |_, _, noise| noise.round()),
+        Case::new("three distinct rows", single, 5 + more, |row, column, _| blob(row, column)),
+        Case::new("all zeros", single, 2 + more, |_, _, _| 0.0),
+        Case::new("differences below float32", double, 4 + more, |_, _, noise| 1.0 + noise * 1e-11),
+        Case::new("beyond float32", double, 4 + more, |_, _, noise| noise * 1e100),
+        Case::new("two centres with no rows", single, 5 + more, |_, _, noise| noise).starting(|start| {
             start.row_mut(1).fill(1e4);
             start.row_mut(3).fill(-1e25);
         }),
-        Case::new("centres a hair apart", double, 4, |_, _, noise| noise).starting(|start| {
+        Case::new("centres a hair apart", double, 4 + more, |_, _, noise| noise).starting(|start| {
             let twin: Vec<f64> = start.row(0).iter().map(|value| value + 1e-12).collect();
             start.row_mut(2).copy_from_slice(&twin);
         }),

@@ -33,6 +33,12 @@ pub fn trials() -> Vec<Trial> {
     cases::all().iter().map(trial).collect()
 }
 
+/// They only label, since they are slow to emulate.
+pub fn trials_with_many_centres() -> Vec<Trial> {
+    let label = |case: Case| from_start(&case.name, Arc::new(case.rows), &case.start, 0);
+    cases::with_many_centres().into_iter().map(label).collect()
+}
+
 #[test]
 fn the_cpu_gives_the_reference() {
     for case in cases::all() {
