@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{PoisonError, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use parking_lot::RwLock;
 
 /// Work that is done sooner shows nothing.
 const PATIENCE: Duration = Duration::from_millis(700);
@@ -40,7 +40,7 @@ pub fn start(what: &str, amount: Amount) -> Task {
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden());
     let bar = bar.with_style(style).with_message(what.to_owned());
-    *CURRENT.write().unwrap_or_else(PoisonError::into_inner) = Some(bar.clone());
+    *CURRENT.write() = Some(bar.clone());
     let (alive, ended) = mpsc::channel();
     let draw = move || {
         if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
@@ -57,7 +57,7 @@ pub fn start(what: &str, amount: Amount) -> Task {
 impl Drop for Task {
     fn drop(&mut self) {
         if let Some((alive, drawer)) = self.0.take() {
-            *CURRENT.write().unwrap_or_else(PoisonError::into_inner) = None;
+            *CURRENT.write() = None;
             drop(alive);
             let _ = drawer.join();
         }
@@ -65,7 +65,7 @@ impl Drop for Task {
 }
 
 fn current() -> Option<ProgressBar> {
-    CURRENT.read().unwrap_or_else(PoisonError::into_inner).clone()
+    CURRENT.read().clone()
 }
 
 pub fn advance(amount: u64) {

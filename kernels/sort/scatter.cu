@@ -59,7 +59,7 @@ template <typename O, typename Value>
 __device__ void scatter(O order, u32 count, u32 place, Control* control, u32* words, Buffers<typename O::Key> keys,
                         Buffers<Value> values) {
     using Key = typename O::Key;
-    constexpr int ITEMS = sizeof(Key) == 8 || sizeof(Value) == 8 ? 11 : 18, TILE = THREADS * ITEMS;
+    constexpr int ITEMS = sizeof(Key) == 8 || sizeof(Value) == 8 ? 11 : 20, TILE = THREADS * ITEMS;
     __shared__ union {
         Key keys[TILE];
         Value values[TILE];

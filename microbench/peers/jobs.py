@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from balance import PARTITIONS
 from harness import Bench, Report, heading, ms, row, save_from_card, seeded
+from scale import pinned_link
 
 VOCABULARY = 10**6
 
@@ -58,11 +59,11 @@ def mapping(bench: Bench) -> None:
 
     draws, factor = seeded(0), bench.scratch / "b.npy"
     save_from_card(bench.data, (2**16, 2**14), "<f4", lambda _, count: torch.rand(count, 2**14, **draws))
-    save_from_card(factor, (2**14, 2**11), "<f4", lambda _, count: torch.rand(count, 2**11, **draws))
+    save_from_card(factor, (2**14, 2**12), "<f4", lambda _, count: torch.rand(count, 2**12, **draws))
     capped = [f"{device},memory=1GiB" for device in PARTITIONS]
     columns = ("Each device (ms)", "Spread", "Pass (ms)", "Error", "Gain over even", "Input (GB/s)", "Limit")
-    heading("4 GiB on 16 + 32 + 72 SMs with 1 GiB each", "Job", *columns)
-    jobs = {"smooth": "radius=16", "matmul": f"b={factor}", "string-match": "pattern=abc", "blowfish": "key=0123456789"}
+    heading(f"4 GiB on 16 + 32 + 72 SMs with 1 GiB each; the pinned link gives {pinned_link() / 1e9:.1f} GB/s", "Job", *columns)
+    jobs = {"smooth": "radius=32", "matmul": f"b={factor}", "string-match": "pattern=abc", "blowfish": "key=0123456789"}
     for job, setting in jobs.items():
         even, planned = (
             bench.launch(job, bench.data, capped, "--set", setting, "--split", s) for s in ("even", "fixed")

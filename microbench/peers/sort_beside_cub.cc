@@ -40,7 +40,7 @@ float median_ms(Work work) {
 u32* at(Words& words) { return words.data().get(); }
 
 bool compare(int power, int bits, bool pairs, u32 sms) {
-    const u32 count = 1u << power, tiles = (count - 1) / (THREADS * 18) + 1;
+    const u32 count = 1u << power, tiles = (count - 1) / (THREADS * 20) + 1;
     Words keys(count), values(count), our_keys(count), our_values(count), their_keys(count), their_values(count);
     Words spare_keys(count), spare_values(count), zeroed(sizeof(Control) / 4 + 4 * tiles * RADIX);
     thrust::tabulate(keys.begin(), keys.end(), RandomBits{~0u >> (32 - bits)});

@@ -15,7 +15,6 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -23,6 +22,7 @@ use cache::Cache;
 pub use calibration::Calibration;
 pub use curves::Curve;
 use host_link::HostLink;
+use parking_lot::Mutex;
 
 use crate::device::cuda::{Card, Context, Status};
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ use crate::model::GpuModel;
 pub fn model_of(card: &Card) -> Result<GpuModel> {
     // Our own work makes a card look busy, so each card is looked at once.
     static KNOWN: Mutex<BTreeMap<String, GpuModel>> = Mutex::new(BTreeMap::new());
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = KNOWN.lock();
     if !known.contains_key(&card.uuid) {
         known.insert(card.uuid.clone(), recall_or_measure(card)?);
     }

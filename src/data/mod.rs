@@ -59,5 +59,5 @@ pub use scatter::Scatter;
 pub use shape::Shape;
 pub use source::{RowStream, Source};
 pub use spool::{Room, Spool};
-pub use survey::{Survey, check_values};
+pub use survey::{Survey, check_values, checked_matrix};
 pub use table::Table;

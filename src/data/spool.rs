@@ -37,11 +37,17 @@ impl Room {
         Ok(room)
     }
 
+    /// Whether the budget had this many bytes left.
+    pub fn take(&self, bytes: usize) -> bool {
+        self.memory_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes as u64)).is_ok()
+    }
+
+    pub fn give_back(&self, bytes: usize) {
+        self.memory_left.fetch_add(bytes as u64, Relaxed);
+    }
+
     pub(super) fn keep(&self, bytes: Vec<u8>) -> Result<Piece> {
-        match self.memory_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes.len() as u64)) {
-            Ok(_) => Ok(Piece::Memory(bytes.into())),
-            Err(_) => self.spill(&bytes),
-        }
+        if self.take(bytes.len()) { Ok(Piece::Memory(bytes.into())) } else { self.spill(&bytes) }
     }
 
     pub(super) fn spill(&self, bytes: &[u8]) -> Result<Piece> {

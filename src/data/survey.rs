@@ -6,6 +6,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::matrix::Matrix;
+use super::table::Table;
 use super::{AlignedBytes, Precision, Real, Shape, Source};
 use crate::error::{Error, Result};
 use crate::progress;
@@ -169,6 +171,12 @@ pub fn check_values<T: Real>(values: &[T], dims: usize, row_number: impl Fn(usiz
     };
     let (row, column) = (row_number(index / dims), index % dims);
     Err(Error::input(format!("row {row}, column {column} (counted from 0) is {fault}")))
+}
+
+/// All rows of a small file, such as centres, once their values have been checked.
+pub fn checked_matrix(source: &dyn Source) -> Result<Matrix> {
+    let table = Table::read(source)?;
+    Survey::of(&table).map(|_| table.to_matrix())
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod cpu;
 pub mod cuda;
 mod emulated;
+mod feeder;
 mod gpu;
 pub mod host;
 mod kernels;

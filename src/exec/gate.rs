@@ -1,7 +1,9 @@
 //! Stands before a gatherer for one try of a pass, so that a card which was given up cannot add to the next.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::RwLock;
 
 use crate::error::{Error, Result};
 use crate::workload::Gather;
@@ -23,13 +25,13 @@ impl Gate {
 
     /// Waits for any batch that is passing.
     pub fn close(&self) {
-        self.gatherer.write().unwrap_or_else(PoisonError::into_inner).take();
+        self.gatherer.write().take();
     }
 }
 
 impl Gather for Gate {
     fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
-        let gatherer = self.gatherer.read().unwrap_or_else(PoisonError::into_inner);
+        let gatherer = self.gatherer.read();
         let gathered = gatherer.as_ref().map_or(Ok(()), |gatherer| gatherer.gather(rows, outputs));
         gathered.inspect_err(|error| _ = self.failure.set(error.clone()))
     }

@@ -1,8 +1,9 @@
 //! Hands each row to a collector once, however often a pass has to be tried.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::{Mutex, MutexGuard};
 use rangemap::RangeSet;
 
 use crate::error::{Error, Result};
@@ -36,7 +37,7 @@ impl Ledger {
     }
 
     fn collected(&self) -> MutexGuard<'_, RangeSet<u64>> {
-        self.collected.lock().unwrap_or_else(PoisonError::into_inner)
+        self.collected.lock()
     }
 }
 

@@ -1,7 +1,8 @@
 //! A built-in kernel, cut from the committed PTX.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::launch::Kernel;
 
@@ -9,7 +10,7 @@ use crate::launch::Kernel;
 pub fn entry(ptx: &'static str, name: String) -> Kernel {
     const ENTRY: &str = ".visible .entry ";
     static KNOWN: Mutex<BTreeMap<(usize, String), Kernel>> = Mutex::new(BTreeMap::new());
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = KNOWN.lock();
     let kernel = known.entry((ptx.as_ptr().addr(), name)).or_insert_with_key(|(_, name)| {
         let mut parts = ptx.split(ENTRY);
         let declarations = parts.next().unwrap_or_default();

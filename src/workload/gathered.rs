@@ -1,6 +1,8 @@
 //! A stage's outputs for all rows, in host memory.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::{Collect, Stage, Sweep};
 use crate::data::AlignedBytes;
@@ -18,13 +20,13 @@ impl<const OUTPUTS: usize> Gathered<OUTPUTS> {
             Mutex::new(std::array::from_fn(|output| AlignedBytes::zeroed((rows * row_bytes[output]) as usize)));
         let gathered = Arc::new(Self { row_bytes, outputs });
         devices.sweep(stage, gathered.clone())?;
-        Ok(gathered.outputs.lock().unwrap_or_else(PoisonError::into_inner).each_mut().map(std::mem::take))
+        Ok(gathered.outputs.lock().each_mut().map(std::mem::take))
     }
 }
 
 impl<const OUTPUTS: usize> Collect for Gathered<OUTPUTS> {
     fn collect(&self, first_row: u64, outputs: &[&[u8]]) -> Result<()> {
-        let mut all = self.outputs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.outputs.lock();
         for ((all, part), row_bytes) in all.iter_mut().zip(outputs).zip(&self.row_bytes) {
             all[(first_row * row_bytes) as usize..][..part.len()].copy_from_slice(part);
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::data::{self, NpyWriter, Source, Survey};
+use crate::data::{self, Matrix, NpyWriter, Source, Survey};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::ranks::Ranks;
@@ -59,6 +59,10 @@ impl Setting {
             true => NpyWriter::create(&self.folder.join(name), element, shape)?.write(0, bytes),
             false => Ok(()),
         }
+    }
+
+    pub fn save_matrix(&self, name: &str, matrix: &Matrix) -> Result<()> {
+        self.save(name, Scalar::F64, &[matrix.len() as u64, matrix.dims as u64], bytemuck::cast_slice(&matrix.values))
     }
 
     /// A file of the result in which each rank writes its own rows.

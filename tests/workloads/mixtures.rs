@@ -114,4 +114,6 @@ fn bad_options_are_named() {
     }
     desk.save("start/weights.npy", 1, &[0.5, 0.7]);
     assert!(desk.refusal("predict start rows.npy --out result", 2).contains("add up to 1.2"));
+    desk.save("start/covariances.npy", 2, &[1.0, 1.0, 1.0, f64::NAN]);
+    assert!(desk.refusal("predict start rows.npy --out result", 2).contains("NaN"));
 }

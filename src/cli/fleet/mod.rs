@@ -5,9 +5,9 @@ mod neighbours;
 mod resolve;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use neighbours::Neighbours;
+use parking_lot::Mutex;
 pub use resolve::resolve;
 
 use crate::calibrate;
@@ -96,7 +96,7 @@ fn cards_or_cpu_of(cards: Vec<&Card>) -> Vec<DeviceSpec> {
 /// Each is read once, since a large fleet names the same few many times.
 fn whole_model(kind: &DeviceKind) -> Result<GpuModel> {
     static KNOWN: Mutex<Vec<(DeviceKind, GpuModel)>> = Mutex::new(Vec::new());
-    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = || KNOWN.lock();
     if let Some((_, model)) = known().iter().find(|(known, _)| known == kind) {
         return Ok(model.clone());
     }

@@ -145,7 +145,7 @@ impl Emitter<'_> {
         let words = |value: &Value| value.register.map_or(1, |register| self.facts.words(register));
         let cached = |value: &Value| {
             previous.is_some_and(|previous| {
-                let keeps_operands = !matches!(previous.kind.op.pipe, Pipe::Fp64 | Pipe::Memory | Pipe::Special);
+                let keeps_operands = !matches!(previous.kind.op.pipe, Pipe::Memory | Pipe::Special);
                 keeps_operands && previous.inputs.iter().any(|input| input.value == *value)
             })
         };

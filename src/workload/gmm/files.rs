@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::mixture::{Component, Covariance, Mixture};
-use crate::data::{self, Matrix, Survey, Table};
+use crate::data::{self, checked_matrix};
 use crate::error::{Error, Result};
 use crate::launch::{Scalar, little_endian};
 use crate::workload::{LABELS, Setting};
@@ -26,14 +26,11 @@ impl Mixture {
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
-        let matrix = |name| -> Result<Matrix> {
-            let table = Table::read(&*data::open(&folder.join(name))?)?;
-            Survey::of(&table).map(|_| table.to_matrix())
-        };
+        let matrix = |name| checked_matrix(&*data::open(&folder.join(name))?);
         let (weights, means) = (matrix(WEIGHTS)?.values, matrix(MEANS)?);
         // Rows have two axes, so the reader of rows takes diagonal covariances and refuses full ones.
-        let (covariance, values) = match matrix(COVARIANCES) {
-            Ok(variances) => (Covariance::Diag, variances.values),
+        let (covariance, values) = match data::open(&folder.join(COVARIANCES)) {
+            Ok(variances) => (Covariance::Diag, checked_matrix(&*variances)?.values),
             Err(_) => {
                 let (element, bytes) = data::read_elements(&folder.join(COVARIANCES))?;
                 let decode = |value: &[u8]| element.decode(little_endian(value));

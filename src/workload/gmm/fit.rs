@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::expect::{Blocked, Expect};
-use super::forecast::{forecast, given_start};
+use super::forecast::forecast;
+use super::mixture::Component;
 use super::mixture::Mixture;
 use super::options::Options;
 use super::search::{self, Candidate, Search, Step};
@@ -36,9 +37,11 @@ enum State {
 impl Gmm {
     pub fn new(options: &Options, source: Arc<dyn Source>, setting: &Setting) -> Result<Self> {
         let shape = source.shape();
-        let state = match given_start(options, shape)? {
+        let state = match options.given_start(shape)? {
             Some(mixture) => {
-                setting.depend_on(format!("{mixture:?}").as_bytes());
+                for Component { weight, mean, covariance } in &mixture.components {
+                    setting.depend_on(bytemuck::cast_slice(&[&[*weight], &mean[..], covariance].concat()));
+                }
                 let next = if options.max_iter > 0 { Step::Expect } else { Step::Done };
                 State::Searching(vec![Candidate::new(0, mixture, next)])
             }

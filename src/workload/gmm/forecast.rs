@@ -9,8 +9,8 @@ use super::mixture::Mixture;
 use super::options::Options;
 use super::search::{Candidate, MOST_PARTITIONS, Search, Step};
 use super::task::{Extent, Sharing, TILE_ROWS, Task};
-use crate::data::{Shape, Source, Survey, Table};
-use crate::error::{Error, Result};
+use crate::data::{Source, Survey, Table};
+use crate::error::Result;
 use crate::random::Draws;
 use crate::units::Seconds;
 use crate::workload::{ExpectedPass, Forecast, Input, LABEL_BYTES, Work, kmeans};
@@ -19,19 +19,9 @@ use crate::workload::{ExpectedPass, Forecast, Input, LABEL_BYTES, Work, kmeans};
 const SAMPLE_WORK: usize = 1 << 26;
 const SAMPLE_ROWS: (usize, usize) = (TILE_ROWS, 1 << 13);
 
-/// Checks the options against the data, and reads the mixture of `--init`.
-pub fn given_start(options: &Options, shape: Shape) -> Result<Option<Mixture>> {
-    options.check(shape.dims)?;
-    let only_labels = options.max_iter == 0 && options.init.is_some();
-    if options.clusters.least as u64 > shape.rows && !only_labels {
-        return Err(Error::input(format!("k = {} is more than the {} rows of the data", options.clusters, shape.rows)));
-    }
-    options.given_mixture(shape.dims)
-}
-
 /// Without an `extent`, the sample's is assumed.
 pub fn forecast(options: &Options, input: &Input, extent: Option<Extent>) -> Result<Forecast> {
-    let (shape, given) = (input.shape(), given_start(options, input.shape())?);
+    let (shape, given) = (input.shape(), options.given_start(input.shape())?);
     let sample = input.sample(rehearsal_rows(options, shape.dims), Draws::new(0))?;
     let most = if given.is_some() { options.clusters.most } else { options.clusters.most.min(shape.rows as usize) };
     let mut rehearsal = Rehearsal::new(options, sample, shape.rows, most)?;

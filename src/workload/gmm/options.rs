@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::mixture::{Covariance, Mixture};
+use crate::data::Shape;
 use crate::error::{Error, Result};
 
 /// Of all candidates together. It bounds their memory, and keeps a task's cells within 32 bits.
@@ -70,8 +71,21 @@ impl Options {
         Err(Error::input(fault))
     }
 
+    /// Checks the options against the data, and reads the mixture of `--init`.
+    pub fn given_start(&self, shape: Shape) -> Result<Option<Mixture>> {
+        self.check(shape.dims)?;
+        let only_labels = self.max_iter == 0 && self.init.is_some();
+        if self.clusters.least as u64 > shape.rows && !only_labels {
+            return Err(Error::input(format!(
+                "k = {} is more than the {} rows of the data",
+                self.clusters, shape.rows
+            )));
+        }
+        self.given_mixture(shape.dims)
+    }
+
     /// The mixture of `--init DIR`.
-    pub fn given_mixture(&self, dims: usize) -> Result<Option<Mixture>> {
+    fn given_mixture(&self, dims: usize) -> Result<Option<Mixture>> {
         let Some(folder) = &self.init else { return Ok(None) };
         let mixture = Mixture::read(folder)?;
         let (count, covariance) = (mixture.len(), mixture.covariance);

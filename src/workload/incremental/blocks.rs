@@ -1,5 +1,6 @@
 //! Cuts a file, an image or a stream into blocks, and reads them ahead on a thread of its own.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 
@@ -92,7 +93,12 @@ impl Reader {
 
     fn start(mut blocks: impl Iterator<Item = Result<Table>> + Send + 'static, is_stream: bool, ahead: usize) -> Self {
         let (sender, receiver) = mpsc::sync_channel(ahead);
-        std::thread::spawn(move || blocks.try_for_each(|block| sender.send(block)));
+        std::thread::spawn(move || {
+            // A thread that only ended would pass for the end of the input.
+            if panic::catch_unwind(AssertUnwindSafe(|| blocks.try_for_each(|block| sender.send(block)))).is_err() {
+                _ = sender.send(Err(Error::failure("the thread that reads the blocks stopped")));
+            }
+        });
         Self { blocks: receiver, is_stream, fault: None }
     }
 
@@ -108,5 +114,16 @@ impl Reader {
             }
         }
         self.fault.take_if(|_| blocks.is_empty()).map_or(Ok(blocks), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_that_dies_is_not_the_end_of_the_input() {
+        let mut reader = Reader::start(std::iter::from_fn(|| panic!("a fault")), false, 1);
+        assert!(reader.take(1).is_err_and(|error| error.to_string().contains("stopped")));
     }
 }

@@ -79,7 +79,8 @@ fn membership(points: &Matrix, modes: &[Matrix]) -> Result<Arc<Nearest>> {
     Nearest::new(&source, &unscaled, side_by_side(modes), Some(&places))
 }
 
-/// Each mode, with the statistics of the rows that are nearest to it.
+/// Each mode, with the statistics of the rows that are nearest to it. The densest come first, and the rest are left
+/// out once their covariances would pass what the whole network may hold.
 fn micro_clusters(block: &Matrix, modes: &Matrix, labels: &[i32]) -> Vec<Node> {
     let mut members = vec![Vec::new(); modes.len()];
     block.rows().zip(labels).for_each(|(row, label)| members[*label as usize].push(row));
@@ -171,9 +172,8 @@ impl Learner for Mg {
 
     fn save(&self, model: &Model, setting: &Setting) -> Result<Summary> {
         let (_, nodes, clusters) = self.clusters(model)?;
-        let shape = [nodes.len() as u64, nodes.dims as u64];
-        setting.save(NODES, Scalar::F64, &shape, bytemuck::cast_slice(&nodes.values))?;
-        setting.save(NODE_LABELS, Scalar::I32, &shape[..1], bytemuck::cast_slice(&clusters))?;
+        setting.save_matrix(NODES, &nodes)?;
+        setting.save(NODE_LABELS, Scalar::I32, &[nodes.len() as u64], bytemuck::cast_slice(&clusters))?;
         Ok(Summary { clusters: clusters.iter().max().map_or(0, |last| *last as usize + 1), ..Summary::default() })
     }
 }

@@ -6,8 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Matrix;
+use crate::workload::distance::distance;
 use crate::workload::gmm::{Component, Covariance};
-use crate::workload::mean_shift::{Grid, distance};
+use crate::workload::mean_shift::Grid;
 
 /// Two nodes are connected if their rows' means lie within this many times the sum of their deviations along the line
 /// between them. Two stretches of an even band give the root of 3, and round clusters five deviations apart 2.5.

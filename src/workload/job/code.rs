@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::file::JobFile;
 use crate::error::{Error, Result};
@@ -52,7 +54,7 @@ impl Code {
     /// An error if the source is at fault. Inside, one if it has no such kernel.
     pub fn entry(&self, gpu: &GpuModel, name: Option<&str>) -> Result<Result<Arc<Entry>>> {
         let key = (Architecture::of(gpu), name.map(str::to_owned));
-        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.entries.lock();
         if let Some(known) = entries.get(&key) {
             return Ok(Ok(known.clone()));
         }
@@ -77,6 +79,6 @@ impl Code {
             source.includes.push(folder.path().to_owned());
             Ok(source.compile(architecture).map_err(|error| error.at(&self.name))?.ptx)
         };
-        self.compiled.lock().unwrap_or_else(PoisonError::into_inner).entry(architecture).or_insert_with(compile).clone()
+        self.compiled.lock().entry(architecture).or_insert_with(compile).clone()
     }
 }

@@ -1,12 +1,16 @@
 //! How the outputs of a job's batches meet: row after row, or reduced.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::declared::Declared;
 use super::direct::Direct;
 use super::outputs::{Outputs, file_name};
 use super::reduction::{Reduction, Totals};
+use super::write_behind::WriteBehind;
+use crate::data::{Form, Reader};
 use crate::error::Result;
 use crate::ranks::Ranks;
 use crate::workload::row_files::RowFiles;
@@ -14,7 +18,7 @@ use crate::workload::{Gather, Setting};
 
 pub struct Gathering {
     stage: Arc<Direct>,
-    files: RowFiles,
+    files: WriteBehind,
     totals: Vec<Mutex<Totals>>,
 }
 
@@ -24,7 +28,8 @@ impl Gathering {
         let file = &stage.job.file;
         let has_columns = |name: &String| Declared::new(file, &file.concatenate[name]).count.is_some();
         let files = concatenated.iter().map(|(name, shape)| (file_name(name), *shape, has_columns(name)));
-        let files = RowFiles::create(setting, files)?;
+        let room = Reader::of(Form::AsStored, Some(&*stage.job.data))?.room;
+        let files = WriteBehind::new(RowFiles::create(setting, files)?, room);
         Ok(Self { totals: reduced.iter().map(|(_, reduction)| reduction.start().into()).collect(), files, stage })
     }
 
@@ -32,14 +37,14 @@ impl Gathering {
         for (name, reduction, totals) in self.reductions() {
             setting.save(&file_name(name), reduction.element, &[reduction.count], &reduction.bytes_of(&totals)?)?;
         }
+        let files = self.files.finish()?;
         // The first rank syncs the result, and cannot do so for the others.
-        if setting.ranks.is_first() { Ok(()) } else { self.files.flush() }
+        if setting.ranks.is_first() { Ok(()) } else { files.flush() }
     }
 
     fn reductions(&self) -> impl Iterator<Item = (&String, &Reduction, MutexGuard<'_, Totals>)> {
         let pairs = self.stage.outputs.reduced.iter().zip(&self.totals);
-        pairs
-            .map(|((name, reduction), totals)| (name, reduction, totals.lock().unwrap_or_else(PoisonError::into_inner)))
+        pairs.map(|((name, reduction), totals)| (name, reduction, totals.lock()))
     }
 }
 
@@ -52,7 +57,7 @@ impl Gather for Gathering {
         for ((_, reduction, mut totals), bytes) in self.reductions().zip(&outputs[own.len()..]) {
             reduction.fold(&mut totals, reduction.totals_of(bytes));
         }
-        self.files.gather(rows, &own)
+        self.files.write(rows, &own)
     }
 
     fn forget(&self) {

@@ -14,6 +14,7 @@ mod outputs;
 mod reduction;
 mod run;
 mod settings;
+mod write_behind;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -83,7 +84,7 @@ impl Options {
         let setting = setting.clone();
         Ok(match job.file.map {
             Some(_) => Box::new(mapreduce::Run::new(MapReduce::new(job)?, setting)),
-            None => Box::new(run::Run { stage: Direct::new(job)?, setting, is_done: false }),
+            None => Box::new(run::Run::new(Direct::new(job)?, setting)),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The run of a job that launches the user's own kernels: one pass.
+//! The run of a job that launches the user's own kernels: one pass, and the rest of its writing.
 
 use std::sync::Arc;
 
@@ -8,9 +8,21 @@ use crate::error::Result;
 use crate::workload::{Forecast, Phase, Setting, Summary, Sweep, Workload};
 
 pub struct Run {
-    pub stage: Arc<Direct>,
-    pub setting: Setting,
-    pub is_done: bool,
+    stage: Arc<Direct>,
+    setting: Setting,
+    state: State,
+}
+
+enum State {
+    Launching,
+    Writing(Arc<Gathering>),
+    Finished,
+}
+
+impl Run {
+    pub fn new(stage: Arc<Direct>, setting: Setting) -> Self {
+        Self { stage, setting, state: State::Launching }
+    }
 }
 
 impl Workload for Run {
@@ -19,14 +31,23 @@ impl Workload for Run {
     }
 
     fn phase(&self) -> Option<Phase> {
-        (!self.is_done).then_some(Phase::Iterating)
+        match self.state {
+            State::Launching => Some(Phase::Iterating),
+            State::Writing(_) => Some(Phase::Writing),
+            State::Finished => None,
+        }
     }
 
     fn step(&mut self, devices: &mut dyn Sweep) -> Result<()> {
-        let gathering = Arc::new(Gathering::new(self.stage.clone(), &self.setting)?);
-        devices.run_batches(self.stage.clone(), gathering.clone())?;
-        gathering.save(&self.setting)?;
-        self.is_done = true;
+        self.state = match &self.state {
+            State::Launching => {
+                let gathering = Arc::new(Gathering::new(self.stage.clone(), &self.setting)?);
+                devices.run_batches(self.stage.clone(), gathering.clone())?;
+                State::Writing(gathering)
+            }
+            State::Writing(gathering) => gathering.save(&self.setting).map(|()| State::Finished)?,
+            State::Finished => State::Finished,
+        };
         self.stage.job.check_unchanged()
     }
 

@@ -1,9 +1,11 @@
 //! The one stage of k-means: label every row, then add it to its cluster or measure its distance.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
-use super::cpu::{self, Labeller};
+use parking_lot::Mutex;
+
+use super::cpu::Labeller;
 use super::fragments::CardScreen;
 use super::kernels::AssignKernel;
 use super::launches::{self, Assignment};
@@ -14,6 +16,7 @@ use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
+use crate::workload::distance::distance;
 use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage};
 
 /// In a typical pass, one row in this many changes its cluster. Early passes move more and late ones fewer.
@@ -58,7 +61,7 @@ impl Assign {
     fn kernel_for(&self, gpu: &GpuModel) -> (AssignKernel, Arc<CardScreen>) {
         let kernel =
             AssignKernel::suiting(gpu, self.offsets.dims(), self.offsets.clusters(), self.source.shape().precision());
-        let screens = || self.card_screens.lock().unwrap_or_else(PoisonError::into_inner);
+        let screens = || self.card_screens.lock();
         let known = screens().iter().find(|(known, _)| *known == kernel).cloned();
         known.unwrap_or_else(|| {
             let made = (kernel, Arc::new(kernel.screen(&self.offsets)));
@@ -92,8 +95,8 @@ impl Assign {
                 },
             ),
             None => {
-                for (distance, (row, label)) in bytemuck::cast_slice_mut(&mut outputs[1]).iter_mut().zip(labelled) {
-                    *distance = cpu::distance(row, self.offsets.centres.row(label));
+                for (output, (row, label)) in bytemuck::cast_slice_mut(&mut outputs[1]).iter_mut().zip(labelled) {
+                    *output = distance(row, self.offsets.centres.row(label));
                 }
             }
         }

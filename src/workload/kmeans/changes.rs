@@ -1,13 +1,12 @@
 //! Counts the labels that differ from those of the pass before.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use super::collectors::lock;
 use crate::error::Result;
 use crate::ranks::Ranks;
 use crate::workload::Collect;
@@ -40,7 +39,7 @@ impl Changes {
 
     /// Ends a pass.
     pub fn take(&self) -> Count {
-        let mut tally = lock(&self.tally);
+        let mut tally = self.tally.lock();
         let Tally { now, count, .. } = std::mem::take(&mut *tally);
         tally.before = now;
         count
@@ -52,7 +51,7 @@ impl Collect for Changes {
         let labels: &[i32] = bytemuck::cast_slice(outputs[0]);
         let rows = first_row..first_row + labels.len() as u64;
         let kept = &self.labels[rows.start as usize..rows.end as usize];
-        let known = Vec::from_iter(lock(&self.tally).before.overlapping(&rows).cloned());
+        let known = Vec::from_iter(self.tally.lock().before.overlapping(&rows).cloned());
         let (mut changed, mut unknown) = (0, labels.len());
         for run in known {
             let [from, to] = [run.start, run.end].map(|row| (row.clamp(rows.start, rows.end) - first_row) as usize);
@@ -62,7 +61,7 @@ impl Collect for Changes {
         }
         kept.iter().zip(labels).for_each(|(kept, now)| kept.store(*now, Relaxed));
 
-        let mut tally = lock(&self.tally);
+        let mut tally = self.tally.lock();
         tally.now.insert(rows);
         tally.count.changed += changed as u64;
         tally.count.unknown += unknown as u64;
@@ -70,7 +69,7 @@ impl Collect for Changes {
     }
 
     fn meet(&self, ranks: &Ranks) -> Result<()> {
-        let count = &mut lock(&self.tally).count;
+        let count = &mut self.tally.lock().count;
         let all = ranks.gather(*count)?;
         count.changed = all.iter().map(|count| count.changed).sum();
         count.unknown = all.iter().map(|count| count.unknown).sum();

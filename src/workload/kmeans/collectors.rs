@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::exact_sum::ExactSum;
@@ -13,10 +13,6 @@ use crate::error::Result;
 use crate::random::Draws;
 use crate::ranks::Ranks;
 use crate::workload::Collect;
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The inertia and which clusters have rows, and the labels if there is a file for them.
 pub struct Totals {
@@ -31,7 +27,7 @@ impl Totals {
     }
 
     pub fn inertia(&self) -> f64 {
-        lock(&self.inertia).total()
+        self.inertia.lock().total()
     }
 
     pub fn occupied_clusters(&self) -> usize {
@@ -49,14 +45,14 @@ impl Collect for Totals {
         }
         let mut sum = ExactSum::default();
         bytemuck::cast_slice(outputs[1]).iter().for_each(|distance| sum.add(*distance));
-        lock(&self.inertia).merge(&sum);
+        self.inertia.lock().merge(&sum);
         self.file.as_ref().map_or(Ok(()), |file| file.write(first_row, outputs[0]))
     }
 
     fn meet(&self, ranks: &Ranks) -> Result<()> {
         self.file.as_ref().map_or(Ok(()), NpyWriter::flush)?;
         let mine = Vec::from_iter(self.occupied.iter().map(|occupied| occupied.load(Relaxed)));
-        let mut inertia = lock(&self.inertia);
+        let mut inertia = self.inertia.lock();
         for (part, occupied) in ranks.gather((std::mem::take(&mut *inertia), mine))? {
             inertia.merge(&part);
             self.occupied.iter().zip(occupied).for_each(|(anywhere, there)| _ = anywhere.fetch_or(there, Relaxed));
@@ -95,7 +91,7 @@ impl Farthest {
 
     /// Highest priority first.
     pub fn rows(&self) -> Vec<FarRow> {
-        let mut rows = lock(&self.rows).clone();
+        let mut rows = self.rows.lock().clone();
         rows.sort_unstable_by(FarRow::ahead_of);
         rows.truncate(self.count);
         rows
@@ -113,7 +109,7 @@ impl Collect for Farthest {
             priority: self.lottery.map_or(*distance, |draws| distance / (1.0 - draws.unit(row))),
         });
         let contenders: Vec<FarRow> = ranked.filter(|row| row.priority >= bar).collect();
-        let mut rows = lock(&self.rows);
+        let mut rows = self.rows.lock();
         rows.extend(contenders);
         if rows.len() > 2 * self.count {
             let (_, last, _) = rows.select_nth_unstable_by(self.count - 1, FarRow::ahead_of);
@@ -125,7 +121,7 @@ impl Collect for Farthest {
 
     fn meet(&self, ranks: &Ranks) -> Result<()> {
         let all = ranks.gather(self.rows())?;
-        *lock(&self.rows) = all.concat();
+        *self.rows.lock() = all.concat();
         Ok(())
     }
 }

@@ -8,20 +8,10 @@ use rayon::prelude::*;
 use super::float_screen::{FloatScreen, GROUP};
 use super::offsets::Offsets;
 use crate::data::{Matrix, Precision, Real};
+use crate::workload::distance::{add_square, distance};
 
 /// Centres that are scored against the loaded rows before the next are loaded.
 const ABREAST: usize = 4;
-
-/// The label rule's distance: float64, in column order, never fused.
-#[inline(always)]
-pub fn distance<T: Real>(row: &[T], centre: &[f64]) -> f64 {
-    row.iter().zip(centre).fold(0.0, |sum, (value, centre)| add_square(sum, (*value).into(), *centre))
-}
-
-#[inline(always)]
-fn add_square(sum: f64, value: f64, centre: f64) -> f64 {
-    sum + (value - centre) * (value - centre)
-}
 
 pub struct Labeller {
     origin: Vec<f64>,

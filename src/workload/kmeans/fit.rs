@@ -115,8 +115,7 @@ impl Kmeans {
 
     fn write(&self, fit: &Fit, devices: &mut dyn Sweep) -> Result<Summary> {
         let clusters = fit.centres.len();
-        let shape = [clusters as u64, fit.centres.dims as u64];
-        self.setting.save(CENTRES, Scalar::F64, &shape, bytemuck::cast_slice(&fit.centres.values))?;
+        self.setting.save_matrix(CENTRES, &fit.centres)?;
         let totals = if self.options.labels {
             let file = self.setting.share(LABELS, Scalar::I32, &[self.source.shape().rows])?;
             measure(&self.source, fit, Some(file), devices)?

@@ -10,9 +10,10 @@ use super::collectors::Farthest;
 use super::limbs::Limbs;
 use super::offsets::FILLED_A_TASK;
 use super::options::{Metric, Options};
-use super::{cpu, unit_rows};
+use super::unit_rows;
 use crate::data::{Matrix, Precision, Source, Survey, Table};
 use crate::error::Result;
+use crate::workload::distance::distance;
 use crate::workload::{Collect, Gauge, Sweep};
 
 /// Fewer means than this are quicker to compute than to hand to another core.
@@ -120,7 +121,7 @@ pub fn means(limbs: &Limbs, cells: &[i64], centres: &Matrix, metric: Metric) -> 
         if cells[cluster] == 0 || (metric == Metric::Cosine && !unit_rows::normalise(mean)) {
             mean.copy_from_slice(centres.row(cluster));
         }
-        cpu::distance(mean, centres.row(cluster))
+        distance(mean, centres.row(cluster))
     });
     // Summed in order, so that the threads cannot change when a run stops.
     let shift = shifts.collect::<Vec<f64>>().iter().sum();

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::CENTRES;
-use crate::data::{self, Matrix, Shape, Survey, Table};
+use crate::data::{self, Matrix, Shape};
 use crate::error::{Error, Result};
 
 const MOST_CLUSTERS: usize = 1 << 24;
@@ -118,9 +118,7 @@ impl Options {
                 self.clusters
             )));
         }
-        let centres = Table::read(&*file)?;
-        Survey::of(&centres)?;
-        Ok(Some(centres.to_matrix()))
+        data::checked_matrix(&*file).map(Some)
     }
 }
 

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::bandwidth::{Bandwidth, Scales};
+use super::bandwidth::Scales;
 use super::modes::{distinct_modes, seeds};
 use super::nearest::Nearest;
-use super::predict::Stored;
+use super::options::Options;
 use super::shift::{Landscape, Shift};
 use crate::data::{Matrix, Shape, Source, Survey, Table};
 use crate::error::{Error, Result};
-use crate::launch::Scalar;
 use crate::packed::Packed;
 use crate::random::Draws;
 use crate::units::Seconds;
@@ -21,29 +20,6 @@ use crate::workload::{Forecast, Input, LABEL_BYTES, LabelFile, Phase, Setting, S
 
 /// Every device holds all rows, and the host a few copies of them.
 const MOST_VALUES: u64 = 1 << 28;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Options {
-    pub bandwidth: Bandwidth,
-    /// A seed's moves.
-    pub max_iter: u32,
-}
-
-impl Options {
-    pub const USUAL_MAX_ITER: u32 = 300;
-
-    pub fn scales(&self, dims: usize) -> Result<Scales> {
-        if self.max_iter == 0 {
-            return Err(Error::input("--max-iter must be at least 1"));
-        }
-        self.bandwidth.scales(dims)
-    }
-
-    pub fn predicting(&self, folder: &Path) -> Stored {
-        Stored::new(&self.bandwidth, folder, CENTRES, None)
-    }
-}
 
 pub struct MeanShift {
     source: Arc<dyn Source>,
@@ -107,8 +83,7 @@ impl MeanShift {
     }
 
     fn write(&self, centres: &Matrix, devices: &mut dyn Sweep) -> Result<()> {
-        let shape = [centres.len() as u64, centres.dims as u64];
-        self.setting.save(CENTRES, Scalar::F64, &shape, bytemuck::cast_slice(&centres.values))?;
+        self.setting.save_matrix(CENTRES, centres)?;
         let file = LabelFile::create(&self.setting, self.source.shape().rows)?;
         devices.sweep(Nearest::new(&self.source, &self.scales, centres.clone(), None)?, Arc::new(file)).map(drop)
     }

@@ -33,12 +33,6 @@ pub struct Grid {
     pub origins: Vec<u32>,
 }
 
-/// Squared, in column order, never fused.
-#[inline(always)]
-pub fn distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + (a - b) * (a - b))
-}
-
 impl Frame {
     fn suiting(points: &Matrix) -> Self {
         let span = |(low, high): &(f64, f64)| ((high.floor() - low.floor() + 1.0) as u64).min(MOST_CELLS);

@@ -5,13 +5,15 @@ mod fit;
 mod grid;
 mod modes;
 mod nearest;
+mod options;
 mod predict;
 mod shift;
 
 pub use bandwidth::{Bandwidth, Scales};
-pub use fit::{MeanShift, Options, forecast};
-pub(super) use grid::{Grid, distance};
+pub use fit::{MeanShift, forecast};
+pub(super) use grid::Grid;
 pub(super) use modes::{distinct_modes, seeds};
 pub(super) use nearest::Nearest;
+pub use options::Options;
 pub use predict::{Predict, Stored};
 pub(super) use shift::{Landscape, Shift};

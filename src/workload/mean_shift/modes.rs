@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::grid::{Grid, distance};
+use super::grid::Grid;
 use crate::data::Matrix;
 use crate::random::Draws;
+use crate::workload::distance::distance;
 
 /// Neighbouring seeds share their points, so they stay together in runs of this many.
 const RUN: usize = 16;

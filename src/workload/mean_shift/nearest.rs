@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::bandwidth::Scales;
-use super::grid::{Grid, distance};
+use super::grid::Grid;
 use crate::data::{AlignedBytes, Matrix, Precision, Real, Source};
 use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::random::Draws;
+use crate::workload::distance::distance;
 use crate::workload::entry::entry;
 use crate::workload::{Broadcast, ExpectedPass, Input, LABEL_BYTES, Results, Slot, Stage, Work};
 

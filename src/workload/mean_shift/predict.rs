@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bandwidth::Bandwidth;
 use super::nearest::Nearest;
-use crate::data::{self, Matrix, Source, Survey, Table};
+use crate::data::{self, Matrix, Source, checked_matrix};
 use crate::error::{Error, Result};
 use crate::store;
 use crate::units::Seconds;
@@ -41,10 +41,7 @@ impl Stored {
     }
 
     fn read(&self, dims: usize) -> Result<(Matrix, Vec<i32>)> {
-        let matrix = |path: &Path| -> Result<Matrix> {
-            let table = Table::read(&*data::open(path)?)?;
-            Survey::of(&table).map(|_| table.to_matrix())
-        };
+        let matrix = |path: &Path| checked_matrix(&*data::open(path)?);
         let (points, name) = (matrix(&self.points)?, self.points.display());
         let clusters: Vec<i32> = match &self.clusters {
             Some(path) => matrix(path)?.values.into_iter().map(|cluster| cluster as i32).collect(),

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::grid::{Grid, distance};
+use super::grid::Grid;
 use super::modes::Mode;
 use crate::data::{AlignedBytes, Matrix, Source, Table};
 use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
+use crate::workload::distance::distance;
 use crate::workload::entry::entry;
 use crate::workload::{Broadcast, ExpectedPass, Gathered, Results, Slot, Stage, Sweep, Work};
 
@@ -18,6 +19,8 @@ const RESTING: f64 = 1e-6;
 /// These two mirror kernels/mean_shift/shift.cu.
 const SHARED_BYTES_A_COLUMN: u64 = 36 * 8;
 const MOST_WARPS: u64 = 4;
+
+/// What a block can have on any card.
 const SHARED_BYTES: u64 = 48 << 10;
 const PRICED_SEEDS: usize = 1024;
 

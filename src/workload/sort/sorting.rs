@@ -41,7 +41,7 @@ impl Sorting {
     }
 
     fn tile_rows(&self) -> u64 {
-        SCATTERING_THREADS * if self.order.key.bytes() == 8 || self.carried_bytes() == 8 { 11 } else { 18 }
+        SCATTERING_THREADS * if self.order.key.bytes() == 8 || self.carried_bytes() == 8 { 11 } else { 20 }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Brings equal keys together. The devices sort the keys' hashes, and the host then has only the groups to put in order.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -33,7 +34,7 @@ pub fn by_key<'a>(pairs: &[Pair<'a>], devices: &mut dyn Sweep) -> Result<Vec<Pai
     let places = Arc::new(Places(vec![0; pairs.len()].into()));
     Runs::make(&sorting(columns), Room::new(Bytes(u64::MAX), None)?.into(), devices)?
         .finish(places.clone(), devices)?;
-    let places = places.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let places = places.0.lock();
     Ok(untangle(pairs, &hashes, &places))
 }
 
@@ -68,7 +69,7 @@ struct Places(Mutex<Vec<u64>>);
 
 impl Gather for Places {
     fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
-        let mut places = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut places = self.0.lock();
         places[rows.start as usize..rows.end as usize].copy_from_slice(bytemuck::cast_slice(outputs[1]));
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use crate::error::Result;
@@ -82,14 +83,14 @@ struct Gathering(Mutex<Heaps>);
 
 impl Gathering {
     fn take(&self) -> Heaps {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.0.lock())
     }
 }
 
 impl Gather for Gathering {
     fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
         let heap = outputs[0].into();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.entry(rows.start).or_default().push(heap);
+        self.0.lock().0.entry(rows.start).or_default().push(heap);
         Ok(())
     }
 
