@@ -17,7 +17,7 @@ struct __align__(16) BlockMemory {
     u64 doubted[2 * ROWS];
     float limits[2 * ROWS];
     int doubts;
-    float length_squared[ROWS], lost_squared[ROWS];
+    RowFacts<ROWS> facts;
     union {
         Ballots<WARPS, ROWS> ballots;
         double squares[WARPS][32][SLICE + 1];
@@ -128,11 +128,11 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
     constexpr int ROWS = 16 * BANDS;
     extern __shared__ float4 dynamic[];
     auto& memory = *(BlockMemory<ROWS, WARPS>*)dynamic;
-    static_assert(sizeof memory == 16 + 32 * ROWS + WARPS * (4864 + 12 * ROWS), "as kernels.rs counts it");
+    static_assert(sizeof memory == 16 + 36 * ROWS + WARPS * (4864 + 12 * ROWS), "as kernels.rs counts it");
     const auto fragments = (uint4*)(&memory + 1);
     const int thread = threadIdx.x;
     if (thread == 0) memory.doubts = 0;
-    const Tile<T, BANDS, WARPS> tile(problem, buffers, fragments);
+    const Tile<T, BANDS, WARPS> tile(problem, buffers, memory.facts, fragments);
     Ledger<T, 8> ledger(problem, buffers, fragments + (problem.dims + 15) / 16 * BANDS * 32);
 
     const u64 stride = (u64)gridDim.x * ROWS;
@@ -145,7 +145,7 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
             const auto row_at = [&](int place) {
                 return again ? memory.doubted[base + min(place, count - 1)] : start + min(place, count - 1);
             };
-            tile.load(row_at, memory);
+            tile.load(row_at);
             __syncthreads();
 
             bool settled = thread < count;
@@ -156,8 +156,7 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
             } else {
                 tile.prefetch(start + stride);
                 const Verdict verdict = look(tile, memory);
-                const float leeway = margin(problem.tolerance, verdict.best, memory.length_squared[thread % ROWS],
-                                            memory.lost_squared[thread % ROWS]);
+                const float leeway = tile.margin(thread % ROWS, verdict.best, verdict.label);
                 label = verdict.label;
                 if (settled && !verdict.is_clear(leeway)) {
                     const int place = atomicAdd(&memory.doubts, 1);

@@ -30,12 +30,11 @@ __device__ inline float rough_root(float value) {
 }
 
 // The rule's choice scores at most this much above the best score. Infinite where the screen cannot be trusted.
-// `lost_squared` is the squared length of what was rounded off the row, where the tolerance does not count that.
-__device__ inline float margin(const Tolerance& tolerance, float best, float length_squared, float lost_squared = 0) {
+__device__ inline float margin(const Tolerance& tolerance, float best, float length_squared) {
     const float row = rough_root(length_squared) + tolerance.least_length;
     const float reach = 1.25f * (2 * row + rough_root(fmaxf(best, 0)));
     const float centre = fminf(reach, tolerance.longest_centre) + tolerance.least_length;
-    const float cross = tolerance.cross_error * row + (lost_squared == 0 ? 0 : 1.02f * rough_root(lost_squared));
+    const float cross = tolerance.cross_error * row;
     const float error =
         centre * (tolerance.centre_error * centre + 2 * cross) + tolerance.span_error * (row + centre) * (row + centre);
     return reach < tolerance.most_reach ? 2 * error : INFINITY;

@@ -1,8 +1,17 @@
 // A block's tile of wide rows, rounded to float16 in shared memory, and its product with the centres.
 #pragma once
+#include "discount.cuh"
 #include "steps.cuh"
 
 constexpr int AHEAD = 4;  // Steps of centres in flight from L2. The table pads a group to a multiple of it.
+
+// What a tile knows of its rows beside their values.
+template <int ROWS>
+struct RowFacts {
+    float length_squared[ROWS], lost_squared[ROWS];
+    // By quad: one less the rate of each of its rows' discounts.
+    Pack<float, ROWS / 8> kept[8];
+};
 
 // An even number of BANDS of 16 rows, as fragments in shared memory.
 template <typename T, int BANDS, int WARPS>
@@ -10,15 +19,16 @@ class Tile {
   public:
     static constexpr int ROWS = 16 * BANDS;
 
-    __device__ Tile(const Problem& problem, const Buffers<T>& buffers, uint4* fragments)
+    __device__ Tile(const Problem& problem, const Buffers<T>& buffers, RowFacts<ROWS>& facts, uint4* fragments)
         : problem(problem),
           buffers(buffers),
+          facts(facts),
           fragments(fragments + threadIdx.x % 32),
           steps((problem.dims + 15) / 16) {}
 
-    // `row_at` gives the data's row for each of the tile's. `memory` gets each row's length and loss.
-    template <typename RowAt, typename Memory>
-    __device__ void load(RowAt row_at, Memory& memory) const {
+    // `row_at` gives the data's row for each of the tile's.
+    template <typename RowAt>
+    __device__ void load(RowAt row_at) const {
         for (int band = threadIdx.x / 32; band < BANDS; band += WARPS) {
             const int upper = 16 * band + quad();
             const T* rows[2] = {buffers.rows + row_at(upper) * problem.dims,
@@ -29,10 +39,16 @@ class Tile {
 #pragma unroll
             for (int i = 0; i < 2; i++) {
                 lengths[i] = quad_sum(lengths[i]), lost[i] = quad_sum(lost[i]);
-                if (member() == 0)
-                    memory.length_squared[upper + 8 * i] = lengths[i], memory.lost_squared[upper + 8 * i] = lost[i];
+                if (member() != 0) continue;
+                facts.length_squared[upper + 8 * i] = lengths[i], facts.lost_squared[upper + 8 * i] = lost[i];
+                facts.kept[quad()].values[2 * band + i] = 1 - discount(upper + 8 * i).rate;
             }
         }
+    }
+
+    // The rule's choice for this row scores at most this much above the best.
+    __device__ float margin(int row, float best, int label) const {
+        return discount(row).margin(problem.tolerance, best, norms()[label]);
     }
 
     // Asks for the tile that starts at this row, but for no more than L2 can keep for every block.
@@ -42,11 +58,10 @@ class Tile {
                        threadIdx.x, 32 * WARPS);
     }
 
-    // Calls `meet(scores, group)` for each of this warp's groups. A score is |c|^2 - 2 x.c.
+    // Calls `meet(scores, group)` for each of this warp's groups. A score is |c|^2 - 2 x.c, discounted.
     template <typename Meet>
     __device__ void sweep(Meet meet) const {
-        const int groups = (problem.clusters + GROUP - 1) / GROUP, padded = (steps + AHEAD - 1) / AHEAD * AHEAD;
-        const float4* norms = buffers.table + (size_t)groups * padded * STEP_WORDS;
+        const int groups = group_count(), padded = padded_steps();
         const auto start_of = [&](int group) { return TableCursor(buffers.table) + min(group, groups - 1) * padded; };
         int group = __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0);
         CentreFragments centres[AHEAD];
@@ -55,7 +70,7 @@ class Tile {
 
 #pragma unroll 1
         for (; group < groups; group += WARPS) {
-            const auto norm = ((const Pack<float, RUN>*)norms)[group * 4 + member()];
+            const auto norm = ((const Pack<float, RUN>*)norms())[group * 4 + member()];
             float scores[2 * BANDS][RUN] = {};
             int first = 0;
 #pragma unroll 1
@@ -73,13 +88,26 @@ class Tile {
                 }
             } while ((first += AHEAD) < steps);
             // Added last, so that the products hide its load.
+            const auto& kept = facts.kept[quad()].values;
 #pragma unroll
-            for (int i = 0; i < 2 * BANDS * RUN; i++) scores[i / RUN][i % RUN] += norm.values[i % RUN];
+            for (int i = 0; i < 2 * BANDS * RUN; i++) scores[i / RUN][i % RUN] += kept[i / RUN] * norm.values[i % RUN];
             meet(scores, group);
         }
     }
 
   private:
+    __device__ int group_count() const { return (problem.clusters + GROUP - 1) / GROUP; }
+    __device__ int padded_steps() const { return (steps + AHEAD - 1) / AHEAD * AHEAD; }
+
+    // They follow the table, and a typical centre's length follows them.
+    __device__ const float* norms() const {
+        return (const float*)(buffers.table + (size_t)group_count() * padded_steps() * STEP_WORDS);
+    }
+
+    __device__ Discount discount(int row) const {
+        return {problem.tolerance, norms()[group_count() * GROUP], facts.length_squared[row], facts.lost_squared[row]};
+    }
+
     __device__ uint4& fragment(int step, int band) const { return fragments[(step * BANDS + band) * 32]; }
 
     template <int WIDTH>
@@ -103,6 +131,7 @@ class Tile {
 
     const Problem& problem;
     const Buffers<T>& buffers;
+    RowFacts<ROWS>& facts;
     uint4* fragments;
     int steps;
 };

@@ -10,6 +10,8 @@ use crate::error::Result;
 
 /// It holds the widest row.
 const BLOCK_BYTES: usize = 512 << 10;
+/// A short copy takes smaller blocks, so that all hands have some.
+const FEWEST_BYTES: usize = 128 << 10;
 /// Enough to fill any link.
 const MOST_HANDS: usize = 16;
 
@@ -44,7 +46,8 @@ impl Feeder {
         (count, item_bytes): (usize, usize),
         fill: impl Fn(Range<usize>, &mut [u8]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (each, next) = (BLOCK_BYTES / item_bytes, AtomicUsize::new(0));
+        let even_bytes = (count * item_bytes / self.hands.len()).clamp(FEWEST_BYTES, BLOCK_BYTES);
+        let (each, next) = ((even_bytes / item_bytes).max(1), AtomicUsize::new(0));
         let hands = self.hands.par_iter_mut().zip(self.blocks.par_chunks_mut(2 * BLOCK_BYTES));
         hands.take(count.div_ceil(each)).try_for_each(|(hand, blocks)| {
             loop {

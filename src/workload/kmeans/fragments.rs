@@ -100,7 +100,7 @@ pub fn stepwise(offsets: &Offsets, centres_at_once: usize) -> CardScreen {
     screen(offsets, scale, errors, with_norms(table, offsets, scale, centres))
 }
 
-/// The factors are -2 c, and |c|^2 follows the table in float32.
+/// The factors are -2 c, and |c|^2 and a typical centre's length follow the table in float32.
 pub fn wide(offsets: &Offsets) -> CardScreen {
     let (scale, steps) = (scale(offsets), offsets.dims().div_ceil(STEP));
     let padded = steps.next_multiple_of(AHEAD);
@@ -117,7 +117,8 @@ pub fn wide(offsets: &Offsets) -> CardScreen {
     // What rounding to float16 really lost is less than half of what it could. The kernel measures the row's loss.
     let additions = offsets.dims() + 2 * steps;
     let cross = worst_loss as f32 / ROUNDOFF + (2 * additions + 3) as f32 + TAG_AND_NORM;
-    let table = with_norms(table, offsets, scale, offsets.clusters().next_multiple_of(GROUP));
+    let mut table = with_norms(table, offsets, scale, offsets.clusters().next_multiple_of(GROUP));
+    table.extend(bytemuck::cast::<f32, [f16; 2]>((offsets.typical_length().unwrap_or(0.0) * scale) as f32));
     screen(offsets, scale, Errors { centre: TAG_AND_NORM, cross, span: 0.0 }, table)
 }
 
@@ -152,14 +153,14 @@ fn screened_norm(offsets: &Offsets, centre: usize, scale: f64) -> Option<f64> {
 }
 
 /// `fill` writes a centre's factors, step by step and member by member, and has two lines as long to work in. The
-/// greatest value that it returns is passed on. The table has room for a float32 more for each centre.
+/// greatest value that it returns is passed on. The table has room for the float32 values that follow it.
 fn lay_out(
     centres: usize,
     steps: usize,
     fill: impl Fn(usize, &mut [f16], &mut [Vec<f32>; 2]) -> f64 + Sync,
 ) -> (Vec<f16>, f64) {
     let (groups, group_len) = (centres.div_ceil(GROUP), GROUP * steps * STEP);
-    let mut table = Vec::with_capacity(groups * (group_len + 2 * GROUP));
+    let mut table = Vec::with_capacity(groups * (group_len + 2 * GROUP) + 2);
     table.par_extend(rayon::iter::repeat_n(f16::ZERO, groups * group_len).with_min_len(FILLED_A_TASK));
     let groups = table.par_chunks_mut(group_len).enumerate().with_min_len(VALUES_A_TASK.div_ceil(group_len));
     let greatest = groups.map(|(group, table)| {

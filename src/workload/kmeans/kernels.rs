@@ -76,7 +76,7 @@ impl AssignKernel {
             kernel(Design::Narrow { most_dims }, warps as u32 * 32, 1, 32, 0, warps * EXCHANGE_BYTES)
         });
         let wide = wide.iter().filter(|_| clusters > MOST_STEPWISE_CENTRES).map(|&(rows, warps)| {
-            let block_memory = 16 + 32 * rows + warps * (4864 + 12 * rows);
+            let block_memory = 16 + 36 * rows + warps * (4864 + 12 * rows);
             let tile = rows * dims.next_multiple_of(STEP) as u64 * 2;
             kernel(Design::Wide, warps as u32 * 32, BUSY_WARPS / warps, rows, 0, block_memory + tile)
         });
