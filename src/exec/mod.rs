@@ -19,6 +19,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod vigil;
 
 pub use checkpoint::Checkpoint;
 pub use identity::Identity;

@@ -15,6 +15,8 @@ use crate::model::DeviceKind;
 
 /// Passes shorter than this are polled for, unless a CPU device could use the core.
 const SHORT_PASS: Duration = Duration::from_millis(20);
+/// With fewer sums, one thread does the work between two passes.
+const MANY_CELLS: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
@@ -44,6 +46,9 @@ impl Executor<'_> {
         let busy = Vec::from_iter(self.platform.local_members().filter(|device| split[*device] > 0));
         let local_part = busy.iter().map(|device| split[*device]).sum::<u64>() as f64 / shape.rows as f64;
         let progress_per_row = planned.pass_nanoseconds() / planned.shape.rows as f64 / local_part;
+        if attempt.sum_cells >= MANY_CELLS && self.are_cards(&busy) {
+            self.vigil.extend();
+        }
         for &device in &busy {
             let job = Job::new(stage.clone(), collector.clone(), placement.runs[device].clone(), recurring);
             let job = Job { traced: self.record.timeline.is_some(), progress_per_row, ..job };
@@ -60,15 +65,18 @@ impl Executor<'_> {
         Ok(pass.map(|pass| (sums, pass)))
     }
 
+    /// Whether the host's cores have no rows of their own.
+    fn are_cards(&self, devices: &[usize]) -> bool {
+        devices.iter().all(|device| matches!(self.platform.members[*device].spec.kind, DeviceKind::Gpu(_)))
+    }
+
     fn answers(
         &mut self,
         Attempt { placement, sum_cells, is_shown, .. }: Attempt,
         busy: &[usize],
         check: &dyn Fn() -> Result<()>,
     ) -> Result<(Vec<i64>, Vec<Answer>)> {
-        let only_cards =
-            busy.iter().all(|device| matches!(self.platform.members[*device].spec.kind, DeviceKind::Gpu(_)));
-        let polling = if only_cards { SHORT_PASS } else { Duration::ZERO };
+        let polling = if self.are_cards(busy) { SHORT_PASS } else { Duration::ZERO };
         let mut timeline = self.record.timeline.as_mut().filter(|_| is_shown);
         let (mut sums, mut answers) = (Vec::new(), Vec::<Answer>::new());
         while let Some((device, reply)) = self.crew.next(polling, self.may_stop)? {

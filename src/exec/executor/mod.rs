@@ -15,6 +15,7 @@ use super::ledger::Ledger;
 use super::placement::Placement;
 use super::record::{Record, TimedPass};
 use super::shares::Shares;
+use super::vigil::Vigil;
 use crate::error::Result;
 use crate::plan::{Plan, Platform, Strategy};
 use crate::units::{Bytes, Seconds};
@@ -24,6 +25,7 @@ pub struct Executor<'a> {
     platform: &'a Platform,
     crew: Crew,
     deadlines: Deadlines,
+    vigil: Vigil,
     /// What the pass that the plan was made for yields. One of its kind that yields less does less work.
     main_results: Results,
     passes: u64,
@@ -40,6 +42,7 @@ impl<'a> Executor<'a> {
             platform: &plan.platform,
             crew,
             deadlines: Deadlines::new(devices, timeout),
+            vigil: Vigil::new(),
             main_results,
             passes: 0,
             may_stop: true,
