@@ -62,7 +62,11 @@ def mapping(bench: Bench) -> None:
     save_from_card(factor, (2**14, 2**12), "<f4", lambda _, count: torch.rand(count, 2**12, **draws))
     capped = [f"{device},memory=1GiB" for device in PARTITIONS]
     columns = ("Each device (ms)", "Spread", "Pass (ms)", "Error", "Gain over even", "Input (GB/s)", "Limit")
-    heading(f"4 GiB on 16 + 32 + 72 SMs with 1 GiB each; the pinned link gives {pinned_link() / 1e9:.1f} GB/s", "Job", *columns)
+    heading(
+        f"4 GiB on 16 + 32 + 72 SMs with 1 GiB each; the pinned link gives {pinned_link() / 1e9:.1f} GB/s",
+        "Job",
+        *columns,
+    )
     jobs = {"smooth": "radius=32", "matmul": f"b={factor}", "string-match": "pattern=abc", "blowfish": "key=0123456789"}
     for job, setting in jobs.items():
         even, planned = (

@@ -49,17 +49,12 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// Those of the `rows` that `read` would put at the places of `part`. Most sources have every row in its own place.
-    fn read_part(&self, _rows: &Range<u64>, part: Range<u64>, bytes: &mut [u8]) -> Result<()> {
-        self.read(part, bytes)
-    }
-
     /// `read` on all cores, since one cannot keep a host link busy.
     fn read_in_parallel(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
         let (row_bytes, block_rows) = (self.shape().row_bytes(), self.shape().block_rows());
         bytes.par_chunks_mut((block_rows * row_bytes) as usize).enumerate().try_for_each(|(index, block)| {
             let start = rows.start + index as u64 * block_rows;
-            self.read_part(&rows, start..start + block.len() as u64 / row_bytes, block)
+            self.read(start..start + block.len() as u64 / row_bytes, block)
         })
     }
 }

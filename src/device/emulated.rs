@@ -51,7 +51,7 @@ impl Gpu for EmulatedGpu {
         _: bool,
     ) -> Result<()> {
         let mut bytes = vec![0; source.shape().bytes_of(&rows)];
-        source.read_in_parallel(rows, &mut bytes)?;
+        source.read(rows, &mut bytes)?;
         self.upload(lane, address, &bytes)
     }
 

@@ -39,8 +39,8 @@ pub trait Gpu: Send {
     /// At most once between two `finish`es of the lane. The parts land as [`landed_parts`] says.
     fn download(&mut self, lane: usize, parts: &[Range<u64>]) -> Result<()>;
 
-    /// Readies the lane for these launches, and for copying so many bytes out.
-    fn prepare(&mut self, _lane: usize, _launches: &[Launch], _landed: u64) -> Result<()> {
+    /// Readies the lane for these launches, and for copying so many bytes in and out.
+    fn prepare(&mut self, _lane: usize, _launches: &[Launch], _staged: u64, _landed: u64) -> Result<()> {
         Ok(())
     }
 

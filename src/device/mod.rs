@@ -3,7 +3,6 @@
 mod cpu;
 pub mod cuda;
 mod emulated;
-mod feeder;
 mod gpu;
 pub mod host;
 mod kernels;

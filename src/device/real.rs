@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::cuda::{Context, DeviceMemory, Event, Function, PinnedMapping, PinnedMemory, Stream};
-use super::feeder::Feeder;
-use super::gpu::{Gpu, landed_parts};
+use super::gpu::{COPIED_A_TASK, Gpu, landed_parts};
 use super::kernels::Loaded;
 use crate::data::Source;
 use crate::error::Result;
@@ -16,13 +17,10 @@ use crate::units::{MIB, Seconds};
 
 /// The file is pinned in windows of this size, so that a new split pins only what it adds.
 const WINDOW_BYTES: u64 = 128 * MIB;
-/// Inputs up to this size are not worth waking other cores for.
-const STAGED_BYTES: usize = MIB as usize;
 
 pub struct RealGpu {
     // Dropping a stream waits for it, so the lanes go before any memory that their work uses.
     lanes: Vec<Lane>,
-    feeder: Feeder,
     allocations: Vec<DeviceMemory>,
     kernels: Loaded<Function>,
     /// Parts of the streamed file's own pages, which the card reads with no copy on the host. Empty where that failed.
@@ -47,12 +45,11 @@ struct Lane {
 impl RealGpu {
     pub fn new(context: Context, may_pin_file: bool) -> Result<Self> {
         let lane = |_| {
-            let [staging, landing] = [PinnedMemory::new(&context, STAGED_BYTES)?, PinnedMemory::new(&context, 0)?];
+            let [staging, landing] = [PinnedMemory::new(&context, 0)?, PinnedMemory::new(&context, 0)?];
             Ok(Lane { stream: Stream::new(&context)?, staging, staged: 0, landing, landed: 0 })
         };
         Ok(Self {
             lanes: (0..OUTPUT_LANES).map(lane).collect::<Result<_>>()?,
-            feeder: Feeder::new(&context)?,
             allocations: Vec::new(),
             kernels: Loaded::default(),
             windows: HashMap::new(),
@@ -62,6 +59,26 @@ impl RealGpu {
             marks: Vec::new(),
             context,
         })
+    }
+
+    fn upload_staged(
+        &mut self,
+        lane: usize,
+        address: u64,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.prepare(lane, &[], len as u64, 0)?;
+        let lane = &mut self.lanes[lane];
+        if lane.staged + len > lane.staging.len() {
+            lane.stream.wait()?;
+            lane.staged = 0;
+        }
+        let part = &mut lane.staging[lane.staged..][..len];
+        fill(part)?;
+        lane.staged += len;
+        // SAFETY: this part is written again, or freed, only after the stream has been waited for.
+        unsafe { lane.stream.start_write(address, part) }
     }
 
     /// Whether every window that these bytes of the source touch is pinned, or could be.
@@ -99,24 +116,11 @@ impl Gpu for RealGpu {
     }
 
     fn upload(&mut self, lane: usize, address: u64, bytes: &[u8]) -> Result<()> {
-        let lane = &mut self.lanes[lane];
-        if bytes.len() > STAGED_BYTES {
-            let fill = |part: Range<usize>, block: &mut [u8]| {
-                block.copy_from_slice(&bytes[part]);
-                Ok(())
-            };
-            // SAFETY: the feeder outlives the lanes.
-            return unsafe { self.feeder.feed(&lane.stream, address, (bytes.len(), 1), fill) };
-        }
-        if lane.staged + bytes.len() > lane.staging.len() {
-            lane.stream.wait()?;
-            lane.staged = 0;
-        }
-        let part = &mut lane.staging[lane.staged..][..bytes.len()];
-        part.copy_from_slice(bytes);
-        lane.staged += bytes.len();
-        // SAFETY: this part is written again, or freed, only after the stream has been waited for.
-        unsafe { lane.stream.start_write(address, part) }
+        self.upload_staged(lane, address, bytes.len(), |staging| {
+            let parts = staging.par_chunks_mut(COPIED_A_TASK).zip(bytes.par_chunks(COPIED_A_TASK));
+            parts.for_each(|(to, from)| to.copy_from_slice(from));
+            Ok(())
+        })
     }
 
     fn upload_rows(
@@ -130,12 +134,8 @@ impl Gpu for RealGpu {
         let row_bytes = source.shape().row_bytes();
         let bytes = rows.start * row_bytes..rows.end * row_bytes;
         if !(again && self.may_pin_file && self.pin(source, &bytes)) {
-            let items = ((rows.end - rows.start) as usize, row_bytes as usize);
-            let fill = |part: Range<usize>, block: &mut [u8]| {
-                source.read_part(&rows, rows.start + part.start as u64..rows.start + part.end as u64, block)
-            };
-            // SAFETY: the feeder outlives the lanes.
-            return unsafe { self.feeder.feed(&self.lanes[lane].stream, address, items, fill) };
+            let len = source.shape().bytes_of(&rows);
+            return self.upload_staged(lane, address, len, |staging| source.read_in_parallel(rows, staging));
         }
         for window in bytes.start / WINDOW_BYTES..bytes.end.div_ceil(WINDOW_BYTES) {
             let base = window * WINDOW_BYTES;
@@ -159,7 +159,7 @@ impl Gpu for RealGpu {
 
     fn download(&mut self, lane: usize, parts: &[Range<u64>]) -> Result<()> {
         let landed = landed_parts(parts).last().map_or(0, |last| last.end);
-        self.prepare(lane, &[], landed as u64)?;
+        self.prepare(lane, &[], 0, landed as u64)?;
         let lane = &mut self.lanes[lane];
         lane.landed = landed;
         for (part, place) in parts.iter().zip(landed_parts(parts)).filter(|(part, _)| !part.is_empty()) {
@@ -169,15 +169,17 @@ impl Gpu for RealGpu {
         Ok(())
     }
 
-    fn prepare(&mut self, lane: usize, launches: &[Launch], landed: u64) -> Result<()> {
+    fn prepare(&mut self, lane: usize, launches: &[Launch], staged: u64, landed: u64) -> Result<()> {
         for launch in launches {
             self.kernels.get(&launch.kernel, |kernel| Function::load(&self.context, kernel))?;
         }
         let lane = &mut self.lanes[lane];
-        if landed as usize > lane.landing.len() {
-            lane.stream.wait()?;
-            lane.landing = PinnedMemory::new(&self.context, landed as usize)?;
-            self.unsteady = true;
+        for (memory, bytes) in [(&mut lane.staging, staged), (&mut lane.landing, landed)] {
+            if bytes as usize > memory.len() {
+                lane.stream.wait()?;
+                *memory = PinnedMemory::new(&self.context, bytes as usize)?;
+                self.unsteady = true;
+            }
         }
         Ok(())
     }

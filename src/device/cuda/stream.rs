@@ -16,8 +16,6 @@ pub struct Stream {
 
 // SAFETY: the driver's streams may be used from any thread.
 unsafe impl Send for Stream {}
-// SAFETY: and from several at once.
-unsafe impl Sync for Stream {}
 
 impl Stream {
     pub fn new(context: &Context) -> Result<Self> {
@@ -128,24 +126,9 @@ unsafe impl Send for Event {}
 
 impl Event {
     pub fn new(context: &Context) -> Result<Self> {
-        Self::with(context, sys::CUevent_flags::CU_EVENT_DEFAULT)
-    }
-
-    /// One that is only waited for, which is cheaper.
-    pub fn untimed(context: &Context) -> Result<Self> {
-        Self::with(context, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)
-    }
-
-    fn with(context: &Context, flags: sys::CUevent_flags) -> Result<Self> {
         context.bind()?;
-        Ok(Self { context: context.clone(), handle: result::event::create(flags).doing("creating an event")? })
-    }
-
-    /// Returns at once if it was never recorded.
-    pub fn wait(&self) -> Result<()> {
-        self.context.bind()?;
-        // SAFETY: the event lives as long as `self`.
-        unsafe { result::event::synchronize(self.handle) }.doing("work on the card")
+        let handle = result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).doing("creating an event")?;
+        Ok(Self { context: context.clone(), handle })
     }
 
     /// Both events must have happened.

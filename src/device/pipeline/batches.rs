@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::Pipeline;
+use super::{Pipeline, upload_in_parts};
 use crate::device::gpu::{Gpu, landed_parts};
 use crate::device::spans::{Activity, Tracer};
 use crate::device::storage::Role as Place;
@@ -30,8 +30,14 @@ impl<G: Gpu> Pipeline<G> {
         let mut tasks = tasks_of(job);
         for lane in 0..STREAM_LANES {
             let Some(Flight { batch, addresses, .. }) = self.take(lane, &mut tasks, job)? else { break };
+            let own = batch.parts.iter().filter(|part| !part.is_common() && !matches!(part.start, Start::Zeros(_)));
             let landed = downloads(&batch, &addresses).iter().map(|part| part.end - part.start).sum();
-            self.gpu.prepare(lane, &[&batch.setup[..], &batch.launches].concat(), landed)?;
+            self.gpu.prepare(
+                lane,
+                &[&batch.setup[..], &batch.launches].concat(),
+                own.map(|part| part.bytes).sum(),
+                landed,
+            )?;
         }
         Ok(Outcome { peak_memory: self.storage.peak(), ..Outcome::default() })
     }
@@ -99,7 +105,7 @@ impl<G: Gpu> Pipeline<G> {
                 Start::Rows(source, rows) => {
                     job.watch.on_host(|| gpu.upload_rows(lane, *address, source, rows.clone(), false))
                 }
-                Start::Bytes(bytes) => gpu.upload(lane, *address, bytes),
+                Start::Bytes(bytes) => upload_in_parts(gpu, lane, *address, bytes),
             })
         };
         if is_first {

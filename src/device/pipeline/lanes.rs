@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Pipeline;
+use super::{PART_BYTES, Pipeline};
 use crate::device::gpu::{COPIED_A_TASK, Gpu};
 use crate::device::pieces::{Piece, Place};
 use crate::device::spans::Activity;
@@ -14,8 +14,6 @@ use crate::error::Result;
 use crate::launch::Launch;
 use crate::workload::Results;
 
-/// Sums cross the link in parts of this size, which bounds the pinned memory that they need.
-const PART_BYTES: usize = 16 << 20;
 /// The rows whose outputs one core collects at a time.
 const COLLECTED_ROWS: u64 = 1 << 14;
 

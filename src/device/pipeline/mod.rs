@@ -15,7 +15,11 @@ use crate::data::Source;
 use crate::error::Result;
 use crate::model::GpuModel;
 use crate::plan::{Layout, OUTPUT_LANES, STREAM_LANES};
+use crate::units::MIB;
 use crate::workload::MOST_ROWS_A_LAUNCH;
+
+/// Inputs and sums cross the link in parts of this size, which bounds the pinned memory that they need.
+const PART_BYTES: usize = 16 * MIB as usize;
 
 pub struct Pipeline<G> {
     gpu: G,
@@ -76,7 +80,7 @@ impl<G: Gpu> Pipeline<G> {
         let mut addresses = Vec::new();
         for (index, bytes) in job.watch.on_host(|| Ok(job.stage.broadcasts(&self.model)))?.iter().enumerate() {
             let address = self.storage.reserve(&mut self.gpu, Role::Broadcast(index), bytes.len() as u64)?;
-            self.gpu.upload(0, address, bytes)?;
+            upload_in_parts(&mut self.gpu, 0, address, bytes)?;
             addresses.push(address);
         }
         Ok(addresses)
@@ -144,6 +148,11 @@ impl<G: Gpu> Pipeline<G> {
         let spans = self.tracer.finish(&mut self.gpu)?;
         Ok(Outcome { sums, steady, peak_memory: self.storage.peak(), reduced_capacity: None, spans })
     }
+}
+
+fn upload_in_parts(gpu: &mut impl Gpu, lane: usize, address: u64, bytes: &[u8]) -> Result<()> {
+    let mut parts = bytes.chunks(PART_BYTES).zip((address..).step_by(PART_BYTES));
+    parts.try_for_each(|(part, address)| gpu.upload(lane, address, part))
 }
 
 impl<G: Gpu> Device for Pipeline<G> {

@@ -17,7 +17,8 @@ const TOUCHING: f64 = 2.2;
 const ENOUGH_ROWS: f64 = 32.0;
 const LONGEST_EDGE: u32 = 5;
 /// A node is noise while one within this reach has so many times its rows. It stays, since its turn may come.
-const SHADOW: (u32, f64) = (3, 5.0);
+const SHADOW_REACH: u32 = 3;
+const SHADOW_ROWS: f64 = 5.0;
 
 /// A micro-cluster, or all those that one node has won.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -83,10 +84,10 @@ impl Network {
             found
         };
         let mut is_noise = vec![false; nodes.len()];
-        for node in nodes.iter().filter(|node| node.rows.weight > SHADOW.1) {
-            near(node, SHADOW.0)
+        for node in nodes.iter().filter(|node| node.rows.weight > SHADOW_ROWS) {
+            near(node, SHADOW_REACH)
                 .into_iter()
-                .for_each(|other| is_noise[other] |= nodes[other].rows.weight * SHADOW.1 < node.rows.weight);
+                .for_each(|other| is_noise[other] |= nodes[other].rows.weight * SHADOW_ROWS < node.rows.weight);
         }
         let kept = || (0..nodes.len()).filter(|node| !is_noise[*node]);
 

@@ -64,11 +64,14 @@ impl AssignKernel {
             static_shared,
             dynamic_shared: own_shared + u64::from(threads / 32) * LEDGER_BYTES,
         };
-        let (narrow, wide): (&[(usize, u32)], &[(u64, u64)]) = match precision {
-            Precision::F32 => {
-                (&[(4, 640), (8, 512), (12, 512), (20, 384), (32, 384)], &[(128, 4), (96, 8), (64, 8), (32, 4)])
-            }
-            Precision::F64 => (&[(4, 640), (12, 512), (32, 384)], &[(128, 4), (32, 4)]),
+        // The most columns and the threads of each narrow kernel; a tile's rows and the warps of each wide one.
+        let narrow: &[(usize, u32)] = match precision {
+            Precision::F32 => &[(4, 640), (8, 512), (12, 512), (20, 384), (32, 384)],
+            Precision::F64 => &[(4, 640), (12, 512), (32, 384)],
+        };
+        let wide: &[(u64, u64)] = match precision {
+            Precision::F32 => &[(128, 4), (96, 8), (64, 8), (32, 4)],
+            Precision::F64 => &[(128, 4), (32, 4)],
         };
         let narrow = narrow.iter().filter(|(most_dims, _)| dims <= *most_dims).map(|&(most_dims, threads)| {
             // Each scheduler gets as many warps as the others.
@@ -76,6 +79,7 @@ impl AssignKernel {
             kernel(Design::Narrow { most_dims }, warps as u32 * 32, 1, 32, 0, warps * EXCHANGE_BYTES)
         });
         let wide = wide.iter().filter(|_| clusters > MOST_STEPWISE_CENTRES).map(|&(rows, warps)| {
+            // assign_wide.cu asserts this size.
             let block_memory = 16 + 36 * rows + warps * (4864 + 12 * rows);
             let tile = rows * dims.next_multiple_of(STEP) as u64 * 2;
             kernel(Design::Wide, warps as u32 * 32, BUSY_WARPS / warps, rows, 0, block_memory + tile)

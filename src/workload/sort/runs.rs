@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use super::sorting::Sorting;
 use crate::data::{AlignedBytes, Room, Shape, Source, Spool};
 use crate::error::{Error, Result};
+use crate::units::MIB;
 use crate::workload::{Gather, Sweep};
 
 const REMEMBERED_CUTS: usize = 256;
@@ -118,6 +119,21 @@ struct Ranged {
     index: usize,
 }
 
+impl Ranged {
+    /// Where the rows come from: a spool, an offset in it, and the bytes to fill.
+    fn pieces<'a>(&'a self, rows: Range<u64>, mut bytes: &'a mut [u8]) -> Result<Vec<(&'a Spool, u64, &'a mut [u8])>> {
+        let (shape, starts, ends) = (self.shape(), self.runs.cut(rows.start)?, self.runs.cut(rows.end)?);
+        let mut pieces = Vec::new();
+        for ((run, start), end) in self.runs.runs.iter().zip(&*starts).zip(&*ends) {
+            let (own, rest) = bytes.split_at_mut(shape.bytes_of(&(*start..*end)));
+            let offsets = (start * shape.row_bytes()..).step_by(MIB as usize);
+            pieces.extend(offsets.zip(own.chunks_mut(MIB as usize)).map(|(at, bytes)| (&run[self.index], at, bytes)));
+            bytes = rest;
+        }
+        Ok(pieces)
+    }
+}
+
 impl Source for Ranged {
     fn name(&self) -> String {
         "the sorted runs".to_owned()
@@ -128,22 +144,11 @@ impl Source for Ranged {
     }
 
     fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
-        self.read_part(&rows, rows.clone(), bytes)
+        self.pieces(rows, bytes)?.into_iter().try_for_each(|(spool, offset, bytes)| read_at(spool, offset, bytes))
     }
 
-    /// The rows are each run's share of them, one run after another.
-    fn read_part(&self, rows: &Range<u64>, part: Range<u64>, bytes: &mut [u8]) -> Result<()> {
-        let (shape, starts, ends) = (self.shape(), self.runs.cut(rows.start)?, self.runs.cut(rows.end)?);
-        let mut first = rows.start;
-        for ((run, start), end) in self.runs.runs.iter().zip(&*starts).zip(&*ends) {
-            let wanted = part.start.max(first)..part.end.min(first + end - start);
-            if !wanted.is_empty() {
-                let place = &mut bytes[shape.bytes_of(&(part.start..wanted.start))..][..shape.bytes_of(&wanted)];
-                read_at(&run[self.index], (start + wanted.start - first) * shape.row_bytes(), place)?;
-            }
-            first += end - start;
-        }
-        Ok(())
+    fn read_in_parallel(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        self.pieces(rows, bytes)?.into_par_iter().try_for_each(|(spool, offset, bytes)| read_at(spool, offset, bytes))
     }
 }
 
