@@ -1,4 +1,4 @@
-/// Keeps freed memory for reuse. Each pass makes its centres and sums anew, and fresh pages would cost more than the pass.
+/// Reuses freed memory. Each pass makes its centres and sums anew, and fresh pages can cost more than the pass.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -119,7 +119,7 @@ class Bench:
         """Of the last run's centres and labels."""
         checksum = 0
         for path in sorted(self.out.glob("*.npy")):
-            checksum = zlib.crc32(np.memmap(path, mode="r"), checksum)
+            checksum = zlib.crc32(np.memmap(path, mode="r").data, checksum)
         return f"{checksum:08x}"
 
 
