@@ -1,5 +1,5 @@
 // Labels rows by a float32 screen, and adds them to their clusters in the same sweep. For cards with no
-// suitable tensor cores, and rows too wide for their shared memory.
+// suitable tensor cores.
 //
 // A block takes 128 rows at a time. Each of its four warps scores all of them against every fourth group of 16
 // centres, a thread holding 4 rows x 16 centres. Then thread t merges the warps' findings for row t.
