@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 
@@ -18,33 +18,29 @@ struct State {
 }
 
 impl Watch {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock()
-    }
-
     /// Does the host's own work: reading, collecting, emulating. Once the job is called off, it refuses.
     pub fn on_host<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.check()?;
         (state.is_on_host, state.silence) = (true, Duration::ZERO);
         drop(state);
         let done = work();
-        self.state().is_on_host = false;
+        self.0.lock().is_on_host = false;
         done
     }
 
     pub fn check(&self) -> Result<()> {
-        self.state().check()
+        self.0.lock().check()
     }
 
     pub fn call_off(&self) {
-        self.state().is_called_off = true;
+        self.0.lock().is_called_off = true;
     }
 
     /// Counts a `tick` of waiting, and calls the job off if the silence then passes `limit`. Such a job can hand
     /// nothing more to its collector. Ticks, unlike the clock, stand still while the process is suspended.
     pub fn expires(&self, tick: Duration, limit: Duration) -> bool {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         if !state.is_on_host {
             state.silence += tick;
         }

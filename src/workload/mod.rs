@@ -29,7 +29,7 @@ use labels::LABEL_BYTES;
 pub use labels::LabelFile;
 pub use request::Request;
 pub use setting::Setting;
-pub use stage::{Broadcast, Collect, MOST_ROWS_A_LAUNCH, Results, Slot, Stage, Sweep};
+pub use stage::{Broadcast, Collect, MOST_ROWS_A_LAUNCH, Results, Slot, Stage, Sweep, broadcast_of};
 
 pub use crate::data::LABELS;
 use crate::error::{Error, Result};

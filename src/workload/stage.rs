@@ -16,6 +16,17 @@ pub const MOST_ROWS_A_LAUNCH: u64 = 1 << 30;
 /// An input that every card gets whole. It shares the memory of whatever it was made from.
 pub type Broadcast = bytes::Bytes;
 
+/// The values that `view` finds in `owner`, with no copy.
+pub fn broadcast_of<O: Send + 'static, T: bytemuck::NoUninit>(owner: O, view: fn(&O) -> &[T]) -> Broadcast {
+    struct Viewed<O, T>(O, fn(&O) -> &[T]);
+    impl<O, T: bytemuck::NoUninit> AsRef<[u8]> for Viewed<O, T> {
+        fn as_ref(&self) -> &[u8] {
+            bytemuck::cast_slice(self.1(&self.0))
+        }
+    }
+    Broadcast::from_owner(Viewed(owner, view))
+}
+
 /// No result may depend on how the rows are divided, or on which device takes them.
 pub trait Stage: Send + Sync {
     /// Tells it from the workload's other stages, and so which of the forecast's passes it is like.

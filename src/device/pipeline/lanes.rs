@@ -98,7 +98,8 @@ impl<G: Gpu> Pipeline<G> {
         let parts = Vec::from_iter((start..end).step_by(PART_BYTES).map(|at| at..end.min(at + PART_BYTES as u64)));
         self.gpu.download(0, &parts[..1])?;
         for index in 0..parts.len() {
-            // Two lanes take turns, so that the next part lands while this one is copied.
+            // Two lanes take turns, so that the next part lands while this one is copied. The first wait
+            // also keeps the other lane from reading before a lone launch has ended.
             self.gpu.finish(index % 2)?;
             if let Some(next) = parts.get(index + 1..index + 2) {
                 self.gpu.download((index + 1) % 2, next)?;

@@ -17,7 +17,7 @@ use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::workload::distance::distance;
-use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage};
+use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage, broadcast_of};
 
 /// In a typical pass, one row in this many changes its cluster. Early passes move more and late ones fewer.
 const TYPICAL_STAY: usize = 32;
@@ -103,14 +103,6 @@ impl Assign {
     }
 }
 
-struct CentreBytes(Arc<Matrix>);
-
-impl AsRef<[u8]> for CentreBytes {
-    fn as_ref(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.0.values)
-    }
-}
-
 impl Stage for Assign {
     fn kind(&self) -> &'static str {
         if self.limbs().is_some() { "accumulate" } else { "measure" }
@@ -134,7 +126,7 @@ impl Stage for Assign {
     fn broadcasts(&self, gpu: &GpuModel) -> Vec<Broadcast> {
         let (precision, screen) = (self.source.shape().precision(), self.kernel_for(gpu).1);
         let origin: Vec<f64> = self.offsets.origin.iter().map(|value| value * f64::from(screen.scale)).collect();
-        let centres = Broadcast::from_owner(CentreBytes(self.offsets.centres.clone()));
+        let centres = broadcast_of(self.offsets.centres.clone(), |centres| &centres.values);
         let mut inputs = vec![centres, precision.encoded(&origin).into(), screen.table.clone()];
         inputs.extend(self.limbs().map(|limbs| precision.encoded(&limbs.scales).into()));
         inputs

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::float_screen::NEVER;
 use super::offsets::{FILLED_A_TASK, Offsets, VALUES_A_TASK};
 use super::tolerance::{Errors, ROUNDOFF, Reach, Tolerance};
-use crate::workload::Broadcast;
+use crate::workload::{Broadcast, broadcast_of};
 
 const GROUP: usize = 32;
 /// A quad's lanes, and the factors that each supplies to a step.
@@ -35,14 +35,6 @@ pub struct CardScreen {
     /// A power of two, by which the table is scaled and the rows must be.
     pub scale: f32,
     pub tolerance: Tolerance,
-}
-
-struct TableBytes(Vec<f16>);
-
-impl AsRef<[u8]> for TableBytes {
-    fn as_ref(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.0)
-    }
 }
 
 /// Each member has `columns` columns. It pairs the row's high, low and high parts with our high, high and low ones.
@@ -136,7 +128,7 @@ fn with_norms(mut table: Vec<f16>, offsets: &Offsets, scale: f64, centres: usize
 
 fn screen(offsets: &Offsets, scale: f64, errors: Errors, table: Vec<f16>) -> CardScreen {
     let tolerance = Tolerance::new(errors, RANGE, offsets.dims(), offsets.longest() * scale);
-    CardScreen { table: Broadcast::from_owner(TableBytes(table)), scale: scale as f32, tolerance }
+    CardScreen { table: broadcast_of(table, Vec::as_slice), scale: scale as f32, tolerance }
 }
 
 /// Leaves room for rows far longer than a typical centre, and for the longest centre unless it is an outlier.

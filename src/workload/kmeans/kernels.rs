@@ -6,6 +6,7 @@ use super::offsets::Offsets;
 use crate::data::Precision;
 use crate::launch::Kernel;
 use crate::model::GpuModel;
+use crate::workload::broadcast_of;
 use crate::workload::entry::entry;
 
 macro_rules! ptx {
@@ -116,7 +117,7 @@ impl AssignKernel {
         match self.design {
             Design::Float => {
                 let FloatScreen { lines, tolerance } = FloatScreen::new(offsets);
-                CardScreen { table: bytemuck::cast_slice(&lines).to_vec().into(), scale: 1.0, tolerance }
+                CardScreen { table: broadcast_of(lines, Vec::as_slice), scale: 1.0, tolerance }
             }
             Design::Narrow { most_dims } => fragments::narrow(offsets, most_dims / 4),
             Design::Stepwise { centres_at_once } => fragments::stepwise(offsets, centres_at_once),
