@@ -214,6 +214,17 @@ def test_a_mapreduce_is_held_against_its_job(app, tmp_path):
             app("job.yaml", b"b a b")
 
 
+@needs_nvcc
+def test_a_combine_of_the_users_own_loses_no_value(app, random, tmp_path):
+    shutil.copytree(Path(__file__).parent.parent / "kernels/apps/word-count", tmp_path, dirs_exist_ok=True)
+    source, built_in = tmp_path / "word_count.cu", "MAP_AND_COMBINE(map, framework::sum)"
+    before, after = source.read_text().split(built_in)
+    source.write_text(before + "__device__ u64 add(u64 a, u64 b) { return a + b; }\nMAP_AND_COMBINE(map, add)" + after)
+    text = zipf_text(random, 5000)
+    counts = collections.Counter(text.split())
+    assert app("job.yaml", text) == [[word, b"%d" % count] for word, count in sorted(counts.items())]
+
+
 @pytest.mark.parametrize("dtype", ["<u4", ">i4", "<f4", "<u8", "<i8", ">f8"])
 def test_sort_equals_numpys(call, random, tmp_path, dtype):
     keys = np.frombuffer(random.bytes(5003 * int(dtype[2])), dtype).copy()
