@@ -41,13 +41,13 @@ struct Values {
 // The same, ready to score. A score is the whole squared distance: |x|^2 - 2 x.c + |c|^2.
 template <int COLUMNS>
 struct Rows {
-    static constexpr int STEPS = (3 * COLUMNS + 1 + 3) / 4;
+    static constexpr int FACTORS = 3 * COLUMNS + 1, STEPS = (FACTORS + 3) / 4;
     uint4 fragments[2][STEPS];
     float length_squared;  // Of the row that this lane owns: member m, the quad's row m.
 
     // A lane's factors are its columns' high parts, low parts and high parts again, and one more: for three
     // members the weight of a part of |c|^2, and for the last |x|^2, rounded up. Its error is the same for every
-    // centre.
+    // centre. The repeats go backwards, or ptxas would keep one register for both and copy it in every group.
     template <typename T>
     __device__ Rows(const Values<T, COLUMNS>& values, const T* origin, const Problem& problem) {
         constexpr int HIGH_BITS = ~0x1fff;
@@ -60,7 +60,7 @@ struct Rows {
             for (int j = 0; j < COLUMNS; j++) {
                 const float value = screened(values.of[r][j], origin[j], problem);
                 const float high = __int_as_float(__float_as_int(value) & HIGH_BITS);
-                factors[r][j] = factors[r][2 * COLUMNS + j] = high, factors[r][COLUMNS + j] = value - high;
+                factors[r][j] = factors[r][3 * COLUMNS - 1 - j] = high, factors[r][COLUMNS + j] = value - high;
                 squares += value * value;
             }
             squares = quad_sum(squares);
@@ -72,17 +72,33 @@ struct Rows {
             fragments[i % 2][i / 2] = row_fragment(factors[i % 2 * 2] + i / 2 * 4, factors[i % 2 * 2 + 1] + i / 2 * 4);
     }
 
-    // Scores the group that `table` is at, and moves on to the next.
-    __device__ void score(float (&scores)[4][RUN], TableCursor& table) const {
+    // Calls `meet(scores, group)` for each group. AHEAD steps of the next are loaded meanwhile, since a large table is
+    // not in L1, and all warps would wait for it together.
+    template <int AHEAD, typename Meet>
+    __device__ void sweep(TableCursor table, int groups, Meet meet) const {
+        CentreFragments early[STEPS];
 #pragma unroll
-        for (int i = 0; i < 4 * RUN; i++) scores[i / RUN][i % RUN] = 0;
+        for (int step = 0; step != AHEAD; step++) early[step] = table.load(step);
+        int group = 0;
+#pragma unroll 1
+        do {
+            float scores[4][RUN] = {};
 #pragma unroll
-        for (int step = 0; step < STEPS; step++) {
-            const auto centres = table.load(step);
-            score_step(scores[0], scores[1], fragments[0][step], centres);
-            score_step(scores[2], scores[3], fragments[1][step], centres);
-        }
-        table = table + STEPS;
+            for (int step = 0; step < STEPS; step++) {
+                const auto centres = step < AHEAD ? early[step] : table.load(step);
+#pragma unroll
+                for (int band = 0; band < 2; band++) {
+                    auto &upper = scores[2 * band], &lower = scores[2 * band + 1];
+                    if (FACTORS - 4 * step <= 2) score_step<true>(upper, lower, fragments[band][step], centres);
+                    else score_step(upper, lower, fragments[band][step], centres);
+                }
+            }
+#pragma unroll
+            for (int step = 0; step != AHEAD; step++)
+                if (group < groups - 1) early[step] = table.load(STEPS + step);
+            meet(scores, group);
+            table = table + STEPS;
+        } while (group++ < groups - 1);
     }
 };
 
@@ -98,13 +114,9 @@ __device__ int look_again(const Rows<COLUMNS>& tile, const T* rows, float limit,
     u32 doubted = 0;
 #pragma unroll
     for (int r = 0; r < 4; r++) doubted |= limits[r] == -INFINITY ? 0 : 0xffu << r * RUN;
-    TableCursor table(buffers.table);
-#pragma unroll 1
-    for (int group = 0; group * GROUP < problem.clusters; group++) {
-        float scores[4][RUN];
-        tile.score(scores, table);
+    tile.template sweep<0>(TableCursor(buffers.table), problem.groups, [&](const auto& scores, int group) {
         shortlist.offer(shortlist.template within<4>(scores, limits) & doubted, 0, group);
-    }
+    });
     shortlist.close();
     return memory.label[quad() + 8 * member()];
 }
@@ -121,8 +133,7 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
     WarpMemory& memory = ((WarpMemory*)dynamic)[warp];
     Ledger<T, 4> ledger(problem, buffers, (WarpMemory*)dynamic + warps);
 
-    const int dims = problem.dims, groups = (problem.clusters + GROUP - 1) / GROUP, own = quad() + 8 * member();
-    const int keep = ~0u << (32 - __clz(2 * groups - 1));  // The other bits have room for a line's number.
+    const int dims = problem.dims, own = quad() + 8 * member();
     T origin[COLUMNS];
 #pragma unroll
     for (int j = 0; j < COLUMNS; j++)
@@ -136,17 +147,13 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
         const Rows<COLUMNS> tile(Values<T, COLUMNS>(mine, count, dims), origin, problem);
 
         Grid grids[4];
-        TableCursor table(buffers.table);
-        int group = 0;
-#pragma unroll 1
-        do {
-            float scores[4][RUN];
-            tile.score(scores, table);
+        constexpr int AHEAD = COLUMNS <= 5 ? Rows<COLUMNS>::STEPS : 1;  // As the registers allow.
+        tile.template sweep<AHEAD>(TableCursor(buffers.table), problem.groups, [&](const auto& scores, int group) {
 #pragma unroll
-            for (int r = 0; r < 4; r++) grids[r].meet(scores[r], group, keep);
-        } while (++group < groups);
+            for (int r = 0; r < 4; r++) grids[r].meet(scores[r], group, problem.keep);
+        });
 
-        Verdict verdict = memory.grids.verdict(grids, keep);
+        Verdict verdict = memory.grids.verdict(grids, problem.keep);
         const float leeway = margin(problem.tolerance, verdict.best, tile.length_squared);
         const bool in_doubt = own < count && !verdict.is_clear(leeway);
         if (__any_sync(WHOLE_WARP, in_doubt)) {

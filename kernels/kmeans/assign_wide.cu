@@ -2,14 +2,17 @@
 // target: sm_80
 //
 // A block rounds a tile of rows to float16 in shared memory. Each of its warps scores the whole tile against its
-// own groups of centres, which it reads straight from L2. Float16 leaves a few rows in a hundred in doubt.
-// Those wait until they fill a tile of their own, which is then scored again for a shortlist.
+// own groups of centres, which it reads straight from L2. Float16 leaves a few rows in a hundred in doubt, or most
+// where centres crowd together. Each of the 16 or 32 lanes that share a row saw other centres, so their leaders are
+// often its whole shortlist. The other rows wait until they fill a tile of their own, which is then scored again.
 #include "leaders.cuh"
 #include "ledger.cuh"
 #include "shortlist.cuh"
 #include "wide_tile.cuh"
 
 constexpr int SLICE = 16;  // Columns whose squares a warp computes together in the second look.
+// Judging a tile's leaders takes about as long as scoring this many pairs of a row and a centre again.
+constexpr int JUDGING_COST = 1 << 14;
 
 template <int ROWS, int WARPS>
 struct __align__(16) BlockMemory {
@@ -17,6 +20,9 @@ struct __align__(16) BlockMemory {
     u64 doubted[2 * ROWS];
     float limits[2 * ROWS];
     int doubts;
+    // Of the tile at hand: each row's limit, and a bit if one lane saw two centres within it.
+    float fresh_limits[ROWS];
+    u32 crowded[4];
     RowFacts<ROWS> facts;
     union {
         Ballots<WARPS, ROWS> ballots;
@@ -25,6 +31,13 @@ struct __align__(16) BlockMemory {
     ShortlistMemory<ROWS> shortlists[WARPS];
 };
 
+// Brings the next value to the front. An index that varies would move them all out of their registers.
+template <typename Value, int COUNT>
+__device__ void shift_down(Value (&values)[COUNT]) {
+#pragma unroll
+    for (int i = 1; i < COUNT; i++) values[i - 1] = values[i];
+}
+
 // Merges a quad's verdicts on four rows. Member m leaves with row m's.
 __device__ inline Verdict merge_quad(const Leaders<RUN>* rows) {
     return trade(trade(rows[0].verdict(), rows[1].verdict(), 1), trade(rows[2].verdict(), rows[3].verdict(), 1), 2);
@@ -32,9 +45,9 @@ __device__ inline Verdict merge_quad(const Leaders<RUN>* rows) {
 
 // Gives thread i the verdict on row i of the tile.
 template <typename T, int BANDS, int WARPS>
-__device__ Verdict look(const Tile<T, BANDS, WARPS>& tile, BlockMemory<16 * BANDS, WARPS>& memory) {
+__device__ Verdict look(const Tile<T, BANDS, WARPS>& tile, Leaders<RUN> (&leaders)[2 * BANDS],
+                        BlockMemory<16 * BANDS, WARPS>& memory) {
     constexpr int OWN = 2 * BANDS;
-    Leaders<RUN> leaders[OWN];
     tile.sweep([&](const auto& scores, int group) {
 #pragma unroll
         for (int r = 0; r < OWN; r++) leaders[r].meet(scores[r], group * GROUP + member() * RUN);
@@ -49,8 +62,8 @@ __device__ Verdict look(const Tile<T, BANDS, WARPS>& tile, BlockMemory<16 * BAND
 }
 
 // Gives lane i the rule's distance for pair i. Lanes load along the rows, which coalesces, and then sum their own pair.
-template <typename T>
-__device__ double measure_pairs(const Pair* pairs, int count, const u64* row_numbers, double (&squares)[32][SLICE + 1],
+template <typename T, typename RowAt>
+__device__ double measure_pairs(const Pair* pairs, int count, RowAt row_at, double (&squares)[32][SLICE + 1],
                                 const Problem& problem, const Buffers<T>& buffers) {
     constexpr int TURNS = SLICE;
     const int lane = threadIdx.x % 32;
@@ -59,7 +72,7 @@ __device__ double measure_pairs(const Pair* pairs, int count, const u64* row_num
 #pragma unroll
     for (int i = 0; i < TURNS; i++) {
         const Pair pair = pairs[min(i * (32 / SLICE) + lane / SLICE, count - 1)];
-        rows[i] = buffers.rows + row_numbers[pair.row] * problem.dims, centres[i] = pair.centre * problem.dims;
+        rows[i] = buffers.rows + row_at(pair.row) * problem.dims, centres[i] = pair.centre * problem.dims;
     }
     double sum = 0;
 #pragma unroll 1
@@ -79,6 +92,49 @@ __device__ double measure_pairs(const Pair* pairs, int count, const u64* row_num
     return sum;
 }
 
+// Gives thread i the nearest centre to row i in any warp's shortlist, if there is one.
+template <int ROWS, int WARPS>
+__device__ int nearest_listed(const BlockMemory<ROWS, WARPS>& memory) {
+    __syncthreads();
+    const int row = threadIdx.x % ROWS;
+    u64 least = ~0ull;
+    int label = NO_CLUSTER;
+    for (const auto& found : memory.shortlists)
+        if (found.least[row] < least || (found.least[row] == least && label != NO_CLUSTER && found.label[row] < label))
+            least = found.least[row], label = found.label[row];
+    return label;
+}
+
+// Gives thread i the rule's label for row i of the tile at `start`, if it is in doubt and the leaders are all its rivals.
+template <typename T, int ROWS, int WARPS>
+__device__ int judge_leaders(const Leaders<RUN> (&leaders)[ROWS / 8], u64 start, BlockMemory<ROWS, WARPS>& memory,
+                             const Problem& problem, const Buffers<T>& buffers) {
+    constexpr int OWN = ROWS / 8;
+    const int warp = threadIdx.x / 32;
+    int rivals[OWN];
+#pragma unroll
+    for (int r = 0; r < OWN; r++) {
+        const int row = 8 * r + quad();
+        const Verdict own = leaders[r].verdict();
+        rivals[r] = own.best <= memory.fresh_limits[row] ? own.label : NO_CLUSTER;
+        if (!(own.second > memory.fresh_limits[row])) atomicOr(&memory.crowded[row / 32], 1u << row % 32);
+    }
+    __syncthreads();
+
+    auto measure = [&](const Pair* pairs, int count) {
+        const auto row_at = [&](int place) { return start + place; };
+        return measure_pairs(pairs, count, row_at, memory.squares[warp], problem, buffers);
+    };
+    Shortlist shortlist(memory.shortlists[warp], problem.clusters, measure);
+#pragma unroll 1
+    for (int row = quad(); row < ROWS; row += 8) {
+        shortlist.offer(rivals[0] != NO_CLUSTER && !(memory.crowded[row / 32] >> row % 32 & 1), {row, rivals[0]});
+        shift_down(rivals);
+    }
+    shortlist.close();
+    return nearest_listed(memory);
+}
+
 // Gives thread i the rule's label for row i of the tile, which holds `count` rows in doubt from `base` on.
 template <typename T, int BANDS, int WARPS>
 __device__ int look_again(const Tile<T, BANDS, WARPS>& tile, int base, int count,
@@ -86,7 +142,8 @@ __device__ int look_again(const Tile<T, BANDS, WARPS>& tile, int base, int count
     constexpr int AT_ONCE = 4, WORDS = 2 * BANDS / AT_ONCE;
     const int warp = threadIdx.x / 32;
     auto measure = [&](const Pair* pairs, int pair_count) {
-        return measure_pairs(pairs, pair_count, memory.doubted + base, memory.squares[warp], problem, buffers);
+        const auto row_at = [&](int place) { return memory.doubted[base + place]; };
+        return measure_pairs(pairs, pair_count, row_at, memory.squares[warp], problem, buffers);
     };
     Shortlist shortlist(memory.shortlists[warp], problem.clusters, measure);
     tile.sweep([&](const auto& scores, int group) {
@@ -106,21 +163,11 @@ __device__ int look_again(const Tile<T, BANDS, WARPS>& tile, int base, int count
 #pragma unroll 1
         for (int word = 0; word < WORDS; word++) {
             shortlist.offer(words[0], 8 * word * AT_ONCE, group);
-            // Shifting, since an index that varies would move the words out of their registers.
-#pragma unroll
-            for (int i = 1; i < WORDS; i++) words[i - 1] = words[i];
+            shift_down(words);
         }
     });
     shortlist.close();
-    __syncthreads();
-
-    const int row = threadIdx.x % tile.ROWS;
-    u64 least = ~0ull;
-    int label = 0;
-    for (const auto& found : memory.shortlists)
-        if (found.least[row] < least || (found.least[row] == least && found.label[row] < label))
-            least = found.least[row], label = found.label[row];
-    return label;
+    return nearest_listed(memory);
 }
 
 template <typename T, int BANDS, int WARPS>
@@ -128,7 +175,7 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
     constexpr int ROWS = 16 * BANDS;
     extern __shared__ float4 dynamic[];
     auto& memory = *(BlockMemory<ROWS, WARPS>*)dynamic;
-    static_assert(sizeof memory == 16 + 36 * ROWS + WARPS * (4864 + 12 * ROWS), "as kernels.rs counts it");
+    static_assert(sizeof memory == 32 + 40 * ROWS + WARPS * (4864 + 12 * ROWS), "as kernels.rs counts it");
     const auto fragments = (uint4*)(&memory + 1);
     const int thread = threadIdx.x;
     if (thread == 0) memory.doubts = 0;
@@ -155,10 +202,17 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
                 if (thread == 0) memory.doubts = base;
             } else {
                 tile.prefetch(start + stride);
-                const Verdict verdict = look(tile, memory);
+                Leaders<RUN> leaders[2 * BANDS];
+                const Verdict verdict = look(tile, leaders, memory);
                 const float leeway = tile.margin(thread % ROWS, verdict.best, verdict.label);
-                label = verdict.label;
-                if (settled && !verdict.is_clear(leeway)) {
+                const bool in_doubt = settled && !verdict.is_clear(leeway);
+                if (thread < ROWS) memory.fresh_limits[thread] = in_doubt ? verdict.best + leeway : -INFINITY;
+                if (thread < 4) memory.crowded[thread] = 0;
+                label = NO_CLUSTER;
+                if ((u64)__syncthreads_count(in_doubt) * problem.clusters >= JUDGING_COST)
+                    label = judge_leaders(leaders, start, memory, problem, buffers);
+                if (!in_doubt) label = verdict.label;
+                if (label == NO_CLUSTER) {
                     const int place = atomicAdd(&memory.doubts, 1);
                     memory.doubted[place] = start + thread, memory.limits[place] = verdict.best + leeway;
                     settled = false;

@@ -40,7 +40,7 @@ class Ledger {
 
     // Whether `apply` must be called before the next `record`. Where warps wait for each other, all should apply
     // together.
-    __device__ bool is_due() const { return saved > MOVES_A_WARP - 32; }
+    __device__ bool is_due() const { return saved >= MOVES_A_WARP - 32; }
 
     // Before `apply`, for rows of several lines, which it would otherwise wait for one after another.
     __device__ void prefetch() const {

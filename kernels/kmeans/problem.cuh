@@ -22,6 +22,9 @@ struct Problem {
     int shared_cells;    // How many of the sums' first cells a block keeps in shared memory.
     float screen_scale;  // A power of two that brings rows and centres into the screen's range.
     Tolerance tolerance;
+    // The narrow kernel has no registers for these, and would work them out again for every group of centres.
+    int groups;
+    int keep;  // The bits of a score that the number of its line leaves alone.
 };
 
 template <typename T>

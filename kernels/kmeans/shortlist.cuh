@@ -51,13 +51,17 @@ class Shortlist {
         while (__any_sync(WHOLE_WARP, bits)) {
             const int place = __ffs(bits) - 1;
             const Pair pair = {first_row + place / RUN * 8 + quad(), group * GROUP + member() * RUN + place % RUN};
-            const bool offered = bits && pair.centre < clusters;
-            const u32 offers = __ballot_sync(WHOLE_WARP, offered);
-            if (offered) memory.pairs[saved + lanes_before(offers)] = pair;
-            saved += __popc(offers);
+            offer(bits && pair.centre < clusters, pair);
             bits &= bits - 1;
-            if (saved >= 32) judge(32);
         }
+    }
+
+    // Takes a pair from each lane that has one.
+    __device__ void offer(bool has_pair, Pair pair) {
+        const u32 offers = __ballot_sync(WHOLE_WARP, has_pair);
+        if (has_pair) memory.pairs[saved + lanes_before(offers)] = pair;
+        saved += __popc(offers);
+        if (saved >= 32) judge(32);
     }
 
     __device__ void close() {

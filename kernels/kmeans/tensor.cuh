@@ -49,26 +49,36 @@ class TableCursor {
     const uint4* mine;
 };
 
-__device__ inline void multiply_add(float* upper, float* lower, uint4 rows, u32 first, u32 second) {
+// Of a lane's first two factors, or its last two.
+__device__ inline void multiply_add(float* upper, float* lower, uint2 rows, u32 centres) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+        : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+        : "r"(rows.x), "r"(rows.y), "r"(centres));
+}
+
+// A short step has nothing but zeros in each lane's last two factors.
+template <bool IS_SHORT>
+__device__ void multiply_add(float* upper, float* lower, uint4 rows, u32 first, u32 second) {
 #if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
-        : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(first), "r"(second));
-#else
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%8}, {%0,%1,%2,%3};\n\t"
-        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%6,%7}, {%9}, {%0,%1,%2,%3};"
-        : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
-        : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(first), "r"(second));
+    if constexpr (!IS_SHORT) {
+        asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+            : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+            : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(first), "r"(second));
+        return;
+    }
 #endif
+    multiply_add(upper, lower, {rows.x, rows.y}, first);
+    if constexpr (!IS_SHORT) multiply_add(upper, lower, {rows.z, rows.w}, second);
 }
 
 // One step of 16 rows against a group.
-__device__ inline void score_step(float (&upper)[RUN], float (&lower)[RUN], uint4 rows,
-                                  const CentreFragments& centres) {
+template <bool IS_SHORT = false>
+__device__ void score_step(float (&upper)[RUN], float (&lower)[RUN], uint4 rows, const CentreFragments& centres) {
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        multiply_add(upper + 4 * half, lower + 4 * half, rows, centres.halves[half].x, centres.halves[half].y);
-        multiply_add(upper + 4 * half + 2, lower + 4 * half + 2, rows, centres.halves[half].z, centres.halves[half].w);
+        const uint4 theirs = centres.halves[half];
+        multiply_add<IS_SHORT>(upper + 4 * half, lower + 4 * half, rows, theirs.x, theirs.y);
+        multiply_add<IS_SHORT>(upper + 4 * half + 2, lower + 4 * half + 2, rows, theirs.z, theirs.w);
     }
 }
 

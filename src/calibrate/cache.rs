@@ -73,8 +73,8 @@ mod tests {
     fn a_link_belongs_to_its_slot() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::at(folder.path());
-        let [to_device, to_host] = [12e9, 13e9].map(|rate| Spelled(BytesPerSecond(rate)));
-        let link = HostLink { format: Format, to_device, to_host };
+        let [to_device, to_host, both_ways] = [12e9, 13e9, 20e9].map(|rate| Spelled(BytesPerSecond(rate)));
+        let link = HostLink { format: Format, to_device, to_host, both_ways };
         cache.keep_link("GPU-1", "0000:06:00.0", &link).unwrap();
         assert_eq!(cache.link("GPU-1", "0000:06:00.0"), Some(link));
         assert_eq!(cache.link("GPU-1", "0000:07:00.0"), None);

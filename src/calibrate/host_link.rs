@@ -1,42 +1,73 @@
 //! The speed of copies between pinned host memory and a card, which depends on the slot as much as on the card.
 
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::device::cuda::{Context, DeviceMemory, PinnedMemory, Stream};
+use crate::device::{Vigil, host};
 use crate::error::Result;
-use crate::model::GpuModel;
 use crate::store::Format;
-use crate::units::{Bytes, BytesPerSecond, MIB, Seconds, Spelled};
+use crate::units::{BytesPerSecond, MIB, Spelled};
 
-/// Large enough to hide a copy's fixed cost, and small enough to pin in about 10 ms.
-const COPY: Bytes = Bytes(32 * MIB);
+/// Large enough to hide a copy's fixed cost.
+const COPY: usize = 16 * MIB as usize;
+/// Enough to outgrow the host's cache, and to be pinned in about 20 ms.
+const COPIES: usize = 16;
+const BLOCK: usize = COPY / 64;
+/// As long as the cores may have to copy.
+const AWAKE: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct HostLink {
     pub format: Format,
     pub to_device: Spelled<BytesPerSecond>,
     pub to_host: Spelled<BytesPerSecond>,
+    /// In and out together, while the cores fill what goes in, as in a job. It may be little more than either alone.
+    pub both_ways: Spelled<BytesPerSecond>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    In,
+    Out,
+    Both,
 }
 
 impl HostLink {
-    pub fn of(model: &GpuModel) -> Self {
-        Self { format: Format, to_device: Spelled(model.host_to_device()), to_host: Spelled(model.device_to_host()) }
-    }
-
     pub fn measure(context: &Context) -> Result<Self> {
-        let mut host = PinnedMemory::new(context, COPY.0 as usize)?;
-        let device = DeviceMemory::new(context, COPY.0)?;
-        let stream = Stream::new(context)?;
-        // SAFETY: `time` waits for the copy, and so does the stream's drop, which comes before that of `host`.
-        let to_device = fastest(|| stream.time(|| unsafe { stream.start_write(device.address(), &host) }))?;
-        // SAFETY: as above.
-        let to_host = fastest(|| stream.time(|| unsafe { stream.start_read(device.address(), &mut host) }))?;
-        Ok(Self { format: Format, to_device: Spelled(to_device), to_host: Spelled(to_host) })
+        let copies = (host::memory().0 as usize / 8 / COPY).clamp(2, COPIES);
+        let mut host = PinnedMemory::new(context, copies * COPY)?;
+        let device = DeviceMemory::new(context, 2 * COPY as u64)?;
+        let (inward, outward) = (Stream::new(context)?, Stream::new(context)?);
+        let pageable = vec![1; copies / 2 * COPY];
+        let mut seconds = |way: Way| {
+            let start = Instant::now();
+            for (index, part) in host.chunks_mut(COPY).enumerate() {
+                let goes_in = way == Way::In || (way == Way::Both && index % 2 == 1);
+                if goes_in && way == Way::Both {
+                    let blocks = part.par_chunks_mut(BLOCK).zip(pageable[index / 2 * COPY..].par_chunks(BLOCK));
+                    blocks.for_each(|(to, from)| to.copy_from_slice(from));
+                }
+                // SAFETY: both streams are waited for, here or by their drop, which comes before that of `host`.
+                unsafe {
+                    match goes_in {
+                        true => inward.start_write(device.address(), part)?,
+                        false => outward.start_read(device.address() + COPY as u64, part)?,
+                    }
+                }
+            }
+            inward.wait().and(outward.wait()).map(|()| start.elapsed().as_secs_f64())
+        };
+        // The median of a few, since an idle link starts slowly.
+        let mut rate = |way| -> Result<_> {
+            let mut times = (0..5).map(|_| seconds(way)).collect::<Result<Vec<_>>>()?;
+            times.sort_by(f64::total_cmp);
+            Ok(Spelled(BytesPerSecond((copies * COPY) as f64 / times[times.len() / 2])))
+        };
+        let (to_device, to_host, vigil) = (rate(Way::In)?, rate(Way::Out)?, Vigil::new(AWAKE));
+        vigil.extend(None);
+        Ok(Self { format: Format, to_device, to_host, both_ways: rate(Way::Both)? })
     }
-}
-
-/// The best of a few, since an idle link starts slowly.
-fn fastest(mut copy: impl FnMut() -> Result<Seconds>) -> Result<BytesPerSecond> {
-    let least = (0..5).try_fold(f64::MAX, |least, _| copy().map(|seconds| least.min(seconds.0)))?;
-    Ok(BytesPerSecond(COPY.0 as f64 / least))
 }

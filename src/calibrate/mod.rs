@@ -68,7 +68,7 @@ fn recall_or_measure(card: &Card) -> Result<GpuModel> {
             link
         }
     };
-    Ok(model.with_host_link(link.to_device.0, link.to_host.0))
+    Ok(model.with_host_link(link.to_device.0, link.to_host.0).with_both_ways(Some(link.both_ways.0)))
 }
 
 /// Measures an idle card afresh. Also gives the file that later runs will read, unless other work may have interfered.
@@ -89,7 +89,7 @@ pub fn calibrate(card: &Card) -> Result<(Calibration, Option<PathBuf>)> {
         return Ok((calibration, None));
     };
     let kept = cache
-        .keep_link(&card.uuid, &slot_key(&status), &HostLink::of(&model))
+        .keep_link(&card.uuid, &slot_key(&status), &HostLink::measure(&Context::whole(card)?)?)
         .and_then(|_| cache.keep_model(&card.uuid, &model));
     Ok((calibration, kept.inspect_err(|error| eprintln!("warning: {error}")).ok()))
 }

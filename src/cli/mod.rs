@@ -10,6 +10,7 @@ mod out;
 mod page;
 mod plan;
 mod predict;
+mod queues;
 mod run;
 mod running;
 mod workload;
@@ -65,6 +66,13 @@ enum Command {
 /// The whole of the command.
 pub fn main() -> ExitCode {
     let (line, started) = (CommandLine::parse(), Instant::now());
+    let named = match &line.command {
+        Command::Run(args) => args.named_fleet(),
+        Command::Predict(args) => args.running.fleet.named(),
+        _ => None,
+    };
+    // SAFETY: reading the command line and those files starts no thread.
+    named.inspect(|fleet| unsafe { queues::ask_for(fleet) });
     ranks::launch(|ranks| exit(ranks.conclude(dispatch(line, ranks, started)))).unwrap_or_else(|error| exit(Err(error)))
 }
 

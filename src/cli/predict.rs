@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(help = DATA_HELP)]
     data: PathBuf,
     #[command(flatten)]
-    running: RunFlags,
+    pub running: RunFlags,
     #[command(flatten)]
     reading: DataFlags,
 }

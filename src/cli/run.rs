@@ -7,6 +7,7 @@ use super::input::{DATA_HELP, DataFlags, Use, workload_help};
 use super::running::RunFlags;
 use super::workload::WorkloadFlags;
 use crate::error::{Error, Result};
+use crate::model::Fleet;
 use crate::plan::SavedPlan;
 use crate::report::Ran;
 use crate::store;
@@ -28,6 +29,14 @@ pub struct Args {
     pub reading: DataFlags,
     #[command(flatten)]
     options: WorkloadFlags,
+}
+
+impl Args {
+    /// As `FleetFlags::named`, or else the plan's.
+    pub fn named_fleet(&self) -> Option<Fleet> {
+        let saved = || store::read_yaml::<SavedPlan>(self.plan.as_ref().filter(|path| path.is_file())?).ok();
+        self.running.fleet.named().or_else(|| Some(saved()?.fleet))
+    }
 }
 
 pub fn run(args: &Args, started: Instant) -> Result<Ran> {

@@ -31,6 +31,18 @@ impl From<&[u8]> for AlignedBytes {
     }
 }
 
+impl From<AlignedBytes> for bytes::Bytes {
+    fn from(bytes: AlignedBytes) -> Self {
+        Self::from_owner(bytes)
+    }
+}
+
+impl AsRef<[u8]> for AlignedBytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
 impl Deref for AlignedBytes {
     type Target = [u8];
     fn deref(&self) -> &[u8] {

@@ -17,8 +17,8 @@ pub trait Source: Send + Sync {
     /// Fills `bytes` with these rows, row-major, as the shape's elements.
     fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()>;
 
-    /// These bytes of all rows as a mapping of the file, if it stores them just as `read` gives them. It is for a card
-    /// to copy from: the host would crash on a page that the file has lost.
+    /// These bytes of all rows as a mapping of the file, if it stores them just as `read` gives them. It is only for
+    /// copying to a card: the bytes may change, and a page that the file has lost raises a signal.
     fn map(&self, _bytes: Range<u64>) -> Option<memmap2::Mmap> {
         None
     }

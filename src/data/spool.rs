@@ -22,11 +22,14 @@ pub struct Room {
 }
 
 pub enum Piece {
-    Memory(Box<[u8]>),
+    Memory(bytes::Bytes),
     Scratch { file: Arc<File>, offset: u64, len: u64 },
 }
 
 impl Room {
+    /// A device's outputs are held as they are only from this size on, since less may keep a far larger buffer alive.
+    pub const LEAST_HELD: u64 = 8 * MIB;
+
     /// A `scratch` folder is tried at once, so that a wrong one is not found after hours.
     pub fn new(memory: Bytes, scratch: Option<&Path>) -> Result<Self> {
         let folder = scratch.map_or_else(std::env::temp_dir, Path::to_owned);
@@ -42,12 +45,22 @@ impl Room {
         self.memory_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes as u64)).is_ok()
     }
 
+    pub fn left(&self) -> u64 {
+        self.memory_left.load(Relaxed)
+    }
+
+    /// A device's outputs, or a copy of them, if the budget has room.
+    pub fn hold(&self, bytes: &bytes::Bytes) -> Option<bytes::Bytes> {
+        let held = || if bytes.len() as u64 >= Self::LEAST_HELD { bytes.clone() } else { bytes.to_vec().into() };
+        self.take(bytes.len()).then(held)
+    }
+
     pub fn give_back(&self, bytes: usize) {
         self.memory_left.fetch_add(bytes as u64, Relaxed);
     }
 
     pub(super) fn keep(&self, bytes: Vec<u8>) -> Result<Piece> {
-        if self.take(bytes.len()) { Ok(Piece::Memory(bytes.into())) } else { self.spill(&bytes) }
+        if self.take(bytes.len()) { Ok(Piece::Memory(bytes.into_boxed_slice().into())) } else { self.spill(&bytes) }
     }
 
     pub(super) fn spill(&self, bytes: &[u8]) -> Result<Piece> {
@@ -76,11 +89,14 @@ pub struct Spool {
 }
 
 impl Spool {
-    /// A copy, made on all cores.
-    pub fn of(bytes: &[u8], room: &Room) -> Result<Self> {
-        let pieces = bytes.par_chunks(MIB as usize).map(|piece| room.keep(piece.to_vec()));
+    /// A device's outputs.
+    pub fn of(bytes: &bytes::Bytes, room: &Room) -> Result<Self> {
+        let pieces = match room.hold(bytes) {
+            Some(held) => vec![Piece::Memory(held)],
+            None => bytes.par_chunks(MIB as usize).map(|piece| room.spill(piece)).collect::<Result<_>>()?,
+        };
         let mut spool = Self::default();
-        pieces.collect::<Result<Vec<_>>>()?.into_iter().for_each(|piece| spool.push(piece));
+        pieces.into_iter().for_each(|piece| spool.push(piece));
         Ok(spool)
     }
 

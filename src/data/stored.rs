@@ -93,8 +93,8 @@ impl Stored {
     pub fn map(&self, bytes: Range<u64>) -> Option<memmap2::Mmap> {
         let Self::Open { file, .. } = self else { return None };
         let mut options = memmap2::MmapOptions::new();
-        options.offset(bytes.start).len((bytes.end - bytes.start) as usize).populate();
-        // SAFETY: no host code reads these pages, so a change to the file cannot break its assumptions.
+        options.offset(bytes.start).len((bytes.end - bytes.start) as usize);
+        // SAFETY: these pages are only ever copied, as `Source::map` says.
         unsafe { options.map(&**file) }.ok()
     }
 

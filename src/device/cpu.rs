@@ -1,14 +1,12 @@
 //! The CPU as a device: its threads take blocks of rows as they become free.
 
-use std::ops::Range;
-use std::sync::Mutex;
-
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{BatchJob, Device, Job, Outcome, add_sums, pieces};
+use super::{BatchJob, Device, Job, Outcome, pieces};
 use crate::data::AlignedBytes;
 use crate::error::{Error, Result};
 use crate::units::Bytes;
+use crate::workload::Sums;
 
 /// Small jobs are cut finer, so that the threads still finish together.
 const FEWEST_BLOCKS_A_THREAD: u64 = 8;
@@ -33,11 +31,10 @@ impl Device for Cpu {
         let fine = pieces::count(&job.rows) / threads / FEWEST_BLOCKS_A_THREAD;
         let block_rows =
             fine.min(shape.block_rows()).max(1).next_multiple_of(job.stage.granule().max(FEWEST_BLOCK_ROWS));
-        let blocks = blocks(&job.rows, block_rows);
 
-        let mut sums = Vec::new();
-        for part in job.watch.on_host(|| Ok(self.threads.broadcast(|_| work(job, &blocks))))? {
-            sums = add_sums(sums, part?);
+        let mut sums = Sums::default();
+        for part in job.watch.on_host(|| Ok(self.threads.broadcast(|_| work(job, block_rows))))? {
+            sums = sums.plus(Sums::Owned(part?));
         }
         let each = block_rows * (shape.row_bytes() + results.output_bytes_per_row()) + results.sum_bytes();
         self.peak_memory = self.peak_memory.max(Bytes(threads * each));
@@ -47,35 +44,25 @@ impl Device for Cpu {
     fn run_batches(&mut self, job: &BatchJob) -> Result<Outcome> {
         let (threads, traffic) = (self.threads.current_num_threads() as u64, job.stage.traffic());
         let block_rows = job.stage.cpu_rows(pieces::count(&job.rows), threads);
-        let blocks = blocks(&job.rows, block_rows);
         let work = || {
-            std::iter::from_fn(&blocks).try_for_each(|block| {
+            std::iter::from_fn(|| job.claims.take(block_rows, threads)).try_for_each(|block| {
                 job.watch.check()?;
-                job.stage.run_on_cpu(block.clone(), &*job.collector).map(|()| job.show_progress(&block))
+                job.stage.run_on_cpu(block.clone(), &*job.collector).map(|()| job.finish_batch(&block))
             })
         };
         job.watch.on_host(|| self.threads.broadcast(|_| work()).into_iter().collect::<Result<()>>())?;
         let held = (threads * block_rows) as f64 * (traffic.input + traffic.output);
         self.peak_memory = self.peak_memory.max(Bytes(held as u64));
-        Ok(Outcome { peak_memory: self.peak_memory, ..Outcome::default() })
+        Ok(Outcome { rows: Some(job.claims.finished_rows()), peak_memory: self.peak_memory, ..Outcome::default() })
     }
 }
 
-/// Hands out the blocks of these runs, to any thread.
-fn blocks(runs: &[Range<u64>], rows_each: u64) -> impl Fn() -> Option<Range<u64>> {
-    let cut = move |run: Range<u64>| {
-        run.clone().step_by(rows_each as usize).map(move |start| start..run.end.min(start + rows_each))
-    };
-    let blocks = Mutex::new(runs.iter().cloned().flat_map(cut));
-    move || blocks.lock().ok()?.next()
-}
-
 /// One thread's part. Returns its sums.
-fn work(job: &Job, next_block: impl Fn() -> Option<Range<u64>>) -> Result<Vec<i64>> {
+fn work(job: &Job, block_rows: u64) -> Result<Vec<i64>> {
     let (source, results) = (job.stage.source(), job.stage.results());
     let (mut rows, mut outputs) = (AlignedBytes::default(), vec![AlignedBytes::default(); results.outputs.len()]);
     let mut sums = Vec::new();
-    while let Some(block) = next_block() {
+    while let Some(block) = job.claims.take(block_rows, 1) {
         job.watch.check()?;
         sums.resize(results.sum_cells, 0);
         source.read(block.clone(), rows.resized(source.shape().bytes_of(&block)))?;

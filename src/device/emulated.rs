@@ -1,12 +1,13 @@
 //! A card whose kernels the interpreter executes. Everything happens at once, whatever the lane.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Instant;
 
-use super::gpu::{Gpu, landed_parts};
+use bytes::Bytes;
+
+use super::gpu::{Gpu, RowCopy, landed_parts};
 use super::kernels::Loaded;
-use crate::data::{AlignedBytes, Source};
+use crate::data::AlignedBytes;
 use crate::error::Result;
 use crate::interp::{Executable, Memory};
 use crate::launch::Launch;
@@ -42,17 +43,12 @@ impl Gpu for EmulatedGpu {
         self.memory.write(address, bytes)
     }
 
-    fn upload_rows(
-        &mut self,
-        lane: usize,
-        address: u64,
-        source: &Arc<dyn Source>,
-        rows: Range<u64>,
-        _: bool,
-    ) -> Result<()> {
-        let mut bytes = vec![0; source.shape().bytes_of(&rows)];
-        source.read(rows, &mut bytes)?;
-        self.upload(lane, address, &bytes)
+    fn upload_rows(&mut self, lane: usize, address: u64, RowCopy { source, rows, watch, .. }: RowCopy) -> Result<()> {
+        watch.on_host(|| {
+            let mut bytes = vec![0; source.shape().bytes_of(&rows)];
+            source.read(rows, &mut bytes)?;
+            self.upload(lane, address, &bytes)
+        })
     }
 
     fn launch(&mut self, _: usize, launch: &Launch, addresses: &[u64]) -> Result<()> {
@@ -66,8 +62,8 @@ impl Gpu for EmulatedGpu {
         places.try_for_each(|(part, place)| self.memory.read(part.start, &mut landing[place]))
     }
 
-    fn finish(&mut self, lane: usize) -> Result<&[u8]> {
-        Ok(&self.downloads[lane])
+    fn finish(&mut self, lane: usize) -> Result<Bytes> {
+        Ok(std::mem::take(&mut self.downloads[lane]).into())
     }
 
     fn mark(&mut self, _: usize) -> Result<()> {

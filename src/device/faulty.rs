@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::EmulatedGpu;
-use super::gpu::Gpu;
-use crate::data::Source;
+use super::gpu::{Gpu, RowCopy};
 use crate::error::{Error, Result};
 use crate::launch::Launch;
 use crate::units::Seconds;
@@ -84,15 +82,8 @@ impl Gpu for Faulty {
         self.call(Call::Copy)?.upload(lane, address, bytes)
     }
 
-    fn upload_rows(
-        &mut self,
-        lane: usize,
-        to: u64,
-        from: &Arc<dyn Source>,
-        rows: Range<u64>,
-        again: bool,
-    ) -> Result<()> {
-        self.call(Call::Copy)?.upload_rows(lane, to, from, rows, again)
+    fn upload_rows(&mut self, lane: usize, address: u64, copy: RowCopy) -> Result<()> {
+        self.call(Call::Copy)?.upload_rows(lane, address, copy)
     }
 
     fn launch(&mut self, lane: usize, launch: &Launch, addresses: &[u64]) -> Result<()> {
@@ -103,7 +94,7 @@ impl Gpu for Faulty {
         self.call(Call::ReadBack)?.download(lane, parts)
     }
 
-    fn finish(&mut self, lane: usize) -> Result<&[u8]> {
+    fn finish(&mut self, lane: usize) -> Result<bytes::Bytes> {
         self.call(Call::Wait)?.finish(lane)
     }
 

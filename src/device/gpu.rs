@@ -3,13 +3,22 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
+use super::watch::Watch;
 use crate::data::Source;
 use crate::error::Result;
 use crate::launch::Launch;
 use crate::units::Seconds;
 
-/// Fewer bytes than this are quicker to copy than to hand to another core.
-pub const COPIED_A_TASK: usize = 1 << 19;
+pub struct RowCopy<'a> {
+    pub source: &'a Arc<dyn Source>,
+    pub rows: Range<u64>,
+    /// Whether every pass will upload these rows.
+    pub again: bool,
+    /// It is told when the host reads, and so knows when it waits for the card.
+    pub watch: &'a Watch,
+}
 
 /// Work on a lane runs in order, and lanes overlap. No call need wait for its work, except `finish`.
 pub trait Gpu: Send {
@@ -24,28 +33,30 @@ pub trait Gpu: Send {
 
     fn upload(&mut self, lane: usize, address: u64, bytes: &[u8]) -> Result<()>;
 
-    /// `again` says that every pass will upload these rows.
-    fn upload_rows(
-        &mut self,
-        lane: usize,
-        address: u64,
-        source: &Arc<dyn Source>,
-        rows: Range<u64>,
-        again: bool,
-    ) -> Result<()>;
+    fn upload_rows(&mut self, lane: usize, address: u64, copy: RowCopy) -> Result<()>;
 
     fn launch(&mut self, lane: usize, launch: &Launch, addresses: &[u64]) -> Result<()>;
 
     /// At most once between two `finish`es of the lane. The parts land as [`landed_parts`] says.
     fn download(&mut self, lane: usize, parts: &[Range<u64>]) -> Result<()>;
 
-    /// Readies the lane for these launches, and for copying so many bytes in and out.
-    fn prepare(&mut self, _lane: usize, _launches: &[Launch], _staged: u64, _landed: u64) -> Result<()> {
+    /// This and the next two do beforehand what the first use would.
+    fn prepare_launches(&mut self, _launches: &[Launch]) -> Result<()> {
         Ok(())
     }
 
-    /// Waits for the lane. Returns what it downloaded, aligned for any number type.
-    fn finish(&mut self, lane: usize) -> Result<&[u8]>;
+    /// For uploads of so many bytes `at_once` from these runs of rows.
+    fn prepare_rows(&mut self, _source: &Arc<dyn Source>, _runs: &[Range<u64>], _at_once: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// For so many downloads to be held at the same time.
+    fn prepare_landings(&mut self, _count: u64, _bytes: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Waits for the lane. Gives away what it has downloaded since, aligned for any number type.
+    fn finish(&mut self, lane: usize) -> Result<Bytes>;
 
     /// Has the card note the time at which the lane's work so far is done.
     fn mark(&mut self, lane: usize) -> Result<()>;

@@ -1,5 +1,6 @@
 //! Where work runs: real cards, emulated cards and the CPU, behind one trait.
 
+mod backlog;
 mod cpu;
 pub mod cuda;
 mod emulated;
@@ -12,24 +13,25 @@ mod real;
 mod spans;
 mod storage;
 pub mod trial;
+mod vigil;
 mod watch;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use backlog::Claims;
 pub use cpu::Cpu;
 pub use emulated::EmulatedGpu;
-use gpu::COPIED_A_TASK;
 pub use pipeline::Pipeline;
-use rayon::prelude::*;
-pub use real::RealGpu;
+pub use real::{FileAccess, RealGpu};
 pub use spans::{Activity, Span};
+pub use vigil::Vigil;
 pub use watch::Watch;
 
 use crate::error::Result;
 use crate::progress;
 use crate::units::Bytes;
-use crate::workload::{Batches, Collect, Gather, Stage};
+use crate::workload::{Batches, Collect, Gather, Stage, Sums};
 
 pub trait Device: Send {
     fn run(&mut self, job: &Job) -> Result<Outcome>;
@@ -49,6 +51,8 @@ pub struct Job<S: ?Sized = dyn Stage, C: ?Sized = dyn Collect> {
     pub collector: Arc<C>,
     /// Runs of rows. A card reloads only what follows the first difference from its last job's.
     pub rows: Vec<Range<u64>>,
+    /// Where batches come from: those rows, or more or fewer if devices share their backlog.
+    pub claims: Claims,
     /// Whether later passes will sweep the same rows, so that they are worth keeping.
     pub recurring: bool,
     pub watch: Arc<Watch>,
@@ -56,13 +60,21 @@ pub struct Job<S: ?Sized = dyn Stage, C: ?Sized = dyn Collect> {
     pub traced: bool,
     /// How far a row moves the progress bar.
     pub progress_per_row: f64,
+    /// The share of the outputs that the gatherer may hold at the same time.
+    pub held_share: f64,
 }
 
 pub type BatchJob = Job<dyn Batches, dyn Gather>;
 
 impl<S: ?Sized, C: ?Sized> Job<S, C> {
     pub fn new(stage: Arc<S>, collector: Arc<C>, rows: Vec<Range<u64>>, recurring: bool) -> Self {
-        Self { stage, collector, rows, recurring, watch: Arc::default(), traced: false, progress_per_row: 0.0 }
+        let (watch, claims) = (Arc::default(), Claims::alone(rows.clone()));
+        Self { stage, collector, rows, claims, recurring, watch, traced: false, progress_per_row: 0.0, held_share: 0.0 }
+    }
+
+    fn finish_batch(&self, rows: &Range<u64>) {
+        self.claims.finish(rows);
+        self.show_progress(rows);
     }
 
     fn show_progress(&self, rows: &Range<u64>) {
@@ -72,26 +84,15 @@ impl<S: ?Sized, C: ?Sized> Job<S, C> {
 
 #[derive(Debug, Clone, Default)]
 pub struct Outcome {
-    pub sums: Vec<i64>,
+    pub sums: Sums,
     /// False if the pass also loaded rows, compiled kernels or rebuilt its memo, so that its time is not typical.
     pub steady: bool,
+    /// Those that it did, of a job of batches.
+    pub rows: Option<u64>,
     pub peak_memory: Bytes,
     /// The rows that a card can keep from now on, if it has just found less memory than was planned.
     pub reduced_capacity: Option<u64>,
     pub spans: Vec<Span>,
-}
-
-/// An empty list stands for zeros. Sums wrap, like the cards' own: a partial one may pass through any value on its way.
-pub fn add_sums(mut total: Vec<i64>, part: Vec<i64>) -> Vec<i64> {
-    if total.is_empty() {
-        return part;
-    }
-    total
-        .par_iter_mut()
-        .zip(part)
-        .with_min_len(COPIED_A_TASK / size_of::<i64>())
-        .for_each(|(total, part)| *total = total.wrapping_add(part));
-    total
 }
 
 #[cfg(test)]

@@ -11,12 +11,14 @@ const TOLERATED_SPREAD: f64 = 0.01;
 const WORTH_MOVING: f64 = 0.001;
 /// Moving rows costs a slower pass, so each such correction doubles the passes that the next one needs.
 const FIRST_PATIENCE: usize = 3;
+/// While the evidence is weak, it is gathered over at least this many passes.
+const REMEMBERED_PASSES: usize = 24;
 
 pub struct Balancer {
     slabs: Slabs,
     /// As last corrected.
     costs: Costs,
-    /// Each device's times in the passes since the last decision. An emulated card has none: its clock is its model.
+    /// Each device's times in the latest passes under this split. An emulated card has none: its clock is its model.
     timed: Vec<Vec<Seconds>>,
     passes: usize,
     patience: usize,
@@ -32,22 +34,36 @@ impl Balancer {
     pub fn observe(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
         self.timed.iter_mut().zip(times).for_each(|(timed, time)| timed.extend(*time));
         self.passes += 1;
-        let is_sure = self.passes >= self.patience;
+        let is_due = self.passes >= self.patience;
         let typical: Vec<Option<Seconds>> = self.timed.iter().map(|timed| median(timed)).collect();
 
         let mut decision = self.propose(split, times, BEYOND_NOISE)?;
-        if decision.is_none() && is_sure {
+        if decision.is_none() && is_due && self.is_beyond_doubt(&typical) {
             decision = self.propose(split, &typical, WORTH_MOVING)?;
             self.patience *= if decision.is_some() { 2 } else { 1 };
         }
-        if is_sure || decision.is_some() {
-            self.timed.iter_mut().for_each(Vec::clear);
+        if is_due || decision.is_some() {
+            let kept = if decision.is_some() { 0 } else { REMEMBERED_PASSES };
+            self.timed.iter_mut().for_each(|timed| _ = timed.drain(..timed.len().saturating_sub(kept)));
             self.passes = 0;
         }
         Ok(decision.map(|(costs, split)| {
             self.costs = costs;
             split
         }))
+    }
+
+    /// Whether the slowest device's lag behind the quickest is about three standard errors. A correction that follows
+    /// noise would leave them farther apart than they were.
+    fn is_beyond_doubt(&self, typical: &[Option<Seconds>]) -> bool {
+        let mut timed =
+            Vec::from_iter(typical.iter().zip(&self.timed).filter_map(|(time, all)| Some((time.as_ref()?.0, all))));
+        timed.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let [(quick, quickest), .., (slow, slowest)] = timed[..] else { return true };
+        let lags = slowest.iter().zip(quickest).map(|(slow, quick)| slow.0 - quick.0);
+        // The mean deviation, since one pass that the host delayed would swamp the squares.
+        let (passes, deviations) = (quickest.len() as f64, lags.map(|lag| (lag - (slow - quick)).abs()).sum::<f64>());
+        slow - quick >= 3.0 * deviations / (passes - 1.0) / passes.sqrt()
     }
 
     fn propose(&self, split: &[u64], times: &[Option<Seconds>], least_gain: f64) -> Result<Option<(Costs, Vec<u64>)>> {
@@ -135,9 +151,18 @@ mod tests {
     }
 
     #[test]
+    fn an_error_is_corrected_beneath_noise_that_is_not_followed() {
+        let noise = |run: u64, pass: u64, device: usize| 1.0 + 0.01 * Draws::new(run).fork(pass).bell(device as u64);
+        let disturbed = (0..100).filter(|run| simulate(12, |pass, device| noise(*run, pass, device)).1 > 0).count();
+        assert!(disturbed < 30, "{disturbed} of 100 even splits were changed");
+        let (spreads, _) = simulate(60, |pass, device| noise(0, pass, device) * [1.0, 1.06, 1.0][device]);
+        assert!(spreads[30..].iter().sum::<f64>() / 30.0 < 0.025, "{spreads:?}");
+    }
+
+    #[test]
     fn a_restless_device_does_not_keep_rows_moving() {
         let (_, corrections) = simulate(300, |pass, device| 1.0 + 0.02 * Draws::new(pass).bell(device as u64));
-        assert!((1..=6).contains(&corrections), "{corrections}");
+        assert!(corrections <= 6, "{corrections}");
     }
 
     #[test]

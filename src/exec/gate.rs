@@ -30,7 +30,7 @@ impl Gate {
 }
 
 impl Gather for Gate {
-    fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
+    fn gather(&self, rows: Range<u64>, outputs: &[bytes::Bytes]) -> Result<()> {
         let gatherer = self.gatherer.read();
         let gathered = gatherer.as_ref().map_or(Ok(()), |gatherer| gatherer.gather(rows, outputs));
         gathered.inspect_err(|error| _ = self.failure.set(error.clone()))

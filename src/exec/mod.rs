@@ -19,7 +19,6 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod timeline;
-mod vigil;
 
 pub use checkpoint::Checkpoint;
 pub use identity::Identity;

@@ -1,7 +1,7 @@
 //! Turns a plan's members into devices that can run.
 
 use crate::device::cuda::{Card, Context};
-use crate::device::{Cpu, Device, EmulatedGpu, Pipeline, RealGpu};
+use crate::device::{Cpu, Device, EmulatedGpu, FileAccess, Pipeline, RealGpu, host};
 use crate::error::{Error, Result};
 use crate::model::DeviceKind;
 use crate::plan::{Hardware, Plan, Platform};
@@ -43,7 +43,7 @@ pub fn open_device(plan: &Plan, index: usize, context: Option<Context>) -> Resul
     let member = &plan.platform.members[index];
     Ok(match (&member.hardware, plan.layouts[index], context) {
         (Hardware::Gpu { model, .. }, Some(layout), Some(context)) => {
-            Box::new(Pipeline::new(RealGpu::new(context, may_pin_file(plan))?, (**model).clone(), layout))
+            Box::new(Pipeline::new(RealGpu::new(context, file_access(plan))?, (**model).clone(), layout))
         }
         (Hardware::Gpu { model, .. }, Some(layout), None) => {
             Box::new(Pipeline::new(EmulatedGpu::default(), (**model).clone(), layout))
@@ -53,9 +53,15 @@ pub fn open_device(plan: &Plan, index: usize, context: Option<Context>) -> Resul
     })
 }
 
-/// Only if the host could hold all of its rows with room to spare.
-fn may_pin_file(Plan { platform, sweeps, .. }: &Plan) -> bool {
+/// Pinned pages count against the host's limit, and mapped ones only by their page tables. A file that the machine
+/// cannot cache comes from storage, and gains nothing by either.
+fn file_access(Plan { platform, sweeps, .. }: &Plan) -> FileAccess {
+    const MAPPED_BYTES_A_TABLE_BYTE: u64 = 512;
     let rows: u64 = platform.local_members().map(|member| sweeps[0].split[member]).sum();
-    let memory = platform.hosts[platform.ranks.index()].memory;
-    memory.is_none_or(|memory| rows * sweeps[0].shape.row_bytes() <= memory.0 / 4 * 3)
+    let limit = platform.hosts[platform.ranks.index()].memory.unwrap_or_else(host::memory).0;
+    match rows * sweeps[0].shape.row_bytes() {
+        bytes if bytes <= limit / 4 * 3 => FileAccess::Pin,
+        bytes if bytes <= host::memory().0 && bytes / MAPPED_BYTES_A_TABLE_BYTE <= limit / 8 => FileAccess::Map,
+        _ => FileAccess::Read,
+    }
 }

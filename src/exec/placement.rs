@@ -24,7 +24,11 @@ impl Placement {
     }
 
     pub fn split(&self) -> Vec<u64> {
-        self.runs.iter().map(|runs| runs.iter().map(|run| run.end - run.start).sum()).collect()
+        (0..self.runs.len()).map(|device| self.rows_of(device)).collect()
+    }
+
+    pub fn rows_of(&self, device: usize) -> u64 {
+        self.runs[device].iter().map(|run| run.end - run.start).sum()
     }
 
     pub fn digest(&self) -> u64 {

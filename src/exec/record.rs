@@ -26,6 +26,8 @@ pub struct Record {
 #[derive(Debug, Clone)]
 pub struct TimedPass {
     pub seconds: Seconds,
+    /// The rows that each device did.
+    pub split: Vec<u64>,
     /// None for a device that is idle or emulated.
     pub devices: Vec<Option<Seconds>>,
     pub steady: bool,
@@ -51,13 +53,13 @@ pub enum Mishap {
 }
 
 impl Record {
-    pub fn note(&mut self, split: Vec<u64>, pass: TimedPass) {
+    pub fn note(&mut self, pass: TimedPass) {
         let has_steady = self.passes.front().is_some_and(|first| first.steady);
         if has_steady && !pass.steady {
             return;
         }
-        if split != self.split || pass.steady != has_steady {
-            (self.split, self.passes) = (split, VecDeque::new());
+        if pass.split != self.split || pass.steady != has_steady {
+            (self.split, self.passes) = (pass.split.clone(), VecDeque::new());
         }
         if self.passes.len() == KEPT_PASSES {
             self.passes.pop_front();

@@ -46,6 +46,10 @@ impl Shares {
         Placement::new(&Slabs::of(shape, planned.granule).in_proportion(&weights), planned.granule)
     }
 
+    pub fn is_corrected(&self) -> bool {
+        self.balancer.is_some()
+    }
+
     /// Takes the times of a steady main pass.
     pub fn observe(&mut self, times: &[Option<Seconds>]) -> Result<()> {
         if let Some(balancer) = &mut self.balancer {

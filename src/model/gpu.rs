@@ -26,6 +26,7 @@ pub struct GpuModel {
     /// Those of the whole card, also in a partition.
     figures: Figures,
     sms: u32,
+    both_ways: Option<BytesPerSecond>,
 }
 
 impl GpuModel {
@@ -54,7 +55,7 @@ impl GpuModel {
     pub fn from_file(file: ModelFile) -> Result<Self> {
         let lender = file.borrows_from.as_deref().map(Self::built_in).transpose();
         let figures = file.resolve(lender.map_err(|error| error.at("borrows_from"))?.map(|model| model.figures))?;
-        Ok(Self { file: Arc::new(file), sms: figures.multiprocessors, figures })
+        Ok(Self { file: Arc::new(file), sms: figures.multiprocessors, figures, both_ways: None })
     }
 
     /// `sms` of the multiprocessors, with all of the card's L2 and DRAM.
@@ -71,12 +72,16 @@ impl GpuModel {
         figures.dram_bandwidth = figures.dram_bandwidth * (1.0 / busy as f64);
         figures.l2_bandwidth = figures.l2_bandwidth * (1.0 / busy as f64);
         figures.l2_size = Bytes((figures.l2_size.0 as f64 * part_of_l2) as u64);
-        Self { file: self.file.clone(), figures, sms: 1 }
+        Self { file: self.file.clone(), figures, sms: 1, both_ways: None }
     }
 
     pub fn with_host_link(mut self, to_device: BytesPerSecond, to_host: BytesPerSecond) -> Self {
         (self.figures.host_to_device, self.figures.device_to_host) = (to_device, to_host);
         self
+    }
+
+    pub fn with_both_ways(self, both_ways: Option<BytesPerSecond>) -> Self {
+        Self { both_ways, ..self }
     }
 
     pub fn file(&self) -> &ModelFile {
@@ -143,6 +148,11 @@ impl GpuModel {
 
     pub fn device_to_host(&self) -> BytesPerSecond {
         self.figures.device_to_host
+    }
+
+    /// What the host link carries in and out together. It is measured for a real card, since the host decides it.
+    pub fn both_ways(&self) -> Option<BytesPerSecond> {
+        self.both_ways
     }
 
     pub fn launch_overhead(&self) -> Seconds {

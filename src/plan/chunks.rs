@@ -28,6 +28,8 @@ pub fn too_small(memory: Bytes, needed: Bytes) -> Error {
     Error::input(format!("{memory} of memory is too small for one chunk: this job needs at least memory={needed}"))
 }
 
+/// A card's partitions ask for as many bytes each, so that they get equal turns on its link.
 pub fn wanted_rows(row_bytes: u64, gpu: &GpuModel) -> u64 {
-    ((CHUNK_BYTES_AN_SM / row_bytes).max(CHUNK_ROWS_AN_SM) * u64::from(gpu.sms())).min(LARGEST_CHUNK_BYTES / row_bytes)
+    let by_bytes = CHUNK_BYTES_AN_SM / row_bytes * u64::from(gpu.figures().multiprocessors);
+    by_bytes.max(CHUNK_ROWS_AN_SM * u64::from(gpu.sms())).min(LARGEST_CHUNK_BYTES / row_bytes)
 }

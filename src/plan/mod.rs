@@ -21,6 +21,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod total;
+mod turns;
 
 pub use batching::{first_batch, lane_room};
 pub use chunks::{OUTPUT_LANES, STREAM_LANES};

@@ -71,6 +71,8 @@ pub struct SharedResource {
 pub enum Bottleneck {
     /// A host link; the bandwidth is for each direction.
     Link,
+    /// A host link; the bandwidth is for both directions together.
+    BothWays,
     /// The memory of a card that is partitioned.
     Dram,
 }
@@ -160,12 +162,14 @@ mod as_its_file {
 
     pub fn serialize<S: Serializer>(model: &GpuModel, serializer: S) -> Result<S::Ok, S::Error> {
         let file = store::to_yaml(model.file()).map_err(ser::Error::custom)?;
-        (file, model.sms(), model.host_to_device(), model.device_to_host()).serialize(serializer)
+        (file, model.sms(), model.host_to_device(), model.device_to_host(), model.both_ways()).serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<GpuModel>, D::Error> {
-        let (file, sms, to_device, to_host): (String, _, _, _) = Deserialize::deserialize(deserializer)?;
+        let (file, sms, to_device, to_host, both_ways): (String, _, _, _, _) = Deserialize::deserialize(deserializer)?;
         let model = store::parse_yaml(&file).and_then(GpuModel::from_file).and_then(|model| model.partition(sms));
-        model.map(|model| Box::new(model.with_host_link(to_device, to_host))).map_err(de::Error::custom)
+        model
+            .map(|model| Box::new(model.with_host_link(to_device, to_host).with_both_ways(both_ways)))
+            .map_err(de::Error::custom)
     }
 }

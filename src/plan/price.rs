@@ -30,6 +30,8 @@ struct Priced {
     rows: u64,
     seconds: f64,
     scales: bool,
+    /// Whether launches run side by side, and so fill each other's last waves.
+    overlaps: bool,
 }
 
 impl Priced {
@@ -37,7 +39,8 @@ impl Priced {
     fn per_row(&self, sms: u32, rows: u64) -> Option<f64> {
         let (width, per_row) = (f64::from(sms) / f64::from(self.sms), self.seconds / self.rows as f64);
         let length = rows as f64 / self.rows as f64 / width;
-        let is_alike = (0.8..=1.25).contains(&length) || self.seconds * length.min(1.0) >= NONLINEAR_SECONDS;
+        let longest = if self.overlaps { f64::INFINITY } else { 1.25 };
+        let is_alike = (0.8..=longest).contains(&length) || self.seconds * length.min(1.0) >= NONLINEAR_SECONDS;
         (is_alike && (sms == self.sms || (self.scales && sms < self.sms))).then_some(per_row / width)
     }
 }
@@ -56,7 +59,9 @@ impl<'a> CardPricer<'a> {
         };
         let price = |rows: u64, residence, known: &mut Vec<Priced>| {
             let rows = rows.clamp(1, MOST_ROWS_A_LAUNCH);
-            per_row(gpu, rows, known, || Specimen::of_stage(stage, gpu, rows, residence))
+            per_row(gpu, rows, residence == Residence::Streamed, known, || {
+                Specimen::of_stage(stage, gpu, rows, residence)
+            })
         };
         let mut resident = || price(rows.min(layout.resident_capacity), Residence::Resident, known_resident);
         let mut streamed = || price(rows.min(layout.chunk_rows), Residence::Streamed, known_streamed);
@@ -76,6 +81,7 @@ impl<'a> CardPricer<'a> {
 fn per_row(
     gpu: &GpuModel,
     rows: u64,
+    overlaps: bool,
     known: &mut Vec<Priced>,
     make: impl Fn() -> Result<Vec<Specimen>>,
 ) -> Result<f64> {
@@ -87,7 +93,7 @@ fn per_row(
     let scales =
         usage.all(|each| !matches!(each.resource, Resource::Dram | Resource::L2) || each.percent_of_peak < 50.0);
     let seconds = estimates.iter().map(|estimate| estimate.kernel_seconds().0).sum();
-    known.push(Priced { sms: gpu.sms(), rows, seconds, scales });
+    known.push(Priced { sms: gpu.sms(), rows, seconds, scales, overlaps });
     Ok(seconds / rows as f64)
 }
 
@@ -116,7 +122,8 @@ fn price_batches(
     let allowance = Allowance { gpu, memory: layout.memory, growth: 1 };
     let (batch, rows) = first_batch(stage, allowance, 0..rows.clamp(1, stage.shape().rows))?;
     let calls = gpu.launch_overhead().0 * (batch.launches.len() + batch.parts.len()) as f64;
-    let compute = per_row(gpu, rows, known, || Specimen::of_batch(stage, allowance, rows))?.max(calls / rows as f64);
+    let compute =
+        per_row(gpu, rows, true, known, || Specimen::of_batch(stage, allowance, rows))?.max(calls / rows as f64);
     let traffic = stage.traffic();
     let [upload, download] = [traffic.input / gpu.host_to_device().0, traffic.output / gpu.device_to_host().0];
     let broadcasts = batch.parts.iter().filter(|part| part.is_common() && matches!(part.start, Start::Bytes(_)));

@@ -10,16 +10,19 @@ use crate::workload::{Batches, ExpectedPass, Input, Stage, Work};
 
 /// Long enough for clocks and caches to settle. A few rows are timed for no longer than a few passes take.
 const TIMING: Duration = Duration::from_millis(40);
+/// Where the CPU shares a repeated pass with other devices, an error in its price keeps them waiting every time.
+const CAREFUL_TIMING: Duration = Duration::from_millis(250);
 const WARP_ROWS: u64 = 32;
 
 /// Runs the stage on all the threads at once, since they share caches, clocks and often cores. Threads beyond this
 /// machine's are taken to be as fast as its own.
-pub fn price_cpu(pass: &ExpectedPass, input: &Input, threads: usize) -> Result<DeviceCost> {
+pub fn price_cpu(pass: &ExpectedPass, input: &Input, threads: usize, has_company: bool) -> Result<DeviceCost> {
+    let timing = if has_company && pass.times > 2 { CAREFUL_TIMING } else { TIMING };
     let time_one = |thread: usize| match (&pass.work, input) {
         (Work::Rows(stage), Input::Rows(rows)) if pass.reads_input => {
-            time_rows(&**stage, &**rows, pass, thread, threads)
+            time_rows(&**stage, &**rows, pass, [thread, threads], timing)
         }
-        (Work::Rows(stage), _) => time_rows(&**stage, &**stage.source(), pass, thread, threads),
+        (Work::Rows(stage), _) => time_rows(&**stage, &**stage.source(), pass, [thread, threads], timing),
         (Work::Batches(stage), _) => time_batches(&**stage, stage.cpu_rows(pass.rows, threads as u64)),
     };
     let running = threads.min(std::thread::available_parallelism().map_or(1, usize::from));
@@ -42,7 +45,13 @@ struct Pace {
     block_rows: u64,
 }
 
-fn time_rows(stage: &dyn Stage, rows: &dyn Source, pass: &ExpectedPass, thread: usize, threads: usize) -> Result<Pace> {
+fn time_rows(
+    stage: &dyn Stage,
+    rows: &dyn Source,
+    pass: &ExpectedPass,
+    [thread, threads]: [usize; 2],
+    timing: Duration,
+) -> Result<Pace> {
     let (shape, results) = (rows.shape(), stage.results());
     let block_rows = shape.block_rows().min(stage.source().shape().rows).min(shape.rows);
     let mut block = AlignedBytes::zeroed(shape.bytes_of(&(0..block_rows)));
@@ -50,7 +59,7 @@ fn time_rows(stage: &dyn Stage, rows: &dyn Source, pass: &ExpectedPass, thread: 
         results.outputs.iter().map(|bytes| AlignedBytes::zeroed((block_rows * bytes) as usize)).collect();
     let mut sums = vec![0; results.sum_cells];
     let (start, mut blocks) = (Instant::now(), 0);
-    while blocks == 0 || (start.elapsed() < TIMING && blocks * block_rows < 4 * pass.rows) {
+    while blocks == 0 || (start.elapsed() < timing && blocks * block_rows < 4 * pass.rows) {
         let first = (blocks * threads as u64 + thread as u64) % (shape.rows / block_rows) * block_rows;
         rows.read(first..first + block_rows, &mut block)?;
         stage.run_on_cpu(0, &block, &mut outputs, black_box(&mut sums));

@@ -99,7 +99,7 @@ impl<'a> Pricer<'a> {
         let mut timed = BTreeMap::new();
         let mut devices = Vec::new();
         for member in self.platform.local_members().map(|member| &self.platform.members[member]) {
-            let time = |threads: &usize| price_cpu(self.pass, self.input, *threads);
+            let time = |threads: &usize| price_cpu(self.pass, self.input, *threads, self.platform.members.len() > 1);
             devices.push(match member.hardware {
                 Hardware::Cpu { threads } => timed.entry(threads).or_insert_with_key(time).clone()?,
                 Hardware::Gpu { .. } => DeviceCost::default(),
@@ -127,6 +127,8 @@ impl<'a> Pricer<'a> {
         for resource in &self.platform.shared {
             let bytes = match resource.kind {
                 Bottleneck::Link => vec![PerRow::when_streamed(row), PerRow::always(output)],
+                Bottleneck::BothWays if output > 0.0 => vec![PerRow { resident: output, streamed: row + output }],
+                Bottleneck::BothWays => Vec::new(),
                 // A streamed row is written by the copy and then read.
                 Bottleneck::Dram => {
                     vec![PerRow { resident: row + results.memo_bytes as f64 + output, streamed: 2.0 * row + output }]

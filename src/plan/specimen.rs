@@ -21,6 +21,7 @@ pub enum Residence {
 pub struct Specimen {
     pub launch: Launch,
     pub buffers: Vec<Buffer>,
+    pub options: Options,
     pub miniature: Option<Miniature>,
 }
 
@@ -37,7 +38,7 @@ pub struct Miniature {
 impl Specimen {
     pub fn estimate(&self, gpu: &GpuModel) -> Result<Estimate> {
         let model = self.miniature.as_ref().map_or(gpu, |miniature| &miniature.model);
-        let estimate = timing::estimate(&self.launch, &self.buffers, model, &Options::default());
+        let estimate = timing::estimate(&self.launch, &self.buffers, model, &self.options);
         let mut estimate = estimate.map_err(|error| self.launch.kernel.faulted(error))?;
         self.miniature.iter().for_each(|miniature| estimate.scale(miniature.time, miniature.work));
         Ok(estimate)
@@ -62,7 +63,11 @@ impl Specimen {
             let args = launches.iter_mut().flat_map(|launch| &mut launch.args);
             args.filter(|arg| **arg == results.arg(Slot::Memo)).for_each(|arg| *arg = Arg::value(0u64));
         }
-        Ok(Self::at_full_size(launches, &buffers))
+        let mut specimens = Self::at_full_size(launches, &buffers);
+        if rows > sample.shape().rows {
+            specimens[0].options.detours = stage.detours(gpu, rows, has_memo)?;
+        }
+        Ok(specimens)
     }
 
     /// The launches of one batch of this many rows.
@@ -75,7 +80,10 @@ impl Specimen {
     }
 
     fn at_full_size(launches: Vec<Launch>, buffers: &[Buffer]) -> Vec<Self> {
-        launches.into_iter().map(|launch| Self { launch, buffers: buffers.to_vec(), miniature: None }).collect()
+        launches
+            .into_iter()
+            .map(|launch| Self { launch, buffers: buffers.to_vec(), options: Options::default(), miniature: None })
+            .collect()
     }
 
     /// Runs a few rows whole, so that each launch is priced on what those before it have left.
@@ -89,7 +97,12 @@ impl Specimen {
             let time = work * blocks.div_ceil(sms) as f64 / blocks as f64;
             let model = card.gpu.slice(blocks.min(sms), 1.0 / work);
             let miniature = Some(Miniature { model, grid: real.grid, time, work });
-            specimens.push(Self { launch: launch.clone(), buffers: bench.buffers()?, miniature });
+            specimens.push(Self {
+                launch: launch.clone(),
+                buffers: bench.buffers()?,
+                options: Options::default(),
+                miniature,
+            });
             bench.run(launch)?;
         }
         Ok(specimens)

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::costs::Costs;
-use super::program;
+use super::{program, turns};
 use crate::data::Shape;
 use crate::error::Result;
 use crate::units::KIB;
@@ -42,6 +42,7 @@ impl Slabs {
         let (mut split, costs) = (vec![0; costs.devices.len()], costs.among(&remaining));
         let shares =
             self.round(&program::solve(&costs, self.rows)?, |split, more| costs.finish_seconds_with(split, more));
+        let shares = turns::level(&costs, shares, self.rows_each);
         remaining.into_iter().zip(shares).for_each(|(device, rows)| split[device] = rows);
         Ok(split)
     }

@@ -1,10 +1,11 @@
 //! What an estimate is asked, and what it answers. The serialised fields are the JSON form.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::launch::Arg;
+use crate::launch::{Arg, Launch};
 use crate::units::{Bytes, Seconds};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -20,6 +21,20 @@ pub struct Options {
     pub accept_guesses: bool,
     /// Device variables to fill: with a value's bytes, or with a buffer's contents.
     pub symbols: Vec<(String, Arg)>,
+    pub detours: Option<Detours>,
+}
+
+/// Dear paths that a loop takes on rare data, and that the few trips which are traced would miss or count too often.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Detours {
+    /// The whole launch, with arguments under which no trip takes any.
+    pub avoiding: Launch,
+    /// The same, for a single trip.
+    pub plain_trip: Launch,
+    /// For each path: a single trip that takes it, and how often the real launch does.
+    pub paths: Vec<(Launch, f64)>,
+    /// What the first buffer repeats in those single trips.
+    pub data: Arc<[u8]>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

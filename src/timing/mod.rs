@@ -3,6 +3,7 @@
 mod advice;
 mod assumptions;
 mod bursts;
+mod detours;
 mod estimate;
 mod facts;
 mod hot_spots;
@@ -45,6 +46,7 @@ pub fn estimate(launch: &Launch, buffers: &[Buffer], model: &GpuModel, options: 
     let executable = Executable::new(&launch.kernel)?;
     let program = executable.program();
     launch.check_against(program)?;
+    let launch = options.detours.as_ref().map_or(launch, |detours| &detours.avoiding);
     let subject = Subject { executable: &executable, launch, buffers, options };
     let facts = Facts::new(program);
     let live_registers = lower::registers_by_liveness(&facts);
@@ -59,7 +61,9 @@ pub fn estimate(launch: &Launch, buffers: &[Buffer], model: &GpuModel, options: 
     let survey = Survey::take(&tracer, launch.grid, &mut findings)?;
     let mut study = Study { subject, model, code: &code, registers, live_registers, occupancy, survey, findings };
     let outcome = study.simulate(&tracer)?;
-    Ok(study.summarise(&outcome))
+    let mut estimate = study.summarise(&outcome);
+    detours::add(&mut estimate, &tracer.outline, model.figures())?;
+    Ok(estimate)
 }
 
 fn likely_registers(live: u32, program: &Program, launch: &Launch, model: &GpuModel) -> Registers {

@@ -11,3 +11,15 @@ pub fn distance<T: Real>(row: &[T], centre: &[f64]) -> f64 {
 pub fn add_square(sum: f64, value: f64, centre: f64) -> f64 {
     sum + (value - centre) * (value - centre)
 }
+
+/// Several times as quick, and as sure to be the same on any machine, but it rounds unlike `distance`.
+#[inline(always)]
+pub fn distance_by_lanes(one: &[f64], other: &[f64]) -> f64 {
+    const LANES: usize = 8;
+    let ((ones, one_rest), (others, other_rest)) = (one.as_chunks::<LANES>(), other.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (one, other) in ones.iter().zip(others) {
+        (0..LANES).for_each(|lane| sums[lane] = add_square(sums[lane], one[lane], other[lane]));
+    }
+    sums.iter().sum::<f64>() + distance(one_rest, other_rest)
+}

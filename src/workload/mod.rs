@@ -17,6 +17,7 @@ mod row_files;
 mod setting;
 pub mod sort;
 mod stage;
+mod sums;
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +31,7 @@ pub use labels::LabelFile;
 pub use request::Request;
 pub use setting::Setting;
 pub use stage::{Broadcast, Collect, MOST_ROWS_A_LAUNCH, Results, Slot, Stage, Sweep, broadcast_of};
+pub use sums::Sums;
 
 pub use crate::data::LABELS;
 use crate::error::{Error, Result};

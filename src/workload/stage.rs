@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Batches, Gather};
+use super::{Batches, Gather, Sums};
 use crate::data::{AlignedBytes, Source};
 use crate::error::Result;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::ranks::Ranks;
+use crate::timing::Detours;
 
 /// More rows than this are cut into several launches, so that no grid outgrows its limits.
 pub const MOST_ROWS_A_LAUNCH: u64 = 1 << 30;
@@ -51,6 +52,11 @@ pub trait Stage: Send + Sync {
     /// What the memo of the source's rows holds in a typical pass. For pricing.
     fn typical_memo(&self) -> Result<Vec<u8>> {
         Ok(Vec::new())
+    }
+
+    /// If a few of so many rows like the source's send the first launch down dear paths. For pricing.
+    fn detours(&self, _gpu: &GpuModel, _rows: u64, _has_memo: bool) -> Result<Option<Detours>> {
+        Ok(None)
     }
 
     /// The same work on one thread: fills `outputs` and adds to `sums`.
@@ -120,7 +126,7 @@ impl Collect for () {
 /// The devices, as a workload sees them.
 pub trait Sweep {
     /// Runs the stage over all its rows, on every rank, and returns the sums.
-    fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Vec<i64>>;
+    fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Sums>;
 
     fn run_batches(&mut self, stage: Arc<dyn Batches>, gatherer: Arc<dyn Gather>) -> Result<()>;
 }

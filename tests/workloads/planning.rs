@@ -85,3 +85,38 @@ fn the_demonstration_runs_on_emulated_cards() {
     assert!(each(&demo, "rows").iter().all(|rows| *rows > 0.0) && each(&demo, "streamed_rows")[1] > 0.0);
     assert!(demo["even_split_pass_seconds"].as_f64() > demo["predicted_pass_seconds"].as_f64());
 }
+
+#[test]
+fn a_row_costs_the_same_on_any_partition_and_more_among_near_ties() {
+    let desk = Desk::new();
+    let cost = |flags: &str, sms: u32| {
+        let estimate = desk.json(&format!("estimate kmeans {flags} --device h100,sms={sms}"));
+        estimate["estimates"][0]["counts"]["warp_instructions"].as_f64().unwrap()
+    };
+    // Which rows are traced depends on the partition, and one in doubt among them would count for thousands.
+    let [few, many] = [16, 72].map(|sms| cost("--rows 1e8 --dims 10 -k 1024", sms));
+    assert!((few / many - 1.0).abs() < 0.005, "{few} {many}");
+
+    // Of three centres on a line, the outer two tie for a row at 0, and none do for a row at 0.5.
+    desk.write("start.csv", "-1\n1\n9\n");
+    let [clear, tied] = [("clear.csv", "0.5"), ("tied.csv", "0")].map(|(name, rare)| {
+        let row = |index: u32| format!("{}\n", if index.is_multiple_of(211) { rare } else { "0.9" });
+        desk.write(name, String::from_iter((0..200_000).map(row)));
+        cost(&format!("{name} --init start.csv"), 1)
+    });
+    assert!(tied > 1.05 * clear && tied < 2.0 * clear, "{clear} {tied}");
+}
+
+#[test]
+fn centres_that_tie_can_be_priced() {
+    // A second look that the estimator has cut short stores labels that name no centre.
+    let desk = Desk::new();
+    let cell = |row: u32, column: u32| format!("{}.{:04}", row % 144 * (column + 7) % 151, row * (column + 3) % 97);
+    let line = |row: u32| Vec::from_iter((0..10).map(|column| cell(row, column))).join(",") + "\n";
+    desk.write("start.csv", String::from_iter((0..300).map(line)));
+    for rows in [3000, 20_000] {
+        desk.write("rows.csv", String::from_iter((0..rows).map(line)));
+        let plan = desk.json("plan kmeans rows.csv --init start.csv --device h100,sms=1");
+        assert!(plan["predicted_pass_seconds"].as_f64() > Some(0.0));
+    }
+}

@@ -42,3 +42,25 @@ fn so_do_mixtures_and_modes() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_job_of_many_pieces_is_right_however_its_rows_and_outputs_travel() {
+    const SIDES: [usize; 2] = [3_000_001, 10];
+    let desk = Desk::with_blobs(SIDES[0] as _, SIDES[1] as _, 50);
+    let (image, near) = (desk.load::<f32>("rows.npy"), |at: usize, side: usize| at.saturating_sub(1)..side.min(at + 2));
+    let mean = |place: usize| {
+        let (rows, columns) = (near(place / SIDES[1], SIDES[0]), near(place % SIDES[1], SIDES[1]));
+        let pixels = rows.clone().flat_map(|row| &image[row * SIDES[1]..][columns.clone()]);
+        pixels.sum::<f32>() / (rows.len() * columns.len()) as f32
+    };
+    let expected = Vec::from_iter((0..image.len()).map(mean));
+    for devices in [
+        "--device gpu:0",
+        "--device gpu:0 --host-memory 96MiB",
+        "--device gpu:0,sms=8,memory=64MiB --device gpu:0,sms=16 --device gpu:0,sms=32",
+    ] {
+        parse(desk.command(&format!("run smooth rows.npy {devices} --out card --overwrite --json")).output().unwrap());
+        assert!(desk.load::<f32>("card/smoothed.npy") == expected, "{devices}");
+    }
+}

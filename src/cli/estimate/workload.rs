@@ -10,7 +10,6 @@ use crate::model::{DeviceKind, DeviceSpec};
 use crate::plan::{Hardware, Residence, Specimen, first_batch, price_cpu};
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
 use crate::report::estimates::{CpuEstimate, Estimates};
-use crate::timing::Options;
 use crate::units::{Bytes, Seconds};
 use crate::workload::{Allowance, ExpectedPass, Input, Request, Work};
 
@@ -23,7 +22,7 @@ pub fn of_workload(request: &Request, input: &Input, devices: &[DeviceSpec], inq
             place,
             CpuEstimate {
                 device: spec.to_string(),
-                seconds: Seconds(price_cpu(pass, input, threads)?.own_seconds(pass.rows)),
+                seconds: Seconds(price_cpu(pass, input, threads, false)?.own_seconds(pass.rows)),
                 bottleneck: "cpu",
                 assumptions: vec![format!("timed on a sample, with {threads} threads")],
             },
@@ -86,9 +85,9 @@ fn together(mut launches: Vec<Estimated>) -> Option<Estimated> {
 }
 
 fn estimate(specimen: &Specimen, assumptions: &[String], device: &Device, inquiry: &Inquiry) -> Result<Estimated> {
-    let Specimen { launch, buffers, miniature } = specimen;
+    let Specimen { launch, buffers, options, miniature } = specimen;
     let (launch, buffers, assumptions) = (launch.clone(), buffers.clone(), assumptions.to_vec());
-    let mut prepared = Prepared { launch, buffers, options: Options::default(), assumptions };
+    let mut prepared = Prepared { launch, buffers, options: options.clone(), assumptions };
     let Some(miniature) = miniature else { return inquiry.estimate(prepared, device, Path::new("")) };
     if inquiry.measure {
         return Err(Error::input(

@@ -38,6 +38,14 @@ pub struct FleetFlags {
 }
 
 impl FleetFlags {
+    /// A first look, which touches no card, leaves a pipe unread and leaves errors for later.
+    pub fn named(&self) -> Option<Fleet> {
+        match &self.fleet {
+            Some(path) => path.is_file().then(|| Fleet::read(path).ok())?,
+            None => (!self.devices.is_empty()).then(|| Fleet::one_host(self.devices.clone())),
+        }
+    }
+
     /// The devices named; without any, those found.
     pub fn fleet(&self) -> Result<Fleet> {
         self.fleet_for(None)

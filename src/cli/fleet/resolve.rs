@@ -4,7 +4,7 @@ use super::hardware;
 use crate::device::cuda::Card;
 use crate::device::host;
 use crate::error::{Error, Result};
-use crate::model::{DeviceKind, DeviceSpec, Fleet, Host};
+use crate::model::{DeviceKind, DeviceSpec, Fleet, GpuModel, Host};
 use crate::plan::{Bottleneck, Hardware, HostLimits, Member, Platform, RealCard, SharedResource};
 use crate::ranks;
 use crate::units::Bytes;
@@ -38,8 +38,14 @@ pub fn resolve(fleet: &Fleet) -> Result<Platform> {
     if platform.members.is_empty() {
         return Err(Error::input("the fleet has no device"));
     }
-    for parts in platform.by_card().into_iter().filter(|parts| parts.len() > 1) {
-        share_card(&mut platform, parts)?;
+    for parts in platform.by_card() {
+        if parts.len() > 1 {
+            share_card(&mut platform, parts.clone())?;
+        }
+        let first = &platform.members[parts[0]];
+        let name = format!("the host link of {}, both ways at once", first.spec.kind);
+        let resource = |bandwidth| SharedResource { name, kind: Bottleneck::BothWays, bandwidth, members: parts };
+        platform.shared.extend(first.model().and_then(GpuModel::both_ways).map(resource));
     }
     Ok(platform)
 }

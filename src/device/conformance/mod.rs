@@ -4,13 +4,14 @@ mod kmeans;
 mod mixtures;
 mod modes;
 mod sorting;
+mod trading;
 mod trial;
 
 use trial::Trial;
 
 use super::cuda::{Card, Context};
 use super::gpu::Gpu;
-use super::{EmulatedGpu, Pipeline, RealGpu};
+use super::{EmulatedGpu, FileAccess, Pipeline, RealGpu};
 use crate::model::GpuModel;
 use crate::plan::Layout;
 use crate::store;
@@ -66,6 +67,6 @@ fn the_real_card_conforms() {
     let own = GpuModel::of_product(&card.name).map(|model| model.partition(2).unwrap());
     for model in own.into_iter().chain(["7.5", "7.0"].map(generation)) {
         let trials = [&USUAL[..], &[kmeans::trials_with_many_centres]].concat();
-        conforms(&trials, &model, || RealGpu::new(context.clone(), true).unwrap());
+        conforms(&trials, &model, || RealGpu::new(context.clone(), FileAccess::Pin).unwrap());
     }
 }

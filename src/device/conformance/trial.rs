@@ -10,7 +10,7 @@ use crate::data::{self, Matrix, Source, Table};
 use crate::device::{Cpu, Device, Job};
 use crate::error::Result;
 use crate::launch::{Scalar, little_endian};
-use crate::workload::{Batches, Collect, Gather, LABELS, Request, Setting, Stage, Summary, Sweep};
+use crate::workload::{Batches, Collect, Gather, LABELS, Request, Setting, Stage, Summary, Sums, Sweep};
 
 pub struct Trial {
     pub name: String,
@@ -84,7 +84,7 @@ struct Alone {
 }
 
 impl Sweep for Alone {
-    fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Vec<i64>> {
+    fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Sums> {
         let (all, granule) = (stage.source().shape().rows, stage.granule());
         let [first, second] = [all / 3, all / 2].map(|cut| cut / granule * granule);
         self.passes += 1;

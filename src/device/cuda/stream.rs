@@ -126,9 +126,24 @@ unsafe impl Send for Event {}
 
 impl Event {
     pub fn new(context: &Context) -> Result<Self> {
+        Self::with(context, sys::CUevent_flags::CU_EVENT_DEFAULT)
+    }
+
+    /// Cheaper, and only to wait for.
+    pub fn untimed(context: &Context) -> Result<Self> {
+        Self::with(context, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)
+    }
+
+    fn with(context: &Context, flags: sys::CUevent_flags) -> Result<Self> {
         context.bind()?;
-        let handle = result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).doing("creating an event")?;
-        Ok(Self { context: context.clone(), handle })
+        Ok(Self { context: context.clone(), handle: result::event::create(flags).doing("creating an event")? })
+    }
+
+    /// Returns at once if it was never recorded.
+    pub fn wait(&self) -> Result<()> {
+        self.context.bind()?;
+        // SAFETY: the event lives as long as `self`.
+        unsafe { result::event::synchronize(self.handle) }.doing("work on the card")
     }
 
     /// Both events must have happened.

@@ -1,19 +1,20 @@
 //! Runs a job's batches on a card, a few at a time, so that copies in both directions overlap the launches.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::{Pipeline, upload_in_parts};
-use crate::device::gpu::{Gpu, landed_parts};
+use super::Pipeline;
+use super::tasks::{Task, Tasks};
+use crate::data::Room;
+use crate::device::gpu::{Gpu, RowCopy, landed_parts};
 use crate::device::spans::{Activity, Tracer};
 use crate::device::storage::Role as Place;
-use crate::device::{BatchJob, Outcome};
+use crate::device::{BatchJob, Claims, Outcome, pieces};
 use crate::error::Result;
 use crate::plan::{STREAM_LANES, first_batch, lane_room};
-use crate::workload::{Allowance, Batch, GROWTH, HEAP_UNIT, Part, Role, Start};
+use crate::workload::{Allowance, Batch, HEAP_UNIT, Part, Role, Start};
 
-/// Rows that are still to do, and the factor on their heap.
-type Task = (Range<u64>, u64);
+/// How much larger than the first batch's a lane's buffers are made, where there is room.
+const SLACK: f64 = 1.0625;
 
 /// A batch that a lane is working on.
 struct Flight {
@@ -27,32 +28,34 @@ impl<G: Gpu> Pipeline<G> {
     pub(super) fn prepare(&mut self, job: &BatchJob) -> Result<Outcome> {
         self.storage.free_all(&mut self.gpu);
         self.loaded.clear();
-        let mut tasks = tasks_of(job);
+        let planned = Claims::alone(job.rows.clone());
+        let (mut tasks, mut batch_rows, mut landed) = (Tasks::of(&planned), 1, 0);
         for lane in 0..STREAM_LANES {
-            let Some(Flight { batch, addresses, .. }) = self.take(lane, &mut tasks, job)? else { break };
-            let own = batch.parts.iter().filter(|part| !part.is_common() && !matches!(part.start, Start::Zeros(_)));
-            let landed = downloads(&batch, &addresses).iter().map(|part| part.end - part.start).sum();
-            self.gpu.prepare(
-                lane,
-                &[&batch.setup[..], &batch.launches].concat(),
-                own.map(|part| part.bytes).sum(),
-                landed,
-            )?;
+            let Some(Flight { task: (rows, _), batch, addresses }) = self.take(lane, &mut tasks, job)? else { break };
+            self.gpu.prepare_launches(&[&batch.setup[..], &batch.launches].concat())?;
+            for part in &batch.parts {
+                let Start::Rows(source, _) = &part.start else { continue };
+                let runs = if lane == 0 { &job.rows[..] } else { &[] };
+                job.watch.on_host(|| self.gpu.prepare_rows(source, runs, (part.bytes as f64 * SLACK) as u64))?;
+            }
+            batch_rows = (rows.end - rows.start).max(batch_rows);
+            landed = landed_parts(&downloads(&batch, &addresses)).last().map_or(0, |last| last.end as u64).max(landed);
         }
+        let landed = (landed as f64 * SLACK) as u64;
+        let batches = pieces::count(&job.rows).div_ceil(batch_rows);
+        let held = if landed >= Room::LEAST_HELD { (batches as f64 * job.held_share) as u64 } else { 0 };
+        job.watch.on_host(|| self.gpu.prepare_landings(batches.min(held + STREAM_LANES as u64), landed))?;
         Ok(Outcome { peak_memory: self.storage.peak(), ..Outcome::default() })
     }
 
     pub(super) fn stream_batches(&mut self, job: &BatchJob) -> Result<Outcome> {
         self.tracer = if job.traced { Tracer::start(&mut self.gpu)? } else { Tracer::default() };
-        let (mut tasks, mut flights) = (tasks_of(job), <[Option<Flight>; STREAM_LANES]>::default());
+        let (mut tasks, mut flights) = (Tasks::of(&job.claims), <[Option<Flight>; STREAM_LANES]>::default());
         let mut landed = None;
         for (turn, lane) in (0..STREAM_LANES).cycle().enumerate() {
             if let Some(flight) = flights[lane].take() {
                 if !self.land(lane, &flight, job)? {
-                    let grown = flight.task.1.saturating_mul(GROWTH);
-                    // The rows still to come may be like these, but not like one freak among them.
-                    tasks.iter_mut().for_each(|(_, growth)| *growth = grown.min(GROWTH * GROWTH).max(*growth));
-                    tasks.push_front((flight.task.0.clone(), grown));
+                    tasks.retry(flight.task.clone());
                 }
                 landed = Some(flight);
             }
@@ -70,28 +73,37 @@ impl<G: Gpu> Pipeline<G> {
             self.gather_heap(0, (store, addresses[index]), 0..0, job)?;
         }
         let spans = self.tracer.finish(&mut self.gpu)?;
-        Ok(Outcome { peak_memory: self.storage.peak(), spans, ..Outcome::default() })
+        Ok(Outcome {
+            rows: Some(job.claims.finished_rows()),
+            peak_memory: self.storage.peak(),
+            spans,
+            ..Outcome::default()
+        })
     }
 
     /// Cuts the next batch from the tasks, and finds its parts their places on an idle lane.
-    fn take(&mut self, lane: usize, tasks: &mut VecDeque<Task>, job: &BatchJob) -> Result<Option<Flight>> {
-        let Some((rows, growth)) = tasks.pop_front() else { return Ok(None) };
-        let allowance = Allowance { gpu: &self.model, memory: self.layout.memory, growth };
-        let (batch, end) = job.watch.on_host(|| first_batch(&*job.stage, allowance, rows.clone()))?;
-        if end < rows.end {
-            tasks.push_front((end..rows.end, growth));
-        }
+    fn take(&mut self, lane: usize, tasks: &mut Tasks, job: &BatchJob) -> Result<Option<Flight>> {
+        let allowance = |growth| Allowance { gpu: &self.model, memory: self.layout.memory, growth };
+        let cut = |(rows, growth)| job.watch.on_host(|| first_batch(&*job.stage, allowance(growth), rows));
+        let Some((task, batch)) = tasks.next(cut)? else { return Ok(None) };
         let place = |index, part: &Part| Place::Part { lane: Some(lane).filter(|_| !part.is_common()), index };
         let own = || batch.parts.iter().enumerate().filter(|(_, part)| !part.is_common());
         // Buffers keep their size from batch to batch while the lane has room for that.
         let kept: u64 = own().map(|(index, part)| self.storage.size(place(index, part)).max(part.bytes)).sum();
-        if kept > lane_room(&batch, allowance) {
+        let room = lane_room(&batch, allowance(task.1));
+        if kept > room {
             own().for_each(|(index, part)| self.storage.free(&mut self.gpu, place(index, part)));
         }
-        let reserve =
-            |(index, part)| self.storage.reserve_as(&mut self.gpu, place(index, part), &part.name, part.bytes);
+        // Batches differ a little, and a buffer that had to grow would wait for the kernels of every partition. An
+        // emulated card's are exact, so that it can name a stray access.
+        let slack = if G::IS_EMULATED { 1.0 } else { (room as f64 / batch.own_bytes() as f64).clamp(1.0, SLACK) };
+        let is_fresh = own().all(|(index, part)| self.storage.size(place(index, part)) == 0);
+        let reserve = |(index, part): (usize, &Part)| {
+            let bytes = if is_fresh && !part.is_common() { (part.bytes as f64 * slack) as u64 } else { part.bytes };
+            self.storage.reserve_as(&mut self.gpu, place(index, part), &part.name, bytes)
+        };
         let addresses = batch.parts.iter().enumerate().map(reserve).collect::<Result<_>>()?;
-        Ok(Some(Flight { task: (rows.start..end, growth), batch, addresses }))
+        Ok(Some(Flight { task, batch, addresses }))
     }
 
     fn send(&mut self, lane: usize, flight: &Flight, is_first: bool, job: &BatchJob) -> Result<()> {
@@ -102,10 +114,12 @@ impl<G: Gpu> Pipeline<G> {
                 Start::Zeros(0) => Ok(()),
                 Start::Zeros(bytes) => gpu.zero(lane, *address, *bytes),
                 Start::Rows(_, rows) if rows.is_empty() => Ok(()),
-                Start::Rows(source, rows) => {
-                    job.watch.on_host(|| gpu.upload_rows(lane, *address, source, rows.clone(), false))
-                }
-                Start::Bytes(bytes) => upload_in_parts(gpu, lane, *address, bytes),
+                Start::Rows(source, rows) => gpu.upload_rows(
+                    lane,
+                    *address,
+                    RowCopy { source, rows: rows.clone(), again: false, watch: &job.watch },
+                ),
+                Start::Bytes(bytes) => gpu.upload(lane, *address, bytes),
             })
         };
         if is_first {
@@ -114,6 +128,9 @@ impl<G: Gpu> Pipeline<G> {
             self.gpu.finish(lane)?;
         }
         self.tracer.around(&mut self.gpu, (Activity::CopyIn, lane, rows), |gpu| fill(gpu, false))?;
+        if is_first {
+            job.claims.start();
+        }
         self.launch(lane, rows, &batch.launches, addresses, &job.watch)?;
         let download = |gpu: &mut G| gpu.download(lane, &downloads(batch, addresses));
         self.tracer.around(&mut self.gpu, (Activity::CopyOut, lane, rows), download)
@@ -132,25 +149,21 @@ impl<G: Gpu> Pipeline<G> {
             }
         } else {
             let landed = self.gpu.finish(lane)?;
-            let outputs = Vec::from_iter(landed_parts(&downloads(batch, addresses)).map(|part| &landed[part]));
+            let outputs = Vec::from_iter(landed_parts(&downloads(batch, addresses)).map(|part| landed.slice(part)));
             job.watch.on_host(|| job.collector.gather(rows.clone(), &outputs))?;
         }
-        job.show_progress(rows);
+        job.finish_batch(rows);
         Ok(true)
     }
 
     /// The lane is downloading the heap's first unit.
     fn gather_heap(&mut self, lane: usize, (heap, at): (&Part, u64), rows: Range<u64>, job: &BatchJob) -> Result<bool> {
-        let Some(used) = heap.used(self.gpu.finish(lane)?) else { return Ok(false) };
+        let Some(used) = heap.used(&self.gpu.finish(lane)?) else { return Ok(false) };
         let download = |gpu: &mut G| gpu.download(lane, &[Range { start: at + used.start, end: at + used.end }]);
         self.tracer.around(&mut self.gpu, (Activity::CopyOut, lane, &rows), download)?;
         let landed = self.gpu.finish(lane)?;
         job.watch.on_host(|| job.collector.gather(rows, &[landed])).map(|()| true)
     }
-}
-
-fn tasks_of(job: &BatchJob) -> VecDeque<Task> {
-    job.rows.iter().map(|rows| (rows.clone(), 1)).collect()
 }
 
 fn first_unit(heap: u64) -> Range<u64> {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{PART_BYTES, Pipeline};
-use crate::device::gpu::{COPIED_A_TASK, Gpu};
+use super::Pipeline;
+use crate::device::gpu::{Gpu, RowCopy};
 use crate::device::pieces::{Piece, Place};
 use crate::device::spans::Activity;
 use crate::device::storage::Role;
@@ -39,9 +39,9 @@ impl<G: Gpu> Pipeline<G> {
         };
         if !matches!(piece.place, Place::Resident { .. }) {
             let again = job.recurring && piece.place == Place::Streamed;
-            self.tracer.around(&mut self.gpu, (Activity::CopyIn, lane, &piece.rows), |gpu| {
-                job.watch.on_host(|| gpu.upload_rows(lane, address, source, piece.rows.clone(), again))
-            })?;
+            let copy = RowCopy { source, rows: piece.rows.clone(), again, watch: &job.watch };
+            let upload = |gpu: &mut G| gpu.upload_rows(lane, address, copy);
+            self.tracer.around(&mut self.gpu, (Activity::CopyIn, lane, &piece.rows), upload)?;
         }
 
         let (offsets, output_bytes) = output_offsets(results, rows);
@@ -90,24 +90,6 @@ impl<G: Gpu> Pipeline<G> {
             job.collector.collect(rows.start + from, &Vec::from_iter(offsets.iter().zip(&results.outputs).map(part)))
         };
         job.watch.on_host(|| (0..count.div_ceil(COLLECTED_ROWS)).into_par_iter().try_for_each(collect))
-    }
-
-    pub(super) fn read_sums(&mut self, role: Role, results: &Results) -> Result<Vec<i64>> {
-        let mut sums = Vec::with_capacity(results.sum_cells);
-        let (start, end) = (self.storage.address(role), self.storage.address(role) + results.sum_bytes());
-        let parts = Vec::from_iter((start..end).step_by(PART_BYTES).map(|at| at..end.min(at + PART_BYTES as u64)));
-        self.gpu.download(0, &parts[..1])?;
-        for index in 0..parts.len() {
-            // Two lanes take turns, so that the next part lands while this one is copied. The first wait
-            // also keeps the other lane from reading before a lone launch has ended.
-            self.gpu.finish(index % 2)?;
-            if let Some(next) = parts.get(index + 1..index + 2) {
-                self.gpu.download((index + 1) % 2, next)?;
-            }
-            let part: &[i64] = bytemuck::cast_slice(self.gpu.finish(index % 2)?);
-            sums.par_extend(part.par_iter().with_min_len(COPIED_A_TASK / size_of::<i64>()));
-        }
-        Ok(sums)
     }
 }
 

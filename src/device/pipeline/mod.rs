@@ -2,6 +2,7 @@
 
 mod batches;
 mod lanes;
+mod tasks;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,16 +11,12 @@ use super::gpu::Gpu;
 use super::pieces::{self, Place};
 use super::spans::Tracer;
 use super::storage::{Role, Storage};
-use super::{BatchJob, Device, Job, Outcome, add_sums};
+use super::{BatchJob, Device, Job, Outcome};
 use crate::data::Source;
 use crate::error::Result;
 use crate::model::GpuModel;
 use crate::plan::{Layout, OUTPUT_LANES, STREAM_LANES};
-use crate::units::MIB;
-use crate::workload::MOST_ROWS_A_LAUNCH;
-
-/// Inputs and sums cross the link in parts of this size, which bounds the pinned memory that they need.
-const PART_BYTES: usize = 16 * MIB as usize;
+use crate::workload::{MOST_ROWS_A_LAUNCH, Sums};
 
 pub struct Pipeline<G> {
     gpu: G,
@@ -80,7 +77,7 @@ impl<G: Gpu> Pipeline<G> {
         let mut addresses = Vec::new();
         for (index, bytes) in job.watch.on_host(|| Ok(job.stage.broadcasts(&self.model)))?.iter().enumerate() {
             let address = self.storage.reserve(&mut self.gpu, Role::Broadcast(index), bytes.len() as u64)?;
-            upload_in_parts(&mut self.gpu, 0, address, bytes)?;
+            self.gpu.upload(0, address, bytes)?;
             addresses.push(address);
         }
         Ok(addresses)
@@ -138,21 +135,18 @@ impl<G: Gpu> Pipeline<G> {
             (0..OUTPUT_LANES).try_for_each(|lane| self.finish(lane, job, &results))?;
         }
 
-        let mut sums = Vec::new();
+        let mut sums = Sums::default();
         for (role, is_used) in [(Role::KeptSums, keeps_sums), (Role::FreshSums, has_fresh_sums)] {
             if is_used {
-                sums = add_sums(sums, self.read_sums(role, &results)?);
+                let start = self.storage.address(role);
+                self.gpu.download(0, &[Range { start, end: start + results.sum_bytes() }])?;
+                sums = sums.plus(Sums::Lent(self.gpu.finish(0)?));
             }
         }
         let steady = !self.gpu.take_unsteadiness() && in_place == resident && !renews_memo;
         let spans = self.tracer.finish(&mut self.gpu)?;
-        Ok(Outcome { sums, steady, peak_memory: self.storage.peak(), reduced_capacity: None, spans })
+        Ok(Outcome { sums, steady, rows: None, peak_memory: self.storage.peak(), reduced_capacity: None, spans })
     }
-}
-
-fn upload_in_parts(gpu: &mut impl Gpu, lane: usize, address: u64, bytes: &[u8]) -> Result<()> {
-    let mut parts = bytes.chunks(PART_BYTES).zip((address..).step_by(PART_BYTES));
-    parts.try_for_each(|(part, address)| gpu.upload(lane, address, part))
 }
 
 impl<G: Gpu> Device for Pipeline<G> {

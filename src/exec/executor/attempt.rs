@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use super::Executor;
 use super::review::{Answer, Finished};
 use crate::data::Shape;
-use crate::device::{Device, Job, Outcome, add_sums};
+use crate::device::{Claims, Device, Job, Outcome};
 use crate::error::{Error, Result};
 use crate::exec::crew::Fault;
 use crate::exec::placement::Placement;
 use crate::exec::record::TimedPass;
 use crate::model::DeviceKind;
+use crate::workload::Sums;
 
 /// Passes shorter than this are polled for, unless a CPU device could use the core.
 const SHORT_PASS: Duration = Duration::from_millis(20);
@@ -24,6 +25,10 @@ pub struct Attempt<'a> {
     pub shape: Shape,
     pub placement: &'a Placement,
     pub sum_cells: usize,
+    /// The granule at which devices may take each other's rows, if they may.
+    pub trading: Option<u64>,
+    /// See [`Job::held_share`].
+    pub held_share: f64,
     pub start: Instant,
     /// Whether it is the very pass that the plan was made for.
     pub is_typical: bool,
@@ -39,19 +44,21 @@ impl Executor<'_> {
         (stage, collector): (Arc<S>, Arc<C>),
         run: fn(&mut dyn Device, &Job<S, C>) -> Result<Outcome>,
         check: impl Fn() -> Result<()>,
-    ) -> Result<Option<(Vec<i64>, TimedPass)>> {
-        let Attempt { kind, shape, placement, .. } = attempt;
+    ) -> Result<Option<(Sums, TimedPass)>> {
+        let Attempt { kind, shape, placement, held_share, .. } = attempt;
         let (split, main, planned) = (placement.split(), &self.shares.sweeps[0], self.shares.planned(kind, shape));
         let (is_main, recurring) = (kind == main.kind, kind == main.kind || shape == main.shape);
         let busy = Vec::from_iter(self.platform.local_members().filter(|device| split[*device] > 0));
         let local_part = busy.iter().map(|device| split[*device]).sum::<u64>() as f64 / shape.rows as f64;
         let progress_per_row = planned.pass_nanoseconds() / planned.shape.rows as f64 / local_part;
         if attempt.sum_cells >= MANY_CELLS && self.are_cards(&busy) {
-            self.vigil.extend();
+            self.vigil.extend(None);
         }
+        let mut shared = attempt.trading.map(|granule| self.backlog(&busy, attempt, granule).into_iter());
         for &device in &busy {
-            let job = Job::new(stage.clone(), collector.clone(), placement.runs[device].clone(), recurring);
-            let job = Job { traced: self.record.timeline.is_some(), progress_per_row, ..job };
+            let mut job = Job::new(stage.clone(), collector.clone(), placement.runs[device].clone(), recurring);
+            job.claims = shared.as_mut().and_then(Iterator::next).unwrap_or(job.claims);
+            let job = Job { traced: self.record.timeline.is_some(), progress_per_row, held_share, ..job };
             let deadline = self.deadlines.of(device, &planned.costs.devices[device], split[device]);
             self.crew.send(device, job.watch.clone(), deadline, Box::new(move |device| run(device, &job)))?;
         }
@@ -65,6 +72,17 @@ impl Executor<'_> {
         Ok(pass.map(|pass| (sums, pass)))
     }
 
+    /// None if any of the devices is emulated, since that one's clock is its model.
+    fn backlog(&self, devices: &[usize], Attempt { kind, shape, placement, .. }: Attempt, granule: u64) -> Vec<Claims> {
+        if devices.iter().any(|device| matches!(self.platform.members[*device].spec.kind, DeviceKind::Emulated(_))) {
+            return Vec::new();
+        }
+        let split = placement.split();
+        let seconds = self.shares.planned(kind, shape).costs.finish_seconds(&split);
+        let planned = |device: &usize| (placement.runs[*device].clone(), split[*device] as f64 / seconds[*device]);
+        Claims::shared(devices.iter().map(planned), granule)
+    }
+
     /// Whether the host's cores have no rows of their own.
     fn are_cards(&self, devices: &[usize]) -> bool {
         devices.iter().all(|device| matches!(self.platform.members[*device].spec.kind, DeviceKind::Gpu(_)))
@@ -75,10 +93,10 @@ impl Executor<'_> {
         Attempt { placement, sum_cells, is_shown, .. }: Attempt,
         busy: &[usize],
         check: &dyn Fn() -> Result<()>,
-    ) -> Result<(Vec<i64>, Vec<Answer>)> {
+    ) -> Result<(Sums, Vec<Answer>)> {
         let polling = if self.are_cards(busy) { SHORT_PASS } else { Duration::ZERO };
         let mut timeline = self.record.timeline.as_mut().filter(|_| is_shown);
-        let (mut sums, mut answers) = (Vec::new(), Vec::<Answer>::new());
+        let (mut sums, mut answers) = (Sums::default(), Vec::<Answer>::new());
         while let Some((device, reply)) = self.crew.next(polling, self.may_stop)? {
             check()?;
             answers.push(match reply {
@@ -86,26 +104,32 @@ impl Executor<'_> {
                 Err(Fault::Failed(error @ Error::Input(_))) => return Err(error),
                 Err(fault) => (device, Err(fault)),
                 Ok((outcome, seconds)) => {
-                    sums = add_sums(sums, outcome.sums);
+                    sums = sums.plus(outcome.sums);
                     self.deadlines.note(device, seconds);
+                    let rows = outcome.rows.unwrap_or_else(|| placement.rows_of(device));
                     let Outcome { steady, peak_memory, reduced_capacity, spans, .. } = outcome;
                     if let Some(timeline) = &mut timeline {
                         timeline.note_spans(device, spans);
                     }
-                    (device, Ok(Finished { seconds, steady, peak_memory, reduced_capacity }))
+                    (device, Ok(Finished { rows, seconds, steady, peak_memory, reduced_capacity }))
                 }
             });
         }
-        sums.resize(sum_cells, 0);
-        let all = self.platform.ranks.gather_and_add((placement.digest(), answers), &mut sums)?;
+        let (ranks, mine) = (&self.platform.ranks, (placement.digest(), answers));
+        let (all, sums) = if ranks.count() == 1 && sums.len() == sum_cells {
+            (vec![mine], sums)
+        } else {
+            let mut cells = sums.into_vec();
+            cells.resize(sum_cells, 0);
+            (ranks.gather_and_add(mine, &mut cells)?, Sums::Owned(cells))
+        };
         if all.iter().any(|(digest, _)| *digest != all[0].0) {
             return Err(Error::failure("the ranks disagree on the split; all must run the same build of warpplan"));
         }
         let answers: Vec<Answer> = all.into_iter().flat_map(|(_, answers)| answers).collect();
         if let Some(timeline) = timeline {
-            let split = placement.split();
             let finished = answers.iter().filter_map(|(device, answer)| Some((*device, answer.as_ref().ok()?)));
-            finished.for_each(|(device, finished)| timeline.note_job(device, split[device], finished.seconds));
+            finished.for_each(|(device, finished)| timeline.note_job(device, finished.rows, finished.seconds));
         }
         Ok((sums, answers))
     }

@@ -4,7 +4,7 @@ mod attempt;
 mod review;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use attempt::Attempt;
 
@@ -12,14 +12,16 @@ use super::crew::Crew;
 use super::deadline::Deadlines;
 use super::gate::Gate;
 use super::ledger::Ledger;
-use super::placement::Placement;
 use super::record::{Record, TimedPass};
 use super::shares::Shares;
-use super::vigil::Vigil;
+use crate::device::Vigil;
 use crate::error::Result;
 use crate::plan::{Plan, Platform, Strategy};
 use crate::units::{Bytes, Seconds};
-use crate::workload::{Batches, Collect, Gather, Results, Stage, Sweep};
+use crate::workload::{Batches, Collect, Gather, Results, Stage, Sums, Sweep};
+
+/// After a pass that takes longer, waking the host's threads costs little beside it.
+const AWAKE: Duration = Duration::from_millis(30);
 
 pub struct Executor<'a> {
     platform: &'a Platform,
@@ -42,7 +44,7 @@ impl<'a> Executor<'a> {
             platform: &plan.platform,
             crew,
             deadlines: Deadlines::new(devices, timeout),
-            vigil: Vigil::new(),
+            vigil: Vigil::new(AWAKE),
             main_results,
             passes: 0,
             may_stop: true,
@@ -51,21 +53,28 @@ impl<'a> Executor<'a> {
         }
     }
 
+    fn held_share(&self, stage: &dyn Batches, gatherer: &dyn Gather) -> f64 {
+        let (shape, planned) = (stage.shape(), self.shares.planned(stage.kind(), stage.shape()));
+        let outputs = stage.traffic().output * shape.rows as f64;
+        let writable = self.platform.hosts[self.platform.ranks.index()].storage.0 * planned.pass_nanoseconds() / 1e9;
+        gatherer.most_held(outputs as u64, writable as u64) as f64 / outputs.max(1.0)
+    }
+
     /// Takes note of a pass that is whole.
-    fn conclude(&mut self, kind: &str, placement: &Placement, pass: TimedPass) -> Result<()> {
+    fn conclude(&mut self, kind: &str, pass: TimedPass) -> Result<()> {
         self.record.first_pass.get_or_insert(pass.seconds);
         if pass.steady {
             self.shares.observe(&pass.devices)?;
         }
         if kind == self.shares.sweeps[0].kind {
-            self.record.note(placement.split(), pass);
+            self.record.note(pass);
         }
         Ok(())
     }
 }
 
 impl Sweep for Executor<'_> {
-    fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Vec<i64>> {
+    fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Sums> {
         let (kind, shape, results) = (stage.kind(), stage.source().shape(), stage.results());
         let (main, ranks) = (&self.shares.sweeps[0], &self.platform.ranks);
         let is_typical = kind == main.kind && shape == main.shape && results == self.main_results;
@@ -75,12 +84,22 @@ impl Sweep for Executor<'_> {
         let (sum_cells, ledger) = (results.sum_cells, Arc::new(Ledger::new(collector.clone(), results)));
         loop {
             let (start, placement) = (Instant::now(), self.shares.place(kind, shape));
-            let attempt = Attempt { kind, shape, placement: &placement, sum_cells, start, is_typical, is_shown: true };
+            let attempt = Attempt {
+                kind,
+                shape,
+                placement: &placement,
+                sum_cells,
+                trading: None,
+                held_share: 0.0,
+                start,
+                is_typical,
+                is_shown: true,
+            };
             let job = (stage.clone(), ledger.clone() as Arc<dyn Collect>);
             match self.attempt(attempt, job, |device, job| device.run(job), || ledger.check())? {
                 Some((sums, pass)) => {
                     collector.meet(ranks)?;
-                    return self.conclude(kind, &placement, pass).map(|()| sums);
+                    return self.conclude(kind, pass).map(|()| sums);
                 }
                 None => ledger.compare(ranks)?,
             }
@@ -89,6 +108,8 @@ impl Sweep for Executor<'_> {
 
     fn run_batches(&mut self, stage: Arc<dyn Batches>, gatherer: Arc<dyn Gather>) -> Result<()> {
         let (kind, shape) = (stage.kind(), stage.shape());
+        let trading = self.shares.is_corrected().then(|| stage.granule());
+        let held_share = self.held_share(&*stage, &*gatherer);
         self.passes += 1;
         loop {
             let (placement, gate) = (&self.shares.place(kind, shape), Arc::new(Gate::new(gatherer.clone())));
@@ -98,6 +119,8 @@ impl Sweep for Executor<'_> {
                 shape,
                 placement,
                 sum_cells: 0,
+                trading,
+                held_share,
                 start: Instant::now(),
                 is_typical: false,
                 is_shown,
@@ -110,7 +133,8 @@ impl Sweep for Executor<'_> {
             match outcome? {
                 Some((_, pass)) => {
                     gatherer.meet(&self.platform.ranks)?;
-                    return self.conclude(kind, placement, pass);
+                    self.record.corrections += u32::from(pass.split != placement.split());
+                    return self.conclude(kind, pass);
                 }
                 None => gatherer.forget(),
             }

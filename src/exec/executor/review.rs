@@ -17,6 +17,7 @@ pub type Answer = (usize, Result<Finished, Fault>);
 
 #[derive(Serialize, Deserialize)]
 pub struct Finished {
+    pub rows: u64,
     pub seconds: Seconds,
     pub steady: bool,
     pub peak_memory: Bytes,
@@ -26,11 +27,11 @@ pub struct Finished {
 impl Executor<'_> {
     /// Deals with whatever went wrong. Returns the pass, unless a device's rows are still to do.
     pub(super) fn review(&mut self, answers: Vec<Answer>, start: Instant) -> Result<Option<TimedPass>> {
-        let devices = vec![None; self.platform.members.len()];
-        let mut pass = TimedPass { seconds: Seconds::since(start), devices, steady: true };
+        let (split, devices) = (vec![0; self.platform.members.len()], vec![None; self.platform.members.len()]);
+        let mut pass = TimedPass { seconds: Seconds::since(start), split, devices, steady: true };
         let (earlier, mut is_whole) = (self.record.incidents.len(), true);
         for (device, answer) in answers {
-            let Finished { seconds, steady, peak_memory, reduced_capacity } = match answer {
+            let Finished { rows, seconds, steady, peak_memory, reduced_capacity } = match answer {
                 Ok(finished) => finished,
                 Err(fault) => {
                     self.lose(device, fault)?;
@@ -40,6 +41,7 @@ impl Executor<'_> {
             };
             let is_emulated = matches!(self.platform.members[device].spec.kind, DeviceKind::Emulated(_));
             pass.devices[device] = (!is_emulated).then_some(seconds);
+            pass.split[device] = rows;
             pass.steady &= steady;
             self.record.peak_memory[device] = peak_memory;
             if let Some(rows) = reduced_capacity {

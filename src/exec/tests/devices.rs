@@ -70,7 +70,7 @@ fn a_pass_over_other_rows_than_were_forecast_outlasts_a_card_too() {
     let Work::Rows(over_a_sample) = work else { panic!("k-means sweeps rows") };
     assert_ne!(over_a_sample.source().shape(), SHAPE);
     let mut executor = executor(&plan, over_a_sample.results(), &[(1, Flaw::Fails(Call::Launch, 1))], NEVER);
-    let sums = [(); 4].map(|()| executor.sweep(over_a_sample.clone(), Arc::new(())).unwrap());
+    let sums = [(); 4].map(|()| executor.sweep(over_a_sample.clone(), Arc::new(())).unwrap().into_vec());
     assert!(
         sums.iter().all(|each| *each == sums[0])
             && sums[0][..5].iter().sum::<i64>() == over_a_sample.source().shape().rows as i64

@@ -91,17 +91,29 @@ impl<'a> Tracer<'a> {
         findings: &mut Findings,
         mut next: impl FnMut(&[BlockTrace]) -> Option<u64>,
     ) -> Result<Vec<BlockTrace>> {
+        let launch = self.outline.subject.launch;
+        self.on_fresh_memory(findings, |machine, findings| {
+            let mut traces = Vec::new();
+            while let Some(index) = next(&traces) {
+                let stand_in = if self.in_order { traces.len() as u64 % launch.grid.count() } else { index };
+                let mut trace = self.trace_block(machine, (stand_in, extent), Attempt::Quick, findings)?;
+                trace.warps.iter_mut().for_each(|warp| warp.unroll(self.outline.code));
+                traces.push(BlockTrace { index, ..trace });
+            }
+            Ok(traces)
+        })
+    }
+
+    fn on_fresh_memory<T>(
+        &self,
+        findings: &mut Findings,
+        work: impl FnOnce(&mut Machine, &mut Findings) -> Result<T>,
+    ) -> Result<T> {
         let Subject { executable, launch, buffers, options } = self.outline.subject;
         let (mut memory, addresses) = Memory::generated(buffers)?;
         let mut machine = Machine::new(executable, launch, &addresses, &mut memory)?;
         options.symbols.iter().try_for_each(|(symbol, value)| machine.fill_symbol(symbol, value))?;
-        let mut traces = Vec::new();
-        while let Some(index) = next(&traces) {
-            let stand_in = if self.in_order { traces.len() as u64 % launch.grid.count() } else { index };
-            let mut trace = self.trace_block(&mut machine, stand_in, extent, findings)?;
-            trace.warps.iter_mut().for_each(|warp| warp.unroll(self.outline.code));
-            traces.push(BlockTrace { index, ..trace });
-        }
+        let done = work(&mut machine, findings)?;
         if self.in_order {
             let ends =
                 |(address, buffer): (&u64, &Buffer)| [*address, address + buffer.bytes()].map(|end| end / LINE_BYTES);
@@ -109,7 +121,7 @@ impl<'a> Tracer<'a> {
         }
         findings.in_order = self.in_order;
         findings.relied_on.extend(machine.memory().relied_on().into_iter().map(str::to_owned));
-        Ok(traces)
+        Ok(done)
     }
 
     /// A trace for each block. Once they have cost too much, those traced so far stand in for the others.
@@ -126,11 +138,11 @@ impl<'a> Tracer<'a> {
     fn trace_block(
         &self,
         machine: &mut Machine,
-        index: u64,
-        extent: Extent,
+        (index, extent): (u64, Extent),
+        mut attempt: Attempt,
         findings: &mut Findings,
     ) -> Result<BlockTrace> {
-        let (outline, mut attempt) = (&self.outline, Attempt::Quick);
+        let outline = &self.outline;
         loop {
             let every_loop = |trips| vec![trips; outline.shapes.len()];
             let kept_trips = match extent {
@@ -147,7 +159,8 @@ impl<'a> Tracer<'a> {
             };
             let mut recorder = Recorder::new(outline, &kept_trips, limits);
             machine.skip(if attempt == Attempt::Quick { &self.skipped } else { &self.guessed_at });
-            machine.forgive_faults(attempt == Attempt::Forgiving);
+            // A launch that was kept from its detours computes wrong values, which may send it astray.
+            machine.forgive_faults(attempt == Attempt::Forgiving || outline.subject.options.detours.is_some());
             machine.set_patience(self.deadline.saturating_duration_since(Instant::now()).max(PATIENCE / 6));
             let Err(error) = machine.run_block(index, &mut recorder) else {
                 if let Some(&pc) = recorder.guessed.first().filter(|_| !outline.subject.options.accept_guesses) {
@@ -168,6 +181,13 @@ impl<'a> Tracer<'a> {
                 }
                 _ => return Err(error),
             };
+            // The earlier attempts may have stored wrong values, which this one would read.
+            if attempt == Attempt::Whole && !self.in_order {
+                let again = |machine: &mut Machine, findings: &mut Findings| {
+                    self.trace_block(machine, (index, extent), attempt, findings)
+                };
+                return self.on_fresh_memory(findings, again);
+            }
         }
     }
 

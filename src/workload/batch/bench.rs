@@ -42,9 +42,9 @@ pub(super) fn interpret(
         batch.launches.iter().try_for_each(|launch| bench.run(launch))?;
         let outputs = batch.with_role(Role::Output).chain(batch.with_role(Role::Heap));
         if let Some(outputs) = outputs.map(|(index, _)| bench.output(index)).collect::<Result<Option<Vec<_>>>>()? {
-            gather.gather_owned(rows.clone(), &outputs)?;
+            gather.gather(rows.clone(), &outputs)?;
             let mut stores = batch.with_role(Role::Store);
-            return stores.try_for_each(|(index, _)| gather.gather_owned(0..0, bench.output(index)?.as_slice()));
+            return stores.try_for_each(|(index, _)| gather.gather(0..0, bench.output(index)?.as_slice()));
         }
         allowance.growth *= GROWTH;
     }
@@ -85,13 +85,13 @@ impl<'a> Bench<'a> {
     }
 
     /// `None` for a heap that has overflowed.
-    fn output(&self, index: usize) -> Result<Option<AlignedBytes>> {
+    fn output(&self, index: usize) -> Result<Option<bytes::Bytes>> {
         let part = &self.batch.parts[index];
         let used = match part.role {
             Role::Output => Some(0..part.bytes),
             _ => part.used(&self.read(index, 0..HEAP_UNIT)?),
         };
-        used.map(|used| self.read(index, used)).transpose()
+        used.map(|used| self.read(index, used).map(Into::into)).transpose()
     }
 
     fn read(&self, index: usize, range: Range<u64>) -> Result<AlignedBytes> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use bench::{Bench, reference_card};
 
-use crate::data::{AlignedBytes, Shape, Source};
+use crate::data::{Shape, Source};
 use crate::error::Result;
 use crate::launch::{Arg, Launch, little_endian};
 use crate::model::GpuModel;
@@ -158,8 +158,13 @@ impl Part {
 
 /// Receives each batch's outputs, in any order and from several threads.
 pub trait Gather: Send + Sync {
-    /// The outputs are aligned for any number. A store comes with no rows.
-    fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()>;
+    /// Outputs that are not empty are aligned for any number. A store comes with no rows.
+    fn gather(&self, rows: Range<u64>, outputs: &[bytes::Bytes]) -> Result<()>;
+
+    /// The most that it will hold of so many bytes of `outputs`, if storage could take `writable` of them meanwhile.
+    fn most_held(&self, _outputs: u64, _writable: u64) -> u64 {
+        0
+    }
 
     /// The pass begins again, and its batches may be others.
     fn forget(&self) {}
@@ -168,15 +173,11 @@ pub trait Gather: Send + Sync {
     fn meet(&self, _ranks: &Ranks) -> Result<()> {
         Ok(())
     }
-
-    fn gather_owned(&self, rows: Range<u64>, outputs: &[AlignedBytes]) -> Result<()> {
-        self.gather(rows, &Vec::from_iter(outputs.iter().map(|output| &**output)))
-    }
 }
 
 /// For a pass that is only timed.
 impl Gather for () {
-    fn gather(&self, _: Range<u64>, _: &[&[u8]]) -> Result<()> {
+    fn gather(&self, _: Range<u64>, _: &[bytes::Bytes]) -> Result<()> {
         Ok(())
     }
 }

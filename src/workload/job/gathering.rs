@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::declared::Declared;
@@ -49,15 +50,19 @@ impl Gathering {
 }
 
 impl Gather for Gathering {
-    fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
+    fn gather(&self, rows: Range<u64>, outputs: &[Bytes]) -> Result<()> {
         let (concatenated, halo) = (&self.stage.outputs.concatenated, self.stage.job.window(&rows).start..rows.start);
-        let pairs = concatenated.iter().zip(outputs);
-        let own =
-            Vec::from_iter(pairs.map(|((_, shape), bytes)| &bytes[shape.bytes_of(&halo)..][..shape.bytes_of(&rows)]));
-        for ((_, reduction, mut totals), bytes) in self.reductions().zip(&outputs[own.len()..]) {
+        for ((_, reduction, mut totals), bytes) in self.reductions().zip(&outputs[concatenated.len()..]) {
             reduction.fold(&mut totals, reduction.totals_of(bytes));
         }
-        self.files.write(rows, &own)
+        concatenated.iter().zip(outputs).enumerate().try_for_each(|(file, ((_, shape), bytes))| {
+            let skipped = shape.bytes_of(&halo);
+            self.files.write(file, rows.start, &bytes.slice(skipped..skipped + shape.bytes_of(&rows)))
+        })
+    }
+
+    fn most_held(&self, outputs: u64, writable: u64) -> u64 {
+        outputs.saturating_sub(writable).min(self.files.room())
     }
 
     fn forget(&self) {

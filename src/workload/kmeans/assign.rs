@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::cpu::Labeller;
+use super::cpu::{Labeller, Verdict};
+use super::doubts::Doubts;
 use super::fragments::CardScreen;
 use super::kernels::AssignKernel;
-use super::launches::{self, Assignment};
+use super::launches::{self, Assignment, Paths};
 use super::limbs::Limbs;
 use super::offsets::Offsets;
 use crate::data::{AlignedBytes, Matrix, Precision, Real, Shape, Source, Table};
@@ -16,6 +17,7 @@ use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
+use crate::timing::Detours;
 use crate::workload::distance::distance;
 use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage, broadcast_of};
 
@@ -35,6 +37,8 @@ pub struct Assign {
     offsets: Offsets,
     purpose: Purpose,
     labeller: OnceLock<Labeller>,
+    /// On the rows of a sample.
+    verdicts: OnceLock<Vec<Verdict>>,
     card_screens: Mutex<Vec<(AssignKernel, Arc<CardScreen>)>>,
 }
 
@@ -46,11 +50,12 @@ impl Assign {
             offsets,
             purpose,
             labeller: OnceLock::new(),
+            verdicts: OnceLock::new(),
             card_screens: Mutex::default(),
         })
     }
 
-    // Both are made outside any lock: a thread that waits for rayon may pick up a task that wants the same lock.
+    // These are made outside any lock: a thread that waits for rayon may pick up a task that wants the same lock.
     fn labeller(&self) -> &Labeller {
         self.labeller.get().unwrap_or_else(|| {
             let labeller = Labeller::new(&self.offsets);
@@ -75,6 +80,20 @@ impl Assign {
             Purpose::Accumulate { limbs, .. } => Some(limbs),
             Purpose::Measure => None,
         }
+    }
+
+    fn labelling(&self, gpu: &GpuModel, rows: u64, paths: Paths) -> Launch {
+        let (results, shape, limbs) = (self.results(), Shape { rows, ..self.source.shape() }, self.limbs());
+        let buffer_if = |present: bool, slot| if present { results.arg(slot) } else { Arg::value(0u64) };
+        let [rows, centres, origin, table] =
+            [Slot::Rows, Slot::Broadcast(0), Slot::Broadcast(1), Slot::Broadcast(2)].map(|slot| results.arg(slot));
+        let [scales, cells] = [Slot::Broadcast(3), Slot::Sums].map(|slot| buffer_if(limbs.is_some(), slot));
+        let memo = buffer_if(limbs.is_some() && paths.memo, Slot::Memo);
+        let labels = buffer_if(!results.outputs.is_empty(), Slot::Output(0));
+
+        let (kernel, screen) = self.kernel_for(gpu);
+        let assignment = Assignment { kernel, screen: &screen, paths, shape, clusters: self.offsets.clusters(), limbs };
+        launches::assign(gpu, assignment, [rows, centres, origin, table, scales, cells, memo, labels])
     }
 
     fn run<T: Real>(&self, rows: &[T], outputs: &mut [AlignedBytes], sums: &mut [i64]) {
@@ -133,20 +152,37 @@ impl Stage for Assign {
     }
 
     fn launches(&self, gpu: &GpuModel, rows: Range<u64>) -> Vec<Launch> {
-        let rows = rows.end - rows.start;
-        let (results, shape, limbs) = (self.results(), Shape { rows, ..self.source.shape() }, self.limbs());
-        let buffer_if = |present: bool, slot| if present { results.arg(slot) } else { Arg::value(0u64) };
-        let [rows, centres, origin, table] =
-            [Slot::Rows, Slot::Broadcast(0), Slot::Broadcast(1), Slot::Broadcast(2)].map(|slot| results.arg(slot));
-        let [scales, cells, memo] =
-            [Slot::Broadcast(3), Slot::Sums, Slot::Memo].map(|slot| buffer_if(limbs.is_some(), slot));
-        let labels = buffer_if(!results.outputs.is_empty(), Slot::Output(0));
+        let (results, shape) = (self.results(), Shape { rows: rows.end - rows.start, ..self.source.shape() });
+        let measuring = [Slot::Rows, Slot::Broadcast(0), Slot::Output(0), Slot::Output(1)];
+        let measure =
+            self.limbs().is_none().then(|| launches::distance(shape, measuring.map(|slot| results.arg(slot))));
+        [self.labelling(gpu, shape.rows, Paths::ALL)].into_iter().chain(measure).collect()
+    }
 
-        let measuring = [rows.clone(), centres.clone(), labels.clone(), results.arg(Slot::Output(1))];
-        let (kernel, screen) = self.kernel_for(gpu);
-        let assignment = Assignment { kernel, screen: &screen, shape, clusters: self.offsets.clusters(), limbs };
-        let assign = launches::assign(gpu, assignment, [rows, centres, origin, table, scales, cells, memo, labels]);
-        [assign].into_iter().chain(limbs.is_none().then(|| launches::distance(shape, measuring))).collect()
+    fn detours(&self, gpu: &GpuModel, rows: u64, has_memo: bool) -> Result<Option<Detours>> {
+        let ((kernel, screen), sample) = (self.kernel_for(gpu), Table::read(&*self.source)?);
+        // The wide kernel's doubts are common and its tiles long, so it is traced as it is.
+        if !kernel.doubts_by_tile() {
+            return Ok(None);
+        }
+        let verdicts = self.verdicts.get().unwrap_or_else(|| {
+            let verdicts = self.labeller().verdicts(&sample.to_matrix());
+            self.verdicts.get_or_init(|| verdicts)
+        });
+        let Doubts { share, tile } = Doubts::among(verdicts, &screen, kernel.tile_rows as usize);
+        let plain = Paths { doubts: false, moves: !has_memo, memo: has_memo };
+        let rare = [
+            (Paths { doubts: true, ..plain }, share),
+            (Paths { moves: true, memo: false, ..plain }, 1.0 / TYPICAL_STAY as f64),
+        ];
+        let (trip, tiles) = (|paths| self.labelling(gpu, tile.len() as u64, paths), rows as f64 / tile.len() as f64);
+        let rare = rare.into_iter().filter(|(paths, _)| *paths != plain);
+        Ok(Some(Detours {
+            avoiding: self.labelling(gpu, rows, plain),
+            plain_trip: trip(plain),
+            paths: rare.map(|(paths, share)| (trip(paths), share * tiles)).collect(),
+            data: Table::gather(&sample, &tile)?.bytes().into(),
+        }))
     }
 
     fn typical_memo(&self) -> Result<Vec<u8>> {

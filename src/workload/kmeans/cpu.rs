@@ -21,6 +21,13 @@ pub struct Labeller {
     columns: OnceLock<Matrix>,
 }
 
+/// What the screen finds of a row: its two least scores, and its own size.
+pub struct Verdict {
+    pub best: f32,
+    pub second: f32,
+    pub length_squared: f32,
+}
+
 impl Labeller {
     pub fn new(offsets: &Offsets) -> Self {
         Self {
@@ -33,8 +40,23 @@ impl Labeller {
 
     pub fn label<T: Real>(&self, rows: &[T]) -> Vec<i32> {
         let mut labels = vec![0; rows.len() / self.origin.len()];
-        pulp::Arch::new().dispatch(Labelling { labeller: self, rows, labels: &mut labels });
+        pulp::Arch::new().dispatch(Labelling { labeller: self, rows, labels: &mut labels, verdicts: None });
         labels
+    }
+
+    /// On all cores.
+    pub fn verdicts(&self, rows: &Matrix) -> Vec<Verdict> {
+        let judge = |block: &[f64]| {
+            let (labels, mut verdicts) = (&mut vec![0; block.len() / rows.dims], Vec::new());
+            pulp::Arch::new().dispatch(Labelling {
+                labeller: self,
+                rows: block,
+                labels,
+                verdicts: Some(&mut verdicts),
+            });
+            verdicts
+        };
+        rows.values.par_chunks(256 * rows.dims).flat_map_iter(judge).collect()
     }
 }
 
@@ -50,6 +72,7 @@ struct Labelling<'a, T> {
     labeller: &'a Labeller,
     rows: &'a [T],
     labels: &'a mut [i32],
+    verdicts: Option<&'a mut Vec<Verdict>>,
 }
 
 impl<T: Real> WithSimd for Labelling<'_, T> {
@@ -72,7 +95,7 @@ struct Leaders<S: Simd, const VECTORS: usize> {
 impl<T: Real> Labelling<'_, T> {
     #[inline(always)]
     fn run<S: Simd, const VECTORS: usize>(self, simd: S) {
-        let Self { labeller: Labeller { origin, screen, centres, columns }, rows, labels } = self;
+        let Self { labeller: Labeller { origin, screen, centres, columns }, rows, labels, mut verdicts } = self;
         let (dims, tile_rows) = (origin.len(), VECTORS * S::F32_LANES);
         let tolerance = screen.tolerance;
         let origin: Vec<T> = origin.iter().map(|value| T::from_f64(*value)).collect();
@@ -94,6 +117,11 @@ impl<T: Real> Labelling<'_, T> {
             let [best, second, lengths] = [&leaders.best, &leaders.second, &lengths].map(|v| bytemuck::cast_slice(v));
             for (lane, clear) in clear[..tile_rows].iter_mut().enumerate() {
                 *clear = tolerance.is_clear(best[lane], second[lane], lengths[lane]);
+            }
+            if let Some(verdicts) = &mut verdicts {
+                let verdict =
+                    |lane: usize| Verdict { best: best[lane], second: second[lane], length_squared: lengths[lane] };
+                verdicts.extend((0..labels.len()).map(verdict));
             }
             labels.copy_from_slice(&bytemuck::cast_slice(&leaders.centre)[..labels.len()]);
             for ((label, row), clear) in labels.iter_mut().zip(rows.chunks_exact(dims)).zip(&clear) {

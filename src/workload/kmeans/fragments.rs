@@ -12,7 +12,7 @@ use super::offsets::{FILLED_A_TASK, Offsets, VALUES_A_TASK};
 use super::tolerance::{Errors, ROUNDOFF, Reach, Tolerance};
 use crate::workload::{Broadcast, broadcast_of};
 
-const GROUP: usize = 32;
+pub const GROUP: usize = 32;
 /// A quad's lanes, and the factors that each supplies to a step.
 const MEMBERS: usize = 4;
 const FACTORS: usize = 4;
@@ -49,8 +49,9 @@ pub fn narrow(offsets: &Offsets, columns: usize) -> CardScreen {
         for (column, offset) in offsets.of(centre).enumerate() {
             let weight = -2.0 * scale * offset;
             let high = f16::from_f32(weight as f32);
-            for (part, value) in [high, high, f16::from_f32((weight - high.to_f64()) as f32)].into_iter().enumerate() {
-                factors[place(column / columns, part * columns + column % columns)] = value;
+            let (low, own) = (f16::from_f32((weight - high.to_f64()) as f32), column % columns);
+            for (factor, value) in [(own, high), (columns + own, high), (3 * columns - 1 - own, low)] {
+                factors[place(column / columns, factor)] = value;
             }
         }
         factors[place(3, 3 * columns)] = LENGTH_WEIGHT;

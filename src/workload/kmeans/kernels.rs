@@ -81,7 +81,7 @@ impl AssignKernel {
         });
         let wide = wide.iter().filter(|_| clusters > MOST_STEPWISE_CENTRES).map(|&(rows, warps)| {
             // assign_wide.cu asserts this size.
-            let block_memory = 16 + 36 * rows + warps * (4864 + 12 * rows);
+            let block_memory = 32 + 40 * rows + warps * (4864 + 12 * rows);
             let tile = rows * dims.next_multiple_of(STEP) as u64 * 2;
             kernel(Design::Wide, warps as u32 * 32, BUSY_WARPS / warps, rows, 0, block_memory + tile)
         });
@@ -111,6 +111,11 @@ impl AssignKernel {
     pub fn resident_blocks(&self, gpu: &GpuModel) -> u64 {
         (gpu.figures().shared_per_multiprocessor.0 / self.needed_shared(gpu).next_multiple_of(256))
             .clamp(1, self.blocks)
+    }
+
+    /// Whether a whole tile takes a second look if one of its rows is in doubt.
+    pub fn doubts_by_tile(&self) -> bool {
+        self.design != Design::Wide
     }
 
     pub fn screen(&self, offsets: &Offsets) -> CardScreen {

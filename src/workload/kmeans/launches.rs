@@ -1,6 +1,6 @@
 //! The shapes and arguments of the launches.
 
-use super::fragments::CardScreen;
+use super::fragments::{CardScreen, GROUP};
 use super::kernels::{self, AssignKernel};
 use super::limbs::Limbs;
 use super::tolerance::Tolerance;
@@ -24,11 +24,27 @@ struct Problem {
     shared_cells: u32,
     screen_scale: f32,
     tolerance: Tolerance,
+    groups: u32,
+    keep: u32,
+}
+
+/// What a launch may do beyond scoring. Only pricing leaves any out.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Paths {
+    pub doubts: bool,
+    pub moves: bool,
+    /// Without it, every row moves.
+    pub memo: bool,
+}
+
+impl Paths {
+    pub const ALL: Self = Self { doubts: true, moves: true, memo: true };
 }
 
 pub struct Assignment<'a> {
     pub kernel: AssignKernel,
     pub screen: &'a CardScreen,
+    pub paths: Paths,
     pub shape: Shape,
     pub clusters: usize,
     pub limbs: Option<&'a Limbs>,
@@ -36,7 +52,7 @@ pub struct Assignment<'a> {
 
 /// As many blocks as the card holds at once, each looping over tiles of rows. `buffers` follow the kernel's `Buffers`.
 pub fn assign(gpu: &GpuModel, assignment: Assignment, buffers: [Arg; 8]) -> Launch {
-    let Assignment { kernel, screen, shape, clusters, limbs } = assignment;
+    let Assignment { kernel, screen, paths, shape, clusters, limbs } = assignment;
     let blocks = kernel.resident_blocks(gpu);
     let room = gpu.figures().shared_per_multiprocessor.0 / blocks / 256 * 256;
     let spare = room.saturating_sub(kernel.needed_shared(gpu)).min(MOST_SHARED_SUM_BYTES);
@@ -44,15 +60,18 @@ pub fn assign(gpu: &GpuModel, assignment: Assignment, buffers: [Arg; 8]) -> Laun
         (0..=limbs.count).rev().map(|count| limbs.cells_of(count) as u64).find(|cells| cells * 8 <= spare)
     };
     let shared_cells = limbs.and_then(fitting).unwrap_or(0);
+    let groups = clusters.div_ceil(GROUP) as u32;
     let problem = Problem {
         rows: shape.rows,
         dims: shape.dims as u32,
         clusters: clusters as u32,
-        limbs: limbs.map_or(0, |limbs| limbs.count as u32),
+        limbs: limbs.filter(|_| paths.moves).map_or(0, |limbs| limbs.count as u32),
         limb_radix: limbs.map_or(0.0, |limbs| (1u64 << limbs.bits) as f32),
         shared_cells: shared_cells as u32,
         screen_scale: screen.scale,
-        tolerance: screen.tolerance,
+        tolerance: if paths.doubts { screen.tolerance } else { Tolerance::BLIND },
+        groups,
+        keep: !((2 * groups).next_power_of_two() - 1),
     };
     Launch {
         kernel: kernel.code(),

@@ -79,36 +79,54 @@ impl Limbs {
     }
 
     /// The mean of a cluster that has rows, rounded once.
+    #[inline(always)]
     pub fn write_mean(&self, cells: &[i64], cluster: usize, mean: &mut [f64]) {
-        let (rows, dims) = (cells[cluster] as u64, mean.len());
-        for (column, mean) in mean.iter_mut().enumerate() {
-            let mut limbs = (0..self.count).map(|limb| cells[self.cells_of(limb) + cluster * dims + column]);
-            let mut present = limbs.clone();
-            // The usual case: the first limb is the whole sum, and float64 holds it.
-            if let Some(total) = present.next().filter(|total| *total as f64 as i64 == *total)
-                && present.all(|limb| limb == 0)
-            {
-                *mean = total as f64 / rows as f64 / self.scales[column];
-                continue;
-            }
-            let (mut total, mut power) = (0i128, self.bits as i32 - libm::ilogb(self.scales[column]));
-            // Limbs that no longer fit are below 2^-62 of the total.
-            while total.unsigned_abs() >> (125 - self.bits) == 0
-                && let Some(limb) = limbs.next()
-            {
-                total = (total << self.bits) + i128::from(limb);
-                power -= self.bits as i32;
-            }
-            let (quotient, shift) = divide(total.unsigned_abs(), rows);
-            *mean = libm::scalbn(if total < 0 { -quotient } else { quotient }, power + shift);
+        let (rows, dims) = (cells[cluster], mean.len());
+        let limb = |limb: usize| &cells[self.cells_of(limb) + cluster * dims..][..dims];
+        // These loops take vectors. The later limbs' sum is less than one for each row.
+        let (unit, share) = (1.0 / (1u64 << self.bits) as f64, 1.0 / rows as f64);
+        mean.fill(0.0);
+        for later in (1..self.count).rev() {
+            mean.iter_mut().zip(limb(later)).for_each(|(tail, part)| *tail = (*tail + *part as f64) * unit);
+        }
+        for ((mean, whole), scale) in mean.iter_mut().zip(limb(0)).zip(&self.scales) {
+            *mean = quotient_if_sure(*whole, *mean, rows as f64, share) / scale;
+        }
+        for (column, mean) in mean.iter_mut().enumerate().filter(|(_, mean)| mean.is_nan()) {
+            *mean = self.mean_of((0..self.count).map(|index| limb(index)[column]), self.scales[column], rows as u64);
         }
     }
+
+    fn mean_of(&self, mut limbs: impl Iterator<Item = i64>, scale: f64, rows: u64) -> f64 {
+        let (mut total, mut power) = (0i128, self.bits as i32 - libm::ilogb(scale));
+        // Limbs that no longer fit are below 2^-62 of the total.
+        while total.unsigned_abs() >> (125 - self.bits) == 0
+            && let Some(limb) = limbs.next()
+        {
+            total = (total << self.bits) + i128::from(limb);
+            power -= self.bits as i32;
+        }
+        let (quotient, shift) = divide(total.unsigned_abs(), rows);
+        libm::scalbn(if total < 0 { -quotient } else { quotient }, power + shift)
+    }
+}
+
+/// (`whole` + `tail`) / `rows`, rounded once, or NaN if that lies too near the middle of two floats to tell.
+#[inline(always)]
+fn quotient_if_sure(whole: i64, tail: f64, rows: f64, share: f64) -> f64 {
+    const LOW_BITS: i64 = (1 << 11) - 1;
+    let (high, low) = ((whole & !LOW_BITS) as f64, (whole & LOW_BITS) as f64);
+    let rough = high * share;
+    // Its terms are below 2^12, 2^11 and `rows`, and each has been rounded a few times.
+    let (rest, doubt) = ((-rough).mul_add(rows, high) + low + tail, (8192.0 + rows) * 16.0 * f64::EPSILON);
+    let [least, most] = [rest - doubt, rest + doubt].map(|rest| rough + rest * share);
+    if least == most { least } else { f64::NAN }
 }
 
 /// The quotient, rounded once, and the power of two that it lacks.
 #[inline(always)]
 fn divide(total: u128, rows: u64) -> (f64, i32) {
-    // Sums of float32 mostly fit float64, whose division is many times quicker than that of 128 bits.
+    // Zeros and other short sums fit float64, whose division is many times quicker than that of 128 bits.
     let zeros = total.trailing_zeros().min(127);
     if total >> zeros >> f64::MANTISSA_DIGITS == 0 {
         return ((total >> zeros) as i64 as f64 / rows as f64, zeros as i32);
@@ -122,6 +140,7 @@ fn divide(total: u128, rows: u64) -> (f64, i32) {
 mod tests {
     use super::*;
     use crate::data::{Source, Table};
+    use crate::random::Draws;
 
     fn mean<T: Real>(values: &[T], precision: Precision) -> f64 {
         let shape = Shape { rows: values.len() as u64, dims: 1, element: precision.scalar() };
@@ -137,6 +156,24 @@ mod tests {
     fn nothing_is_lost_beside_large_values() {
         assert_eq!(mean(&[1e30f32, 3e-9, -1e30, 0.0], Precision::F32), f64::from(3e-9f32) / 4.0);
         assert_eq!(mean(&[-1e120, -1e-120, 1e120], Precision::F64), -1e-120 / 3.0);
+    }
+
+    #[test]
+    fn the_quick_quotient_is_the_exact_one_or_none() {
+        let (limbs, mut sure) = (Limbs { clusters: 1, count: 2, bits: 30, scales: vec![1.0] }, 0);
+        for draws in (0..100_000).map(Draws::new) {
+            let rows = 1 + draws.below(0, 1 << draws.below(1, 32));
+            let signed = |index, most: u64| draws.below(index, 2 * most) as i64 - most as i64;
+            // Without a tail, the quotient is often exactly between two floats.
+            let (whole, part) = (signed(2, 1 << draws.below(3, 63)), signed(4, rows << 30) * draws.below(5, 2) as i64);
+            let quick = quotient_if_sure(whole, part as f64 / f64::from(1 << 30), rows as f64, 1.0 / rows as f64);
+            assert!(
+                quick.is_nan() || quick == limbs.mean_of([whole, part].into_iter(), 1.0, rows),
+                "{whole} {part} {rows}"
+            );
+            sure += usize::from(!quick.is_nan());
+        }
+        assert!(sure > 50_000, "{sure}");
     }
 
     #[test]

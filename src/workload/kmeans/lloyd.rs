@@ -13,11 +13,12 @@ use super::options::{Metric, Options};
 use super::unit_rows;
 use crate::data::{Matrix, Precision, Source, Survey, Table};
 use crate::error::Result;
-use crate::workload::distance::distance;
-use crate::workload::{Collect, Gauge, Sweep};
+use crate::interp::vectorised;
+use crate::workload::distance::distance_by_lanes;
+use crate::workload::{Collect, Gauge, Sums, Sweep};
 
 /// Fewer means than this are quicker to compute than to hand to another core.
-const MEANS_A_TASK: usize = 4096;
+const MEANS_A_TASK: usize = 1 << 14;
 
 pub struct Lloyd {
     pub source: Arc<dyn Source>,
@@ -51,8 +52,12 @@ impl Lloyd {
             Some((_, changes)) => changes.clone(),
             None => Arc::new(()),
         };
-        let mut cells = devices.sweep(Assign::new(&self.source, centres, purpose), collector)?;
-        let refilled = self.refill_empty_clusters(centres, &mut cells, devices)?;
+        let (mut cells, mut refilled) = (devices.sweep(Assign::new(&self.source, centres, purpose), collector)?, false);
+        if cells[..centres.len()].contains(&0) {
+            let mut amended = cells.into_vec();
+            refilled = self.refill_empty_clusters(centres, &mut amended, devices)?;
+            cells = Sums::Owned(amended);
+        }
         let (next, shift) = means(&self.limbs, &cells, centres, self.metric);
 
         let few_changed = self.few_changed(centres, before, devices)? && !refilled;
@@ -84,9 +89,6 @@ impl Lloyd {
     /// Gives each empty cluster one of the rows that are farthest from their centres, as scikit-learn does.
     fn refill_empty_clusters(&self, centres: &Arc<Matrix>, cells: &mut [i64], devices: &mut dyn Sweep) -> Result<bool> {
         let empty: Vec<usize> = (0..centres.len()).filter(|cluster| cells[*cluster] == 0).collect();
-        if empty.is_empty() {
-            return Ok(false);
-        }
         let farthest = Arc::new(Farthest::new(empty.len(), None));
         devices.sweep(Assign::new(&self.source, centres, Purpose::Measure), farthest.clone())?;
         let farthest = farthest.rows();
@@ -115,13 +117,19 @@ pub fn means(limbs: &Limbs, cells: &[i64], centres: &Matrix, metric: Metric) -> 
     let mut next = Matrix { dims: centres.dims, values: zeros.collect() };
     let means = next.values.par_chunks_mut(centres.dims).enumerate().with_min_len(MEANS_A_TASK.div_ceil(centres.dims));
     let shifts = means.map(|(cluster, mean)| {
-        if cells[cluster] > 0 {
-            limbs.write_mean(cells, cluster, mean);
-        }
-        if cells[cluster] == 0 || (metric == Metric::Cosine && !unit_rows::normalise(mean)) {
-            mean.copy_from_slice(centres.row(cluster));
-        }
-        distance(mean, centres.row(cluster))
+        vectorised(
+            pulp::Arch::new(),
+            #[inline(always)]
+            || {
+                if cells[cluster] > 0 {
+                    limbs.write_mean(cells, cluster, mean);
+                }
+                if cells[cluster] == 0 || (metric == Metric::Cosine && !unit_rows::normalise(mean)) {
+                    mean.copy_from_slice(centres.row(cluster));
+                }
+                distance_by_lanes(mean, centres.row(cluster))
+            },
+        )
     });
     // Summed in order, so that the threads cannot change when a run stops.
     let shift = shifts.collect::<Vec<f64>>().iter().sum();

@@ -4,6 +4,7 @@ mod assign;
 mod changes;
 mod collectors;
 mod cpu;
+mod doubts;
 mod exact_sum;
 mod fit;
 mod float_screen;

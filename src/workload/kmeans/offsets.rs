@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::data::{Matrix, Precision};
+use crate::workload::distance::distance_by_lanes;
 
 /// Fewer values than this are quicker to handle than to hand to another core.
 pub const VALUES_A_TASK: usize = 1 << 14;
@@ -25,11 +26,10 @@ impl Offsets {
     pub fn new(centres: Arc<Matrix>, precision: Precision) -> Self {
         let coordinate = |column| median(centres.len(), |centre| centres.row(centre)[column]);
         let columns = (0..centres.dims).into_par_iter().with_min_len(VALUES_A_TASK / 8 / centres.len().min(SAMPLED));
-        let origin = columns.map(|column| precision.rounded(coordinate(column).clamp(-3e38, 3e38))).collect();
-        let mut offsets = Self { centres, origin, lengths_squared: Vec::new() };
-        let all = (0..offsets.centres.len()).into_par_iter().with_min_len(VALUES_A_TASK.div_ceil(offsets.dims()));
-        offsets.lengths_squared = all.map(|centre| offsets.of(centre).map(|offset| offset * offset).sum()).collect();
-        offsets
+        let origin: Vec<f64> = columns.map(|column| precision.rounded(coordinate(column).clamp(-3e38, 3e38))).collect();
+        let all = centres.values.par_chunks(centres.dims).with_min_len((4 * VALUES_A_TASK).div_ceil(centres.dims));
+        let lengths_squared = all.map(|centre| distance_by_lanes(centre, &origin)).collect();
+        Self { centres, origin, lengths_squared }
     }
 
     pub fn dims(&self) -> usize {

@@ -36,6 +36,16 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
+    /// For pricing only: its margins are negative, so that no row is ever in doubt.
+    pub const BLIND: Self = Self {
+        centre_error: 0.0,
+        cross_error: 0.0,
+        span_error: -1.0,
+        longest_centre: 0.0,
+        least_length: 1.0,
+        most_reach: f32::INFINITY,
+    };
+
     pub fn new(errors: Errors, range: Reach, dims: usize, longest_centre: f64) -> Self {
         // The bound is itself computed in float32, from lengths that are.
         const SLACK: f32 = 1.02;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
@@ -32,10 +33,14 @@ struct Keeper {
 }
 
 impl Gather for Keeper {
-    fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
+    fn gather(&self, rows: Range<u64>, outputs: &[Bytes]) -> Result<()> {
         let run = outputs.iter().map(|bytes| Spool::of(bytes, &self.room)).collect::<Result<_>>()?;
         self.runs.lock().insert(rows.start, run);
         Ok(())
+    }
+
+    fn most_held(&self, outputs: u64, _: u64) -> u64 {
+        outputs.min(self.room.left())
     }
 
     fn forget(&self) {
@@ -64,9 +69,9 @@ impl Runs {
             let rows = block * step..all.min((block + 1) * step);
             let read = |(spool, column): (&Spool, &Arc<dyn Source>)| {
                 let mut bytes = AlignedBytes::zeroed(column.shape().bytes_of(&rows));
-                read_at(spool, rows.start * column.shape().row_bytes(), &mut bytes).map(|()| bytes)
+                read_at(spool, rows.start * column.shape().row_bytes(), &mut bytes).map(|()| bytes.into())
             };
-            sink.gather_owned(rows.clone(), &self.runs[0].iter().zip(&columns).map(read).collect::<Result<Vec<_>>>()?)
+            sink.gather(rows.clone(), &self.runs[0].iter().zip(&columns).map(read).collect::<Result<Vec<_>>>()?)
         })
     }
 

@@ -118,7 +118,7 @@ impl Batches for Sorting {
         }
         let [keys, values] = &mut sorted;
         cpu::sort(self.order, keys, values);
-        gather.gather_owned(rows, &sorted[..self.columns.len()])
+        gather.gather(rows, &sorted.map(Into::into)[..self.columns.len()])
     }
 }
 

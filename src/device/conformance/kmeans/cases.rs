@@ -59,12 +59,16 @@ pub fn all() -> Vec<Case> {
     cases
 }
 
-/// With centres enough for the wide kernel: each size of its tile, and the data that needs its second look.
-pub fn with_many_centres() -> Vec<Case> {
+/// With centres enough for the wide kernel, one for each size of its tile. Most centres have a twin that float16 cannot
+/// tell from them, and some have several.
+pub fn for_each_wide_tile() -> Vec<Case> {
+    let twins = |row: u64, column: usize, noise: f64| Draws::new(row % 250).fork(1).bell(column as u64) + noise * 1e-3;
     let sizes = [(320, F32), (901, F32), (1400, F32), (400, F64)];
-    let blobs = |row: u64, column: usize, noise: f64| 20.0 * Draws::new(row % 200).fork(1).bell(column as u64) + noise;
-    let sizes = sizes.map(|(dims, precision)| Case::new("blobs", (515, dims, precision), 513, blobs));
-    sizes.into_iter().chain(hard(33, 512)).collect()
+    sizes.map(|(dims, precision)| Case::new("twins", (560, dims, precision), 513, twins)).into()
+}
+
+pub fn hard_with_many_centres() -> Vec<Case> {
+    hard(33, 512)
 }
 
 /// Each case has `more` rows and centres than it needs.

@@ -33,10 +33,12 @@ pub fn trials() -> Vec<Trial> {
     cases::all().iter().map(trial).collect()
 }
 
-/// They only label, since they are slow to emulate.
+/// They iterate once at most, since they are slow to emulate.
 pub fn trials_with_many_centres() -> Vec<Trial> {
-    let label = |case: Case| from_start(&case.name, Arc::new(case.rows), &case.start, 0);
-    cases::with_many_centres().into_iter().map(label).collect()
+    let iterated = |cases: Vec<Case>, times| {
+        cases.into_iter().map(move |case| from_start(&case.name, Arc::new(case.rows), &case.start, times))
+    };
+    iterated(cases::for_each_wide_tile(), 1).chain(iterated(cases::hard_with_many_centres(), 0)).collect()
 }
 
 #[test]

@@ -68,9 +68,9 @@ pub fn in_order<'a, 'b>(
 struct Places(Mutex<Vec<u64>>);
 
 impl Gather for Places {
-    fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
+    fn gather(&self, rows: Range<u64>, outputs: &[bytes::Bytes]) -> Result<()> {
         let mut places = self.0.lock();
-        places[rows.start as usize..rows.end as usize].copy_from_slice(bytemuck::cast_slice(outputs[1]));
+        places[rows.start as usize..rows.end as usize].copy_from_slice(bytemuck::cast_slice(&outputs[1]));
         Ok(())
     }
 }

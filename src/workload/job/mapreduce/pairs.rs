@@ -88,8 +88,8 @@ impl Gathering {
 }
 
 impl Gather for Gathering {
-    fn gather(&self, rows: Range<u64>, outputs: &[&[u8]]) -> Result<()> {
-        let heap = outputs[0].into();
+    fn gather(&self, rows: Range<u64>, outputs: &[bytes::Bytes]) -> Result<()> {
+        let heap = outputs[0][..].into();
         self.0.lock().0.entry(rows.start).or_default().push(heap);
         Ok(())
     }

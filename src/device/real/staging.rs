@@ -1,0 +1,71 @@
+//! The pinned memory that uploads pass through: a ring, so that cores fill one slot while the link empties another.
+
+use crate::device::cuda::{Context, Event, PinnedMemory, Stream};
+use crate::error::Result;
+use crate::plan::{OUTPUT_LANES, STREAM_LANES};
+use crate::units::MIB;
+
+/// What can be cut is sent in pieces of this size. Some hosts fill smaller ones more slowly, and larger ones leave the cache.
+pub const PIECE_BYTES: usize = 16 * MIB as usize;
+
+pub struct Staging {
+    slots: Vec<Slot>,
+    current: usize,
+    /// How much of the current slot is taken.
+    used: usize,
+    context: Context,
+}
+
+struct Slot {
+    memory: PinnedMemory,
+    /// By lane: the end of its last copy from here.
+    read: Vec<Event>,
+}
+
+impl Slot {
+    fn wait(&self) -> Result<()> {
+        self.read.iter().try_for_each(Event::wait)
+    }
+}
+
+impl Staging {
+    pub fn new(context: &Context) -> Result<Self> {
+        let slot = |_| {
+            let read = (0..OUTPUT_LANES).map(|_| Event::untimed(context)).collect::<Result<_>>()?;
+            Ok(Slot { memory: PinnedMemory::new(context, 0)?, read })
+        };
+        let slots = (0..STREAM_LANES).map(slot).collect::<Result<_>>()?;
+        Ok(Self { slots, current: 0, used: 0, context: context.clone() })
+    }
+
+    /// Makes every slot hold this much. Returns whether any had to grow.
+    pub fn reserve(&mut self, len: usize) -> Result<bool> {
+        let grows = self.slots.iter().any(|slot| slot.memory.len() < len);
+        for slot in self.slots.iter_mut().filter(|slot| slot.memory.len() < len) {
+            slot.wait()?;
+            slot.memory = PinnedMemory::new(&self.context, len)?;
+        }
+        Ok(grows)
+    }
+
+    /// Has `fill` write `len` bytes, which must have been reserved, and queues their copy on the lane's stream.
+    pub fn send(
+        &mut self,
+        (lane, stream): (usize, &Stream),
+        address: u64,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        if self.used + len > self.slots[self.current].memory.len().min(PIECE_BYTES) {
+            (self.current, self.used) = ((self.current + 1) % self.slots.len(), 0);
+            self.slots[self.current].wait()?;
+        }
+        let slot = &mut self.slots[self.current];
+        let part = &mut slot.memory[self.used..][..len];
+        self.used += len.next_multiple_of(64);
+        fill(part)?;
+        // SAFETY: the slot is written again only after the event below, and freed only after that or the stream.
+        unsafe { stream.start_write(address, part) }?;
+        stream.record(&slot.read[lane])
+    }
+}

@@ -1,0 +1,29 @@
+//! Adds a launch's rare paths to its estimate. Other warps hide such a path's waits, so it costs its instructions.
+
+use super::trace::{Extent, Findings, Outline, Tracer};
+use super::{Estimate, Subject};
+use crate::error::Result;
+use crate::launch::{Fill, Launch};
+use crate::model::Figures;
+
+/// A loop that is wound leaves other values, which may not take the path.
+const KEPT_TRIPS: u64 = 256;
+
+pub fn add(estimate: &mut Estimate, outline: &Outline, figures: &Figures) -> Result<()> {
+    let Outline { subject, facts, code, shapes, .. } = outline;
+    let Some(detours) = subject.options.detours.as_ref().filter(|each| !each.paths.is_empty()) else { return Ok(()) };
+    let (mut buffers, trips) = (subject.buffers.to_vec(), vec![KEPT_TRIPS; shapes.len()]);
+    buffers[0].fill = Fill::Repeat(detours.data.clone());
+    let instructions = |launch: &Launch| -> Result<f64> {
+        let tracer = Tracer::new(Subject { launch, buffers: &buffers, ..*subject }, facts, code, figures);
+        Ok(tracer.trace_all(&[0], Extent::Kept { trips: &trips, blocks: 1 }, &mut Findings::default())?[0].work)
+    };
+    let (plain, mut added) = (instructions(&detours.plain_trip)?, 0.0);
+    for (trip, times) in &detours.paths {
+        added += times * (instructions(trip)? - plain).max(0.0);
+    }
+    let (factor, waves) = (1.0 + added / estimate.counts.warp_instructions as f64, estimate.occupancy.waves);
+    estimate.scale(factor, factor);
+    estimate.occupancy.waves = waves;
+    Ok(())
+}
