@@ -1,38 +1,57 @@
 """Unequal devices, made from partitions of one card."""
 
+from dataclasses import replace
+
 from harness import Bench, Problem, Report, heading, ms, row
 
 PARTITIONS = [f"gpu:0,sms={sms}" for sms in (16, 32, 72)]
 COLUMNS = ("Run", "Each device (ms)", "Spread", "Pass (ms)", "Predicted (ms)", "Error", "Peak MiB", "Result")
 
 
-def show(bench: Bench, name: str, report: Report) -> None:
+def show(bench: Bench, name: str, report: Report) -> Report:
     times = [device["measured_seconds"] for device in report["devices"] if device["rows"]]
     measured, predicted = report["measured_pass_seconds"], report["predicted_pass_seconds"]
     peak = max(device["peak_memory_bytes"] for device in report["devices"])
     spread, error = max(times) / min(times) - 1, predicted / measured - 1
     each = " / ".join(map(ms, times))
     row(name, each, f"{spread:.1%}", ms(measured), ms(predicted), f"{error:+.1%}", peak >> 20, bench.digest())
+    return report
+
+
+def show_optimum(bench: Bench, problem: Problem, devices: list[str], report: Report) -> None:
+    """The program's optimum for true costs is the sum of the speeds that the devices have alone on such shares."""
+    speed = 0.0
+    for device, share in zip(devices, report["devices"], strict=True):
+        with bench.holding(replace(problem, rows=share["rows"])):
+            speed += share["rows"] / bench.run(report["iterations"], [device], "--no-labels")["measured_pass_seconds"]
+    reached = problem.rows / report["measured_pass_seconds"] / speed
+    print(f"\n{' + '.join(devices)}, --split planned: {reached:.1%} of the optimum")
+
+
+def both_splits(bench: Bench, title: str, problem: Problem, iterations: int, devices: list[str]) -> None:
+    heading(f"{title}, {problem}, {iterations} iterations", *COLUMNS)
+    with bench.holding(problem):
+        for split in ("fixed", "planned"):
+            report = show(bench, f"--split {split}", bench.run(iterations, devices, "--split", split))
+    show_optimum(bench, problem, devices, report)
 
 
 def partitions(bench: Bench) -> None:
     problem = Problem(2**27, 10, 256)
     heading(f"16 + 32 + 72 SMs, {problem}, 20 iterations", *COLUMNS)
     with bench.holding(problem):
-        for split in ("fixed", "planned", "even"):
-            show(bench, f"--split {split}", bench.run(20, PARTITIONS, "--split", split))
+        for split in ("even", "fixed", "planned"):
+            report = show(bench, f"--split {split}", bench.run(20, PARTITIONS, "--split", split))
         capped = [f"{device},memory=1GiB" for device in PARTITIONS]
         show(bench, "1 GiB each, so streamed", bench.run(20, capped, "--split", "fixed"))
-        show(bench, "the whole card", bench.run(20, ["gpu:0"]))
-        for split in ("fixed", "planned"):
-            show(bench, f"16 SMs + cpu, --split {split}", bench.run(20, [PARTITIONS[0], "cpu"], "--split", split))
+    show_optimum(bench, problem, PARTITIONS, report)
 
 
 def streamed(bench: Bench) -> None:
     """Enough centres that computing, and not the link, is the limit."""
-    problem = Problem(2**26, 10, 4096)
-    heading(f"16 + 32 + 72 SMs with 512 MiB each, {problem}, 12 iterations", *COLUMNS)
-    with bench.holding(problem):
-        for split in ("fixed", "planned"):
-            capped = [f"{device},memory=512MiB" for device in PARTITIONS]
-            show(bench, f"--split {split}", bench.run(12, capped, "--split", split))
+    capped = [f"{device},memory=512MiB" for device in PARTITIONS]
+    both_splits(bench, "16 + 32 + 72 SMs with 512 MiB each", Problem(2**26, 10, 4096), 30, capped)
+
+
+def with_cpu(bench: Bench) -> None:
+    both_splits(bench, "16 SMs and the CPU", Problem(2**27, 10, 256), 50, [PARTITIONS[0], "cpu"])

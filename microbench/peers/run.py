@@ -28,6 +28,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "cpu": speed.cpu,
     "partitions": balance.partitions,
     "streamed": balance.streamed,
+    "with-cpu": balance.with_cpu,
     "whole-command": scale.whole_command,
     "beyond-memory": scale.beyond_memory,
     "vector-index": scale.vector_index,

@@ -42,38 +42,40 @@ def whole_command(bench: Bench) -> None:
     row("FlashLib's script, from random rows", f"{theirs:.2f}")
 
 
-def pinned_link() -> float:
+def pinned_link(both_ways: bool = False) -> float:
+    """Bytes a second to the card, if need be while as many come back."""
     import torch
 
-    host, card = (
-        torch.empty(2**28, dtype=torch.uint8, pin_memory=True),
-        torch.empty(2**28, dtype=torch.uint8, device="cuda"),
-    )
-    card.copy_(host)
+    hosts = [torch.empty(2**28, dtype=torch.uint8, pin_memory=True) for _ in range(2)]
+    cards, back = [host.cuda() for host in hosts], torch.cuda.Stream()
+    torch.cuda.synchronize()
     began = time.perf_counter()
     for _ in range(16):
-        card.copy_(host, non_blocking=True)
+        cards[0].copy_(hosts[0], non_blocking=True)
+        if both_ways:
+            with torch.cuda.stream(back):
+                hosts[1].copy_(cards[1], non_blocking=True)
     torch.cuda.synchronize()
     return 16 * 2**28 / (time.perf_counter() - began)
 
 
 @contextmanager
 def watching_children() -> Iterator[list[int]]:
-    """Collects warpplan's peak resident sets, in MiB. `getrusage` would count this process's own as well."""
+    """Collects warpplan's own memory, pinned pages among it, in MiB. A mapped file's pages are the system's cache."""
     import psutil
 
-    peaks, done = [0], threading.Event()
+    sizes, done = [0], threading.Event()
 
     def watch() -> None:
-        while not done.wait(0.05):
+        while not done.wait(0.02):
             for child in psutil.Process().children():
                 with suppress(OSError, IndexError):
                     status = Path(f"/proc/{child.pid}/status").read_text()
-                    peaks.append(int(status.split("VmHWM:")[1].split()[0]) >> 10 if "warpplan" in status else 0)
+                    sizes.append(int(status.split("RssAnon:")[1].split()[0]) >> 10 if "warpplan" in status else 0)
 
     threading.Thread(target=watch).start()
     try:
-        yield peaks
+        yield sizes
     finally:
         done.set()
 
@@ -81,13 +83,13 @@ def watching_children() -> Iterator[list[int]]:
 def beyond_memory(bench: Bench) -> None:
     problem, link = Problem(2**28, 32, 16), pinned_link()
     title = f"{problem} (32 GiB) under a 4 GiB cap; the pinned link gives {link / 1e9:.1f} GB/s"
-    heading(title, "Host memory", "Streamed (GB/s)", "Of the link", "Peak resident set (MiB)", "Result")
+    heading(title, "Host memory", "Streamed (GB/s)", "Of the link", "Own memory (MiB)", "Result")
     with bench.holding(problem):
         for name, flags in (("2 GiB", ["--host-memory", "2GiB"]), ("all", [])):
-            with watching_children() as peaks:
+            with watching_children() as sizes:
                 report = bench.run(4, ["gpu:0,memory=4GiB"], *flags)
             rate = report["devices"][0]["streamed_rows"] * problem.dims * 4 / report["measured_pass_seconds"]
-            row(name, f"{rate / 1e9:.1f}", f"{rate / link:.0%}", max(peaks), bench.digest())
+            row(name, f"{rate / 1e9:.1f}", f"{rate / link:.0%}", max(sizes), bench.digest())
 
 
 def vector_index(bench: Bench) -> None:
