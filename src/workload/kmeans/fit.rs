@@ -87,11 +87,7 @@ impl Kmeans {
             None => seeding::plus_plus(source, clusters, Method::of(source.shape(), clusters), draws, devices)?,
         };
         if self.options.metric == Metric::Cosine {
-            // Centres from an earlier run are left alone, since scaling again could change their last bit.
-            let is_unit = |centre: &[f64]| (centre.iter().map(|x| x * x).sum::<f64>() - 1.0).abs() < 1e-12;
-            for centre in centres.values.chunks_mut(centres.dims).filter(|centre| !is_unit(centre)) {
-                unit_rows::normalise(centre);
-            }
+            unit_rows::normalise_centres(&mut centres);
         }
         Ok(Fit { centres: Arc::new(centres), before: None, iterations: 0, converged: false })
     }
