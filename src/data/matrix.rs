@@ -28,7 +28,7 @@ impl Matrix {
     }
 
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
-        Self { dims: self.dims, values: indices.into_iter().flat_map(|index| self.row(index)).copied().collect() }
+        Self { dims: self.dims, values: Vec::from_iter(indices.into_iter().map(|index| self.row(index))).concat() }
     }
 
     /// The least and the greatest value of each column.

@@ -6,6 +6,9 @@ use super::{AlignedBytes, Matrix, Precision, Shape};
 use crate::launch::Scalar;
 use crate::random::Draws;
 
+/// Fewer values than this are quicker to widen than to hand to another core.
+const WIDENED_A_TASK: usize = 1 << 17;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Table {
     pub(super) name: String,
@@ -52,7 +55,10 @@ impl Table {
 
     pub fn to_matrix(&self) -> Matrix {
         let values = match self.shape.precision() {
-            Precision::F32 => bytemuck::cast_slice::<u8, f32>(&self.bytes).iter().copied().map(f64::from).collect(),
+            Precision::F32 => {
+                let values = bytemuck::cast_slice::<u8, f32>(&self.bytes).par_iter();
+                values.with_min_len(WIDENED_A_TASK).copied().map(f64::from).collect()
+            }
             Precision::F64 => bytemuck::cast_slice(&self.bytes).to_vec(),
         };
         Matrix { dims: self.shape.dims, values }

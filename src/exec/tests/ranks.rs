@@ -24,6 +24,25 @@ fn the_rows_of_a_failed_card_go_to_other_ranks() {
     }
 }
 
+/// So many and such wide centres are more than the host chooses alone.
+#[test]
+fn centres_that_come_from_pools_are_the_same_on_ranks() {
+    let rows = Arc::new(Table::blobs(Shape { rows: 2100, dims: 4096, ..SHAPE }, 50, 1.0, Draws::new(1)));
+    let request = Request::Kmeans(kmeans::Options { max_iter: 0, ..kmeans::Options::new(520) });
+    let on = |hosts: &[&[&str]]| {
+        let folder = tempfile::tempdir().unwrap();
+        let summaries = on_ranks(hosts.len(), |ranks| {
+            let planning = Planning { platform: platform(hosts, ranks), strategy: Strategy::Even, saved: None };
+            crate::exec::run(&request, rows.clone(), planning, folder.path(), Instant::now())
+        });
+        for summary in summaries.into_iter().map(Result::unwrap) {
+            assert_eq!(summary.plan.devices.iter().map(|device| device.rows).sum::<u64>(), 2100);
+        }
+        files(folder.path())
+    };
+    assert!(on(&[&["cpu"]]) == on(&[&["cpu"], &["cpu", "cpu"]]));
+}
+
 /// Notes what is read in runs of rows, as opposed to samples, and fails at `last_read`.
 struct Watched {
     rows: Table,

@@ -61,10 +61,51 @@ impl Collect for Totals {
     }
 }
 
+/// Every row's label and distance.
+pub struct Nearest(Mutex<Vec<Option<(usize, f64)>>>);
+
+impl Nearest {
+    pub fn new(rows: usize) -> Self {
+        Self(Mutex::new(vec![None; rows]))
+    }
+
+    pub fn take(&self) -> Vec<(usize, f64)> {
+        std::mem::take(&mut *self.0.lock()).into_iter().map(|row| row.expect("a pass covers every row")).collect()
+    }
+}
+
+impl Collect for Nearest {
+    fn collect(&self, first_row: u64, outputs: &[&[u8]]) -> Result<()> {
+        let mut rows = self.0.lock();
+        rows[first_row as usize..].iter_mut().zip(measured(outputs)).for_each(|(row, found)| *row = Some(found));
+        Ok(())
+    }
+
+    fn meet(&self, ranks: &Ranks) -> Result<()> {
+        let mut rows = self.0.lock();
+        for theirs in ranks.gather(rows.clone())? {
+            rows.iter_mut().zip(theirs).for_each(|(row, theirs)| *row = row.or(theirs));
+        }
+        Ok(())
+    }
+}
+
+/// The labels and distances among a measuring pass's outputs.
+fn measured<'a>(outputs: &[&'a [u8]]) -> impl Iterator<Item = (usize, f64)> + 'a {
+    let labels = bytemuck::cast_slice::<_, i32>(outputs[0]).iter().map(|label| *label as usize);
+    labels.zip(bytemuck::cast_slice(outputs[1]).iter().copied())
+}
+
+/// The rows of highest priority are a sample drawn in proportion to size (Duffield, Lund and Thorup).
+pub fn priority(size: f64, lottery: Draws, row: u64) -> f64 {
+    size / (1.0 - lottery.unit(row))
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct FarRow {
     pub row: u64,
     pub label: usize,
+    pub distance: f64,
     pub priority: f64,
 }
 
@@ -74,8 +115,8 @@ impl FarRow {
     }
 }
 
-/// The rows farthest from their centres; or, with a lottery, a sample drawn in proportion to squared distance
-/// (the priority sampling of Duffield, Lund and Thorup). Rows that lie on their centre are never taken.
+/// The rows farthest from their centres; or, with a lottery, a sample drawn in proportion to squared distance.
+/// Rows that lie on their centre are never taken.
 pub struct Farthest {
     count: usize,
     lottery: Option<Draws>,
@@ -101,12 +142,11 @@ impl Farthest {
 impl Collect for Farthest {
     fn collect(&self, first_row: u64, outputs: &[&[u8]]) -> Result<()> {
         let bar = f64::from_bits(self.bar.load(Relaxed));
-        let labelled =
-            bytemuck::cast_slice::<_, i32>(outputs[0]).iter().zip(bytemuck::cast_slice::<_, f64>(outputs[1]));
-        let ranked = labelled.zip(first_row..).map(|((label, distance), row)| FarRow {
+        let ranked = measured(outputs).zip(first_row..).map(|((label, distance), row)| FarRow {
             row,
-            label: *label as usize,
-            priority: self.lottery.map_or(*distance, |draws| distance / (1.0 - draws.unit(row))),
+            label,
+            distance,
+            priority: self.lottery.map_or(distance, |lottery| priority(distance, lottery, row)),
         });
         let contenders: Vec<FarRow> = ranked.filter(|row| row.priority >= bar).collect();
         let mut rows = self.rows.lock();

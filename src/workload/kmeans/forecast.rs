@@ -92,11 +92,10 @@ fn draw(input: &Input, clusters: usize) -> Result<(Arc<dyn Source>, Arc<Matrix>)
     Ok((Arc::new(sample), Arc::new(input.sample(clusters as u64, Draws::new(1))?.to_matrix())))
 }
 
-/// In full passes, of which one against fewer centres costs about that share, and in the host's time.
+/// In full passes, and in the host's time.
 fn seeding_work(sample: &Arc<dyn Source>, shape: Shape, clusters: usize) -> Result<(u64, Seconds)> {
     let method = Method::of(shape, clusters);
-    let passes = method.passes(shape, clusters).iter().sum::<usize>().div_ceil(clusters);
-    Ok((passes as u64, greedy_seconds(sample, method)?))
+    Ok((method.passes(shape, clusters).ceil() as u64, greedy_seconds(sample, method)?))
 }
 
 fn update_seconds(limbs: &Limbs, centres: &Matrix, options: &Options) -> Seconds {

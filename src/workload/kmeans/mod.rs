@@ -17,6 +17,7 @@ mod limbs;
 mod lloyd;
 mod offsets;
 mod options;
+mod pool;
 pub(super) mod seeding;
 mod tolerance;
 mod unit_rows;

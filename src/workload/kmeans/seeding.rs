@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use super::assign::{Assign, Purpose};
-use super::collectors::{FarRow, Farthest};
+use super::pool::{Pool, draw_far_rows};
 use super::{cpu, greedy};
 use crate::data::{Matrix, Shape, Source, Table};
 use crate::error::Result;
@@ -14,48 +13,54 @@ use crate::workload::Sweep;
 /// Limits on the host's work, in values visited, and on its memory, in values held.
 const WORK_ON_ALL_ROWS: u64 = 1 << 31;
 const WORK_ON_A_SAMPLE: u64 = 1 << 35;
+/// Where the devices choose most of the centres anyway.
+const WORK_ON_A_START: u64 = 1 << 32;
 const VALUES_HELD: u64 = 1 << 24;
 const FEWEST_SAMPLED: u64 = 1 << 15;
 /// A sample's rows for each centre: what is plenty, and what is too few to choose well from.
 const PLENTY: u64 = 64;
 const TOO_FEW: u64 = 8;
+/// Each pool multiplies the centres by this, so the passes that draw the pools add up to a third of a full one.
+const GROWTH: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Method {
     /// The rows that the greedy choice looks at: all of them, or a weighted sample.
     pub greedy_rows: u64,
-    /// The centres that it chooses. The devices draw the rest, a batch a pass.
+    /// The centres that it chooses. The devices choose the rest, from pools.
     pub greedy_centres: usize,
 }
 
 impl Method {
     pub fn of(shape: Shape, clusters: usize) -> Self {
-        let mut centres = clusters;
-        loop {
-            let work_a_row = (centres * greedy::usual_trials(centres) * shape.dims) as u64;
-            let affordable = |work: u64| (work / work_a_row).min(VALUES_HELD / shape.dims as u64);
-            let sample = affordable(WORK_ON_A_SAMPLE).min(FEWEST_SAMPLED.max(PLENTY * centres as u64));
-            if shape.rows <= sample.max(affordable(WORK_ON_ALL_ROWS)) {
-                return Self { greedy_rows: shape.rows, greedy_centres: centres };
-            }
-            if sample >= TOO_FEW * centres as u64 {
-                return Self { greedy_rows: sample, greedy_centres: centres };
-            }
-            centres /= 2;
-        }
+        Self::within(WORK_ON_A_SAMPLE, shape, clusters)
+            .or_else(|| goals(clusters).skip(1).find_map(|centres| Self::within(WORK_ON_A_START, shape, centres)))
+            .unwrap_or(Self { greedy_rows: shape.rows.min(TOO_FEW), greedy_centres: 1 })
     }
 
-    /// How many centres each of the devices' passes measures the rows against.
-    pub fn passes(self, shape: Shape, clusters: usize) -> Vec<usize> {
-        let weighing = (self.greedy_rows < shape.rows).then_some(self.greedy_centres);
-        let growing = std::iter::successors(Some(self.greedy_centres), |have| Some(have + batch(*have)));
-        weighing.into_iter().chain(growing.take_while(|have| *have < clusters)).collect()
+    fn within(work_on_a_sample: u64, shape: Shape, centres: usize) -> Option<Self> {
+        let work_a_row = (centres * greedy::usual_trials(centres) * shape.dims) as u64;
+        let affordable = |work: u64| (work / work_a_row).min(VALUES_HELD / shape.dims as u64);
+        let sample = affordable(work_on_a_sample).min(FEWEST_SAMPLED.max(PLENTY * centres as u64));
+        if shape.rows <= sample.max(affordable(WORK_ON_ALL_ROWS)) {
+            return Some(Self { greedy_rows: shape.rows, greedy_centres: centres });
+        }
+        (sample >= TOO_FEW * centres as u64).then_some(Self { greedy_rows: sample, greedy_centres: centres })
+    }
+
+    /// The devices' work, in passes of all rows against all centres.
+    pub fn passes(self, shape: Shape, clusters: usize) -> f64 {
+        let against = |centres: usize| shape.rows as f64 * centres as f64;
+        let weighing = if self.greedy_rows < shape.rows { against(self.greedy_centres) } else { 0.0 };
+        let rounds = goals(clusters).zip(goals(clusters).skip(1)).take_while(|(goal, _)| *goal > self.greedy_centres);
+        let pooling: f64 = rounds.map(|(goal, have)| against(have) + Pool::work(goal - have, shape.rows) as f64).sum();
+        (weighing + pooling) / against(clusters)
     }
 }
 
-/// Growing by half keeps the passes together under three full ones.
-fn batch(have: usize) -> usize {
-    have.div_ceil(2)
+/// The numbers of centres to reach, from the last down to one.
+fn goals(clusters: usize) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(clusters), |goal| (*goal > 1).then(|| goal.div_ceil(GROWTH)))
 }
 
 pub fn random_rows(source: &dyn Source, count: u64, draws: Draws) -> Result<Matrix> {
@@ -75,28 +80,15 @@ pub fn plus_plus(
     };
     let trials = greedy::usual_trials(method.greedy_centres);
     let mut centres = Arc::new(greedy::choose(&rows, &weights, method.greedy_centres, trials, draws.fork(1)));
-    while centres.len() < clusters {
-        let count = batch(centres.len()).min(clusters - centres.len());
-        let lottery = draws.fork(2).fork(centres.len() as u64);
-        let mut drawn: Vec<u64> =
-            draw_far_rows(source, &centres, count, lottery, devices)?.iter().map(|far| far.row).collect();
-        // Too few come back only when every other row lies on a centre, and then any row will do.
-        drawn.resize(count, 0);
-        Arc::make_mut(&mut centres).values.extend(Table::gather(&**source, &drawn)?.to_matrix().values);
+    while let Some(goal) = goals(clusters).take_while(|goal| *goal > centres.len()).last() {
+        let draws = draws.fork(2).fork(centres.len() as u64);
+        match Pool::draw(source, &centres, goal - centres.len(), draws, devices)? {
+            Some(pool) => pool.add_to(Arc::make_mut(&mut centres), devices)?,
+            // Every row lies on a centre, so the rest can only be twins.
+            None => return Ok(centres.select((0..centres.len()).cycle().take(clusters))),
+        }
     }
     Ok(Arc::unwrap_or_clone(centres))
-}
-
-fn draw_far_rows(
-    source: &Arc<dyn Source>,
-    centres: &Arc<Matrix>,
-    count: usize,
-    lottery: Draws,
-    devices: &mut dyn Sweep,
-) -> Result<Vec<FarRow>> {
-    let farthest = Arc::new(Farthest::new(count, Some(lottery)));
-    devices.sweep(Assign::new(source, centres, Purpose::Measure), farthest.clone())?;
-    Ok(farthest.rows())
 }
 
 /// Half is drawn evenly, and half by distance from rough centres, so that small far clusters are not missed.
@@ -111,11 +103,9 @@ fn weighted_sample(
     let first_look = random_rows(&**source, half as u64, draws.fork(0))?;
     let rough = Arc::new(greedy::choose(&first_look, &vec![1.0; half], method.greedy_centres, 1, draws.fork(1)));
 
-    let mut far = draw_far_rows(source, &rough, half + 1, draws.fork(2), devices)?;
-    // A row was drawn with certainty if its distance reaches the first priority left out.
-    let certain = far.drain(half.min(far.len())..).next().map_or(f64::MIN_POSITIVE, |left_out| left_out.priority);
+    let (far, certain) = draw_far_rows(source, &rough, half, draws.fork(2), devices)?;
     let mut chosen = draws.fork(3).distinct(half as u64, rows);
-    chosen.extend(far.iter().map(|far| far.row));
+    chosen.extend(far.iter().map(|(row, _)| row));
     chosen.sort_unstable();
     chosen.dedup();
 
@@ -124,4 +114,88 @@ fn weighted_sample(
     let weight = |distance: f64| 1.0 / (even_chance + (1.0 - even_chance) * (distance / certain).min(1.0));
     let weights = cpu::nearest_distances(&sample, &rough).into_iter().map(weight).collect();
     Ok((sample, weights))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::data::AlignedBytes;
+    use crate::launch::Scalar;
+    use crate::workload::{Batches, Collect, Gather, Stage, Sums};
+
+    /// Measures the rows in blocks of this many, the last block first.
+    struct Backwards(usize);
+
+    impl Sweep for Backwards {
+        fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Sums> {
+            let (all, row_bytes) = (Table::read(&**stage.source())?, stage.source().shape().row_bytes() as usize);
+            for (block, rows) in all.bytes().chunks(self.0 * row_bytes).enumerate().rev() {
+                let output = |bytes: &u64| AlignedBytes::zeroed(rows.len() / row_bytes * *bytes as usize);
+                let (first, mut outputs) =
+                    ((block * self.0) as u64, Vec::from_iter(stage.results().outputs.iter().map(output)));
+                stage.run_on_cpu(first, rows, &mut outputs, &mut []);
+                collector.collect(first, &[&outputs[0], &outputs[1]])?;
+            }
+            Ok(Sums::default())
+        }
+
+        fn run_batches(&mut self, _: Arc<dyn Batches>, _: Arc<dyn Gather>) -> Result<()> {
+            unreachable!("seeding only sweeps")
+        }
+    }
+
+    const SHAPE: Shape = Shape { rows: 8000, dims: 16, element: Scalar::F32 };
+
+    fn from_pools(rows: &Table, clusters: usize, seed: u64, block_rows: usize) -> Arc<Matrix> {
+        let (source, method): (Arc<dyn Source>, _) =
+            (Arc::new(rows.clone()), Method { greedy_rows: 64, greedy_centres: 4 });
+        Arc::new(plus_plus(&source, clusters, method, Draws::new(seed), &mut Backwards(block_rows)).unwrap())
+    }
+
+    fn distinct(centres: &Matrix) -> usize {
+        HashSet::<&[u8]>::from_iter(centres.rows().map(bytemuck::cast_slice)).len()
+    }
+
+    #[test]
+    fn pools_choose_better_than_one_draw_a_centre_does() {
+        let table = Table::blobs(SHAPE, 200, 4.0, Draws::new(7));
+        let rows = table.to_matrix();
+        let inertia = |centres: Arc<Matrix>| cpu::nearest_distances(&rows, &centres).iter().sum::<f64>();
+        let plain = |seed| Arc::new(greedy::choose(&rows, &vec![1.0; rows.len()], 200, 1, Draws::new(seed)));
+        let pooled: f64 = (0..4).map(|seed| inertia(from_pools(&table, 200, seed, 8000))).sum();
+        let plain: f64 = (0..4).map(|seed| inertia(plain(seed))).sum();
+        assert!(pooled < 0.9 * plain, "{pooled} against {plain}");
+    }
+
+    #[test]
+    fn the_order_of_the_rows_does_not_change_the_centres_but_the_seed_does() {
+        let rows = Table::blobs(SHAPE, 30, 2.0, Draws::new(7));
+        assert_eq!(from_pools(&rows, 101, 0, 8000), from_pools(&rows, 101, 0, 37));
+        assert_ne!(from_pools(&rows, 101, 0, 8000), from_pools(&rows, 101, 1, 8000));
+    }
+
+    #[test]
+    fn no_centre_has_a_twin_while_another_row_is_left() {
+        // Ten rows that repeat fill any pool before the 140 that are near zero and alone.
+        let value = |row: u64, _| if row < 140 { row as f64 * 1e-6 } else { (1 + row % 10) as f64 };
+        let rows = Table::from_fn(SHAPE, value);
+        for (clusters, expected) in [(9, 9), (100, 100), (150, 150), (151, 150), (700, 150)] {
+            let centres = from_pools(&rows, clusters, 0, 1000);
+            assert_eq!((centres.len(), distinct(&centres)), (clusters, expected));
+        }
+    }
+
+    #[test]
+    fn the_devices_work_is_under_one_pass_with_many_rows_a_centre_and_under_four_with_one() {
+        let passes = |rows, dims, clusters| {
+            let shape = Shape { rows, dims, ..SHAPE };
+            Method::of(shape, clusters).passes(shape, clusters)
+        };
+        assert_eq!(passes(5000, 2, 15), 0.0);
+        assert!((0.4..0.5).contains(&passes(1 << 22, 768, 1 << 16)));
+        assert!((3.0..4.0).contains(&passes(1 << 16, 768, 1 << 16)));
+        assert!(passes(100, 1 << 25, 50) < 4.0);
+    }
 }
