@@ -114,14 +114,16 @@ def vector_index(bench: Bench) -> None:
         "Seeding (s)",
         "Pass (s)",
         "Predicted pass (s)",
-        "Iteration (s)",
+        "Quickest iteration (s)",
+        "Checkpoints (s)",
         "Seeding in passes",
     )
     times = (
         seeding,
         one_pass,
         report["predicted_pass_seconds"],
-        report["measured_iteration_seconds"][-1],
+        min(report["measured_iteration_seconds"]),
+        report["checkpoint_seconds"],
         seeding / one_pass,
     )
     row(*(f"{value:.2f}" for value in times))
