@@ -32,18 +32,20 @@ impl Source for UnitRows {
     }
 
     fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
-        let mut values = AlignedBytes::zeroed(bytes.len());
-        self.0.read(rows.clone(), &mut values)?;
         let (dims, precision) = (self.shape().dims, self.shape().precision());
+        if bytes.as_ptr().align_offset(self.shape().element.bytes()) != 0 {
+            let mut aligned = AlignedBytes::zeroed(bytes.len());
+            return self.read(rows, &mut aligned).map(|()| bytes.copy_from_slice(&aligned));
+        }
+        self.0.read(rows.clone(), bytes)?;
         let first_zero = match precision {
-            Precision::F32 => normalise_all::<f32>(bytemuck::cast_slice_mut(&mut values), dims),
-            Precision::F64 => normalise_all::<f64>(bytemuck::cast_slice_mut(&mut values), dims),
+            Precision::F32 => normalise_all::<f32>(bytemuck::cast_slice_mut(bytes), dims),
+            Precision::F64 => normalise_all::<f64>(bytemuck::cast_slice_mut(bytes), dims),
         };
         if let Some(row) = first_zero.map(|index| rows.start + index as u64) {
             let fault = format!("row {row} (counted from 0) is all zeros, so it has no direction for --metric cosine");
             return Err(Error::input(fault).at(self.name()));
         }
-        bytes.copy_from_slice(&values);
         Ok(())
     }
 }
