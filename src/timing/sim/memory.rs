@@ -95,7 +95,7 @@ impl<'a> MemoryPath<'a> {
         self.use_banks(now, (l1 - shared).max(0.0), Resource::L1, tally);
         let replays = (shared.max(l1) - 1.0).max(0.0) * figures.wavefront_latency.0;
         let hit_latency = if request.lines.is_empty() { figures.shared_latency.0 } else { figures.l1_latency.0 };
-        let (mut done_at, mut misses) = (start + hit_latency + replays, 0.0);
+        let (mut done_at, mut misses, mut awaited) = (start + hit_latency + replays, 0.0, 0);
         self.beyond.start_request();
         for &line in request.lines {
             let place = if line.number >= LOCAL { (request.slot as u64) << 32 } else { 0 };
@@ -108,10 +108,13 @@ impl<'a> MemoryPath<'a> {
             // Lines come back one after another.
             done_at = done_at.max(line_done_at + if has_missed { misses * figures.wavefront_latency.0 } else { 0.0 });
             misses += f64::from(u8::from(has_missed));
+            awaited += usize::from(line_done_at > start);
         }
         if request.action == Action::Load {
+            // Lines that are there cannot share a pass with those that are awaited, whoever asked for them.
+            let split = l1.min(awaited.min(request.lines.len() - awaited) as f64);
             // Filling a line takes a pass too, which the load's own passes may cover.
-            self.use_banks(now, (misses - l1).max(0.0), Resource::L1, tally);
+            self.use_banks(now, (misses - l1).max(split), Resource::L1, tally);
         }
         let link_accepts_at = if request.lines.is_empty() { 0.0 } else { self.outbound_free_at - LINK_QUEUE };
         Outcome {

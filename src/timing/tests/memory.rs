@@ -39,6 +39,19 @@ fn shared_accesses_take_the_passes_that_the_probes_show() {
 }
 
 #[test]
+fn a_load_takes_a_second_pass_only_if_some_of_its_lines_are_there_and_some_are_not() {
+    // The first load takes one pass, and brings the first line.
+    let passes_of_both = |offset: u32| {
+        let fetch = "mad.wide.u32 at, t, 4, base; ld.global.u32 r0, [at]; mad.wide.u32 w, r0, 4, at;";
+        let estimate = case(&format!("{fetch} ld.global.u32 r1, [w+{offset}]; add.u32 r1, r1, r1;")).estimate();
+        let l1 = estimate.utilisation.iter().find(|each| each.resource == Resource::L1).unwrap();
+        l1.percent_of_peak * estimate.kernel_seconds().0
+    };
+    assert_near(passes_of_both(128) / passes_of_both(0), 1.0, 0.01);
+    assert_near(passes_of_both(64) / passes_of_both(0), 1.5, 0.01);
+}
+
+#[test]
 fn a_stream_runs_at_the_speed_of_dram_or_of_a_small_partitions_links() {
     let load = "ld.global.v4.u32 {r0, r1, r2, r3}, [at]; ld.global.v4.u32 {r3, r4, r5, r6}, [at+1073741824];";
     let stream = || case(&format!("mad.wide.u32 at, t, 16, base; {load} add.u32 r0, r0, r6;")).shape(1 << 18, 256);
