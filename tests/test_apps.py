@@ -52,9 +52,11 @@ def box_means(image, radius):
     return np.array([[box(y, x).mean() for x in columns] for y in rows])
 
 
-@pytest.mark.parametrize("radius", [0, 1, 5])
-def test_smooth(app, random, radius):
-    image = random.random((203, 77), np.float32)
+@pytest.mark.parametrize(
+    ("shape", "radius"), [((203, 77), 0), ((203, 77), 1), ((203, 77), 5), ((11, 300), 3), ((3, 300), 140)]
+)
+def test_smooth(app, random, shape, radius):
+    image = random.random(shape, np.float32)
     np.testing.assert_allclose(app("smooth", image, f"radius={radius}")["smoothed"], box_means(image, radius), 1e-5)
 
 

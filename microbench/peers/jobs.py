@@ -74,6 +74,7 @@ def mapping(bench: Bench) -> None:
     jobs = [
         ("smooth", "radius=1", both_ways),
         ("smooth", "radius=32", both_ways),
+        ("smooth", "radius=256", both_ways),
         ("matmul", f"b={factor}", one_way),
         ("string-match", "pattern=abc", one_way),
         ("blowfish", "key=0123456789", both_ways),

@@ -51,8 +51,8 @@ fn a_job_of_many_pieces_is_right_however_its_rows_and_outputs_travel() {
     let (image, near) = (desk.load::<f32>("rows.npy"), |at: usize, side: usize| at.saturating_sub(1)..side.min(at + 2));
     let mean = |place: usize| {
         let (rows, columns) = (near(place / SIDES[1], SIDES[0]), near(place % SIDES[1], SIDES[1]));
-        let pixels = rows.clone().flat_map(|row| &image[row * SIDES[1]..][columns.clone()]);
-        pixels.sum::<f32>() / (rows.len() * columns.len()) as f32
+        let down = |column: usize| rows.clone().map(|row| image[row * SIDES[1] + column]).sum::<f32>();
+        columns.clone().map(down).sum::<f32>() / (rows.len() * columns.len()) as f32
     };
     let expected = Vec::from_iter((0..image.len()).map(mean));
     for devices in [

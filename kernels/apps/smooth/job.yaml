@@ -9,6 +9,6 @@ halo: radius
 concatenate:
   smoothed: f32[columns]
 launches:
-  - block: [32, 8]
+  - block: [128, 8]
     threads: [columns, rows]
     args: [data, smoothed, columns, rows, radius]
