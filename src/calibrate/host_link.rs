@@ -24,7 +24,7 @@ pub struct HostLink {
     pub format: Format,
     pub to_device: Spelled<BytesPerSecond>,
     pub to_host: Spelled<BytesPerSecond>,
-    /// In and out together, while the cores fill what goes in, as in a job. It may be little more than either alone.
+    /// In and out together, while the cores fill half of what goes in. It may be little more than either alone.
     pub both_ways: Spelled<BytesPerSecond>,
 }
 
@@ -41,13 +41,13 @@ impl HostLink {
         let mut host = PinnedMemory::new(context, copies * COPY)?;
         let device = DeviceMemory::new(context, 2 * COPY as u64)?;
         let (inward, outward) = (Stream::new(context)?, Stream::new(context)?);
-        let pageable = vec![1; copies / 2 * COPY];
+        let pageable = vec![1; copies.div_ceil(4) * COPY];
         let mut seconds = |way: Way| {
             let start = Instant::now();
             for (index, part) in host.chunks_mut(COPY).enumerate() {
                 let goes_in = way == Way::In || (way == Way::Both && index % 2 == 1);
-                if goes_in && way == Way::Both {
-                    let blocks = part.par_chunks_mut(BLOCK).zip(pageable[index / 2 * COPY..].par_chunks(BLOCK));
+                if way == Way::Both && index % 4 == 1 {
+                    let blocks = part.par_chunks_mut(BLOCK).zip(pageable[index / 4 * COPY..].par_chunks(BLOCK));
                     blocks.for_each(|(to, from)| to.copy_from_slice(from));
                 }
                 // SAFETY: both streams are waited for, here or by their drop, which comes before that of `host`.

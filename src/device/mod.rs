@@ -22,6 +22,7 @@ use std::sync::Arc;
 pub use backlog::Claims;
 pub use cpu::Cpu;
 pub use emulated::EmulatedGpu;
+pub use gpu::Gpu;
 pub use pipeline::Pipeline;
 pub use real::{FileAccess, RealGpu};
 pub use spans::{Activity, Span};

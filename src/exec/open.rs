@@ -1,27 +1,74 @@
 //! Turns a plan's members into devices that can run.
 
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+
 use crate::device::cuda::{Card, Context};
-use crate::device::{Cpu, Device, EmulatedGpu, FileAccess, Pipeline, RealGpu, host};
+use crate::device::{Cpu, Device, EmulatedGpu, FileAccess, Gpu, Pipeline, RealGpu, host};
 use crate::error::{Error, Result};
+use crate::launch::Launch;
 use crate::model::DeviceKind;
 use crate::plan::{Hardware, Plan, Platform};
+use crate::workload::{Forecast, Work};
 
 /// Makes a device of the plan's member at this place.
-pub type Opener<'a> = dyn Fn(&Plan, usize, Option<Context>) -> Result<Box<dyn Device>> + 'a;
+pub type Opener<'a> = dyn Fn(&Plan, usize, Option<RealGpu>) -> Result<Box<dyn Device>> + 'a;
 
-/// The context of each of this rank's real cards. Opening takes a while, so it can overlap with planning.
-pub fn open_cards(platform: &Platform) -> Result<Vec<Option<Context>>> {
-    let mut contexts = vec![None; platform.members.len()];
+/// Opens this rank's real cards and compiles for them, on a thread of its own so that reading and planning can go on.
+pub struct Opening {
+    wanted: Sender<(usize, Vec<Launch>)>,
+    thread: JoinHandle<Result<Vec<Option<RealGpu>>>>,
+}
+
+impl Opening {
+    pub fn start(platform: Platform) -> Self {
+        let (wanted, asked) = mpsc::channel::<(usize, Vec<Launch>)>();
+        let open = move || {
+            let mut cards = open_cards(&platform)?;
+            for (member, launches) in asked {
+                // A fault is met again in the pass, which can go on without the card.
+                _ = cards[member].as_mut().map(|card| card.prepare_launches(&launches));
+            }
+            Ok(cards)
+        };
+        Self { wanted, thread: thread::spawn(open) }
+    }
+
+    /// Batches are left out, since their launches depend on the plan.
+    pub fn compile(&self, platform: &Platform, forecast: &Forecast) {
+        for member in local_cards(platform) {
+            for pass in &forecast.passes {
+                if let (Work::Rows(stage), Some(model)) = (&pass.work, platform.members[member].model()) {
+                    _ = self.wanted.send((member, stage.launches(model, 0..1)));
+                }
+            }
+        }
+    }
+
+    /// By member.
+    pub fn finish(self) -> Result<Vec<Option<RealGpu>>> {
+        drop(self.wanted);
+        self.thread.join().map_err(|_| Error::failure("opening the cards failed"))?
+    }
+}
+
+fn local_cards(platform: &Platform) -> impl Iterator<Item = usize> {
+    platform.local_members().filter(|member| platform.members[*member].card.is_some())
+}
+
+fn open_cards(platform: &Platform) -> Result<Vec<Option<RealGpu>>> {
+    let mut cards = Vec::from_iter(platform.members.iter().map(|_| None));
+    let count = local_cards(platform).count();
     for parts in platform.by_card() {
         let local = parts.iter().find(|member| platform.is_local(**member));
         let Some(DeviceKind::Gpu(card)) = local.map(|member| &platform.members[*member].spec.kind) else { continue };
         // Ranks that share a card all split it the same way, and each keeps its own parts.
         let sizes = Vec::from_iter(parts.iter().filter_map(|member| Some(platform.members[*member].model()?.sms())));
         for (member, context) in parts.into_iter().zip(Context::partitions(Card::at(*card)?, &sizes)?) {
-            contexts[member] = platform.is_local(member).then_some(context);
+            cards[member] = platform.is_local(member).then(|| RealGpu::new(context, count)).transpose()?;
         }
     }
-    Ok(contexts)
+    Ok(cards)
 }
 
 /// Refuses a platform that is good for planning only.
@@ -39,11 +86,11 @@ pub fn check_runnable(platform: &Platform) -> Result<()> {
     }
 }
 
-pub fn open_device(plan: &Plan, index: usize, context: Option<Context>) -> Result<Box<dyn Device>> {
+pub fn open_device(plan: &Plan, index: usize, card: Option<RealGpu>) -> Result<Box<dyn Device>> {
     let member = &plan.platform.members[index];
-    Ok(match (&member.hardware, plan.layouts[index], context) {
-        (Hardware::Gpu { model, .. }, Some(layout), Some(context)) => {
-            Box::new(Pipeline::new(RealGpu::new(context, file_access(plan))?, (**model).clone(), layout))
+    Ok(match (&member.hardware, plan.layouts[index], card) {
+        (Hardware::Gpu { model, .. }, Some(layout), Some(card)) => {
+            Box::new(Pipeline::new(card.with_file_access(file_access(plan)), (**model).clone(), layout))
         }
         (Hardware::Gpu { model, .. }, Some(layout), None) => {
             Box::new(Pipeline::new(EmulatedGpu::default(), (**model).clone(), layout))
@@ -59,8 +106,10 @@ fn file_access(Plan { platform, sweeps, .. }: &Plan) -> FileAccess {
     const MAPPED_BYTES_A_TABLE_BYTE: u64 = 512;
     let rows: u64 = platform.local_members().map(|member| sweeps[0].split[member]).sum();
     let limit = platform.hosts[platform.ranks.index()].memory.unwrap_or_else(host::memory).0;
+    // A single pass needs most of it for its outputs.
+    let pinnable = limit / 4 * if sweeps[0].times > 1 { 3 } else { 1 };
     match rows * sweeps[0].shape.row_bytes() {
-        bytes if bytes <= limit / 4 * 3 => FileAccess::Pin,
+        bytes if bytes <= pinnable => FileAccess::Pin,
         bytes if bytes <= host::memory().0 && bytes / MAPPED_BYTES_A_TABLE_BYTE <= limit / 8 => FileAccess::Map,
         _ => FileAccess::Read,
     }

@@ -9,12 +9,12 @@ use super::deadline::USUAL_TIMEOUT;
 use super::executor::Executor;
 use super::identity::Identity;
 use super::keeper::{Keeper, Keeping};
-use super::open::{self, Opener};
+use super::open::{self, Opener, Opening};
 use super::stopwatch::Stopwatch;
 use super::summary::{RunSummary, with_measurements};
 use super::timeline::Timeline;
 use crate::data::Source;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::{Plan, Platform, SavedPlan, Strategy};
 use crate::progress::{self, Amount};
 use crate::ranks::Ranks;
@@ -72,13 +72,13 @@ pub fn run_with(
     let ranks = platform.ranks.clone();
     let mut stopwatch = Stopwatch::new(started, source.decoding_seconds());
 
-    let cards = platform.clone();
-    let opening = std::thread::spawn(move || open::open_cards(&cards));
+    let opening = Opening::start(platform.clone());
     let prepare = || {
         let (mut workload, identity) = start(request, &source, folder, &ranks)?;
         stopwatch.end_reading();
         let _task = progress::start("planning", Amount::Unknown);
         let (input, forecast) = (Input::Rows(source.clone()), workload.forecast()?);
+        opening.compile(&platform, &forecast);
         let keeper = Keeper::resume(&mut *workload, checkpoints, identity.clone(), source.clone(), ranks.is_first())?;
         let split = saved.map(|saved| saved.split_for(&platform, &forecast)).transpose()?;
         let plan = Plan::new(platform, &forecast, &input, strategy, split)?;
@@ -88,10 +88,10 @@ pub fn run_with(
         Ok((workload, identity, keeper, forecast.passes[0].work.results(), plan, summary))
     };
     let prepared: Result<_> = prepare();
-    let contexts = opening.join().map_err(|_| Error::failure("opening the cards failed"))?;
+    let cards = opening.finish();
     let (mut workload, identity, mut keeper, main_results, plan, summary) = prepared?;
-    let mut contexts = contexts?;
-    let devices = plan.platform.local_members().map(|index| Ok((index, open(&plan, index, contexts[index].take())?)));
+    let mut cards = cards?;
+    let devices = plan.platform.local_members().map(|index| Ok((index, open(&plan, index, cards[index].take())?)));
     let crew = Crew::start(devices.collect::<Result<_>>()?)?;
     let mut executor = Executor::new(&plan, crew, main_results, strategy, timeout);
     executor.may_stop = !workload.ends_when_stopped();

@@ -67,6 +67,6 @@ fn the_real_card_conforms() {
     let own = GpuModel::of_product(&card.name).map(|model| model.partition(2).unwrap());
     for model in own.into_iter().chain(["7.5", "7.0"].map(generation)) {
         let trials = [&USUAL[..], &[kmeans::trials_with_many_centres]].concat();
-        conforms(&trials, &model, || RealGpu::new(context.clone(), FileAccess::Pin).unwrap());
+        conforms(&trials, &model, || RealGpu::new(context.clone(), 1).unwrap().with_file_access(FileAccess::Pin));
     }
 }

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use crate::units::MIB;
 
-/// What one core enters in the page tables, or takes out of them, at a time.
+/// What one core takes out of the page tables at a time.
 const TABLE_BYTES: usize = 16 * MIB as usize;
 
 pub struct Mapped {
@@ -49,20 +49,17 @@ impl Mapped {
 impl Drop for Mapped {
     /// Unmapping would empty the page tables on one core.
     fn drop(&mut self) {
-        in_parts(0..self.pages.len(), |start, len| {
+        (0..self.pages.len()).into_par_iter().step_by(TABLE_BYTES).for_each(|start| {
+            let len = TABLE_BYTES.min(self.pages.len() - start);
             // SAFETY: nothing borrows the pages, and they hold nothing that the file does not.
             _ = unsafe { self.pages.unchecked_advise_range(UncheckedAdvice::DontNeed, start, len) };
         });
     }
 }
 
-/// Fills the page tables on all cores. Where that fails, the first touch of each page does it.
+/// Fills the page tables. Where that fails, the first touch of each page does it.
 pub fn populate(pages: &Mmap, bytes: Range<usize>) {
-    in_parts(bytes, |start, len| _ = pages.advise_range(Advice::PopulateRead, start, len));
-}
-
-fn in_parts(bytes: Range<usize>, work: impl Fn(usize, usize) + Sync) {
-    bytes.clone().into_par_iter().step_by(TABLE_BYTES).for_each(|at| work(at, TABLE_BYTES.min(bytes.end - at)));
+    _ = pages.advise_range(Advice::PopulateRead, bytes.start, bytes.len());
 }
 
 #[derive(Clone, Copy)]

@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use files::FileAccess;
-use files::Files;
+use files::{File, Files};
 use landing::{Landing, Landings};
 use rayon::prelude::*;
-use staging::{PIECE_BYTES, Staging};
+use staging::Staging;
 
 use super::cuda::{Context, DeviceMemory, Event, Function, Stream};
 use super::gpu::{Gpu, RowCopy, landed_parts};
@@ -36,6 +36,8 @@ pub struct RealGpu {
     staging: Staging,
     landings: Landings,
     files: Files,
+    /// All cards and partitions that this process feeds.
+    cards: usize,
     unsteady: bool,
     marks: Vec<Event>,
     context: Context,
@@ -47,39 +49,24 @@ struct Lane {
 }
 
 impl RealGpu {
-    pub fn new(context: Context, access: FileAccess) -> Result<Self> {
+    pub fn new(context: Context, cards: usize) -> Result<Self> {
         let lane = |_| Ok(Lane { stream: Stream::new(&context)?, landing: None });
         Ok(Self {
             lanes: (0..OUTPUT_LANES).map(lane).collect::<Result<_>>()?,
             allocations: Vec::new(),
             kernels: Loaded::default(),
-            staging: Staging::new(&context)?,
+            staging: Staging::new(&context, cards)?,
             landings: Landings::new(&context),
-            files: Files::new(&context, access),
+            files: Files::new(&context, FileAccess::Read),
+            cards,
             unsteady: false,
             marks: Vec::new(),
             context,
         })
     }
 
-    /// A mapped file goes in pieces. Other sources may order their rows by the range that is read, and so go whole.
-    fn stage_rows(&mut self, lane: usize, address: u64, RowCopy { source, rows, watch, .. }: RowCopy) -> Result<()> {
-        let (shape, mapped) = (source.shape(), self.files.mapped(source));
-        let most = if mapped.is_some() { PIECE_BYTES as u64 / shape.row_bytes() } else { rows.end - rows.start };
-        for start in rows.clone().step_by(most as usize) {
-            let piece = start..rows.end.min(start + most);
-            let (len, address) = (shape.bytes_of(&piece), address + (start - rows.start) * shape.row_bytes());
-            let fill = |to: &mut [u8]| {
-                let first = shape.bytes_of(&(0..start));
-                let is_copied =
-                    mapped.is_some_and(|file| copiers::fill_blocks(to, |at, block| file.copy(first + at, block)));
-                // Where the mapping has failed, reading names the cause.
-                if is_copied { Ok(()) } else { source.read_in_parallel(piece, to) }
-            };
-            self.unsteady |= self.staging.reserve(len)?;
-            self.staging.send((lane, &self.lanes[lane].stream), address, len, |to| watch.on_host(|| fill(to)))?;
-        }
-        Ok(())
+    pub fn with_file_access(self, access: FileAccess) -> Self {
+        Self { files: Files::new(&self.context, access), ..self }
     }
 }
 
@@ -101,7 +88,8 @@ impl Gpu for RealGpu {
     }
 
     fn upload(&mut self, lane: usize, address: u64, bytes: &[u8]) -> Result<()> {
-        for (piece, address) in bytes.chunks(PIECE_BYTES).zip((address..).step_by(PIECE_BYTES)) {
+        let most = self.staging.piece_bytes;
+        for (piece, address) in bytes.chunks(most).zip((address..).step_by(most)) {
             self.unsteady |= self.staging.reserve(piece.len())?;
             self.staging.send((lane, &self.lanes[lane].stream), address, piece.len(), |to| {
                 let parts = to.par_chunks_mut(COPIED_A_TASK).zip(piece.par_chunks(COPIED_A_TASK));
@@ -112,17 +100,35 @@ impl Gpu for RealGpu {
         Ok(())
     }
 
-    fn upload_rows(&mut self, lane: usize, mut address: u64, copy: RowCopy) -> Result<()> {
-        let row_bytes = copy.source.shape().row_bytes();
-        let bytes = copy.rows.start * row_bytes..copy.rows.end * row_bytes;
-        if copy.again {
-            self.unsteady |= copy.watch.on_host(|| Ok(self.files.pin(copy.source, &bytes)))?;
+    /// A mapped file goes in pieces. Other sources may order their rows by the range that is read, and so go whole.
+    fn upload_rows(
+        &mut self,
+        lane: usize,
+        address: u64,
+        RowCopy { source, rows, again, watch }: RowCopy,
+    ) -> Result<()> {
+        let (shape, stream, mut file) = (source.shape(), &self.lanes[lane].stream, self.files.of(source));
+        if let Some(file) = file.as_mut().filter(|_| again) {
+            self.unsteady |= watch.on_host(|| Ok(file.pin(&rows)))?;
         }
-        let Some(parts) = self.files.pinned(copy.source, &bytes) else { return self.stage_rows(lane, address, copy) };
-        for part in parts {
-            // SAFETY: the windows are read-only, and outlive the lanes.
-            unsafe { self.lanes[lane].stream.start_write(address, part) }?;
-            address += part.len() as u64;
+        let (file, place) = (file.as_deref(), |row: u64| address + (row - rows.start) * shape.row_bytes());
+        let most = file.map_or(rows.end - rows.start, |_| self.staging.piece_bytes as u64 / shape.row_bytes()).max(1);
+        for (part, pinned) in file.map_or_else(|| vec![(rows.clone(), None)], |file| file.parts(&rows)) {
+            if let Some(bytes) = pinned {
+                // SAFETY: the windows are read-only, and outlive the lanes.
+                unsafe { stream.start_write(place(part.start), bytes) }?;
+                continue;
+            }
+            for piece in part.clone().step_by(most as usize).map(|start| start..part.end.min(start + most)) {
+                let (first, len) = (shape.bytes_of(&(0..piece.start)), shape.bytes_of(&piece));
+                let fill = |to: &mut [u8]| {
+                    let copy = |file: &File| copiers::fill_blocks(to, |at, block| file.mapped.copy(first + at, block));
+                    // Where the mapping has failed, reading names the cause.
+                    if file.is_some_and(copy) { Ok(()) } else { source.read_in_parallel(piece.clone(), to) }
+                };
+                self.unsteady |= self.staging.reserve(len)?;
+                self.staging.send((lane, stream), place(piece.start), len, |to| watch.on_host(|| fill(to)))?;
+            }
         }
         Ok(())
     }
@@ -153,11 +159,10 @@ impl Gpu for RealGpu {
     }
 
     fn prepare_rows(&mut self, source: &Arc<dyn Source>, runs: &[Range<u64>], at_once: u64) -> Result<()> {
-        let (shape, mut staged) = (source.shape(), at_once as usize);
-        if let Some(mapped) = self.files.mapped(source) {
-            let byte_of = |row: u64| shape.bytes_of(&(0..row.min(shape.rows)));
-            runs.iter().for_each(|run| mapped.populate(byte_of(run.start)..byte_of(run.end)));
-            staged = staged.min(PIECE_BYTES);
+        let mut staged = at_once as usize;
+        if let Some(file) = self.files.of(source) {
+            runs.iter().for_each(|run| file.prepare(run, self.cards));
+            staged = staged.min(self.staging.piece_bytes);
         }
         self.staging.reserve(staged).map(drop)
     }

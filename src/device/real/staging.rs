@@ -5,10 +5,16 @@ use crate::error::Result;
 use crate::plan::{OUTPUT_LANES, STREAM_LANES};
 use crate::units::MIB;
 
-/// What can be cut is sent in pieces of this size. Some hosts fill smaller ones more slowly, and larger ones leave the cache.
-pub const PIECE_BYTES: usize = 16 * MIB as usize;
+/// The slots, and the MiB of each, for a card that has the host to itself. Smaller pieces are slower to fill.
+const ALONE: (usize, usize) = (STREAM_LANES, 16);
+/// For several: the slots of each, the MiB of all, which should stay in the host's cache, and the least for a slot.
+const SHARED_SLOTS: usize = 2;
+const SHARED_MIB: usize = 36;
+const LEAST_MIB: usize = 4;
 
 pub struct Staging {
+    /// What can be cut is sent in pieces of this size.
+    pub piece_bytes: usize,
     slots: Vec<Slot>,
     current: usize,
     /// How much of the current slot is taken.
@@ -29,13 +35,16 @@ impl Slot {
 }
 
 impl Staging {
-    pub fn new(context: &Context) -> Result<Self> {
+    /// One of as many as there are `cards` or partitions to feed.
+    pub fn new(context: &Context, cards: usize) -> Result<Self> {
+        let (slots, mib) =
+            if cards > 1 { (SHARED_SLOTS, (SHARED_MIB / SHARED_SLOTS / cards).max(LEAST_MIB)) } else { ALONE };
         let slot = |_| {
             let read = (0..OUTPUT_LANES).map(|_| Event::untimed(context)).collect::<Result<_>>()?;
             Ok(Slot { memory: PinnedMemory::new(context, 0)?, read })
         };
-        let slots = (0..STREAM_LANES).map(slot).collect::<Result<_>>()?;
-        Ok(Self { slots, current: 0, used: 0, context: context.clone() })
+        let slots = (0..slots).map(slot).collect::<Result<_>>()?;
+        Ok(Self { piece_bytes: mib * MIB as usize, slots, current: 0, used: 0, context: context.clone() })
     }
 
     /// Makes every slot hold this much. Returns whether any had to grow.
@@ -56,7 +65,7 @@ impl Staging {
         len: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        if self.used + len > self.slots[self.current].memory.len().min(PIECE_BYTES) {
+        if self.used + len > self.slots[self.current].memory.len().min(self.piece_bytes) {
             (self.current, self.used) = ((self.current + 1) % self.slots.len(), 0);
             self.slots[self.current].wait()?;
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::from_start;
 use crate::data::{Matrix, Shape, Source};
 use crate::device::cuda::{Card, Context};
-use crate::device::{Cpu, Device, FileAccess, Pipeline, RealGpu};
+use crate::device::{Cpu, Device, Pipeline, RealGpu};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::model::GpuModel;
@@ -61,8 +61,5 @@ fn the_real_card_is_exact() {
     let card = Card::at(0).unwrap();
     let model = GpuModel::of_product(&card.name).unwrap_or_else(|| GpuModel::built_in("t4").unwrap());
     let layout = Layout { memory: Bytes(11 * GIB), chunk_rows: 1 << 16, resident_capacity: ROWS };
-    is_exact_on(
-        Box::new(Pipeline::new(RealGpu::new(Context::whole(card).unwrap(), FileAccess::Read).unwrap(), model, layout)),
-        2,
-    );
+    is_exact_on(Box::new(Pipeline::new(RealGpu::new(Context::whole(card).unwrap(), 1).unwrap(), model, layout)), 2);
 }
