@@ -55,7 +55,7 @@ pub fn cases() -> impl Iterator<Item = Case> {
     let columns = OPERANDS.iter().flat_map(|&(kind, _)| (0..4).map(move |number| (kind, number)));
     let values: Vec<u64> =
         columns.flat_map(|(kind, number)| (0..THREADS).map(move |thread| operand(kind, number, thread))).collect();
-    let operands = Buffer::repeating("operands", 8 * values.len() as u64, bytemuck::cast_slice(&values));
+    let operands = Buffer::repeating("operands", 8 * values.len() as u64, bytemuck::cast_slice(&values).to_vec());
     let text = fs::read_to_string(fixture("instructions.txt")).unwrap();
     let lines: Vec<_> =
         text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect();

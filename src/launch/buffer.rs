@@ -1,6 +1,6 @@
 //! A buffer described by how it is filled, so that an estimate never has to hold it.
 
-use std::sync::Arc;
+use bytes::Bytes;
 
 use super::Scalar;
 
@@ -17,7 +17,7 @@ pub struct Buffer {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Fill {
     /// These bytes, repeated to the end of the buffer.
-    Repeat(Arc<[u8]>),
+    Repeat(Bytes),
     /// Independent random values; `high` is excluded.
     Uniform {
         low: f64,
@@ -33,8 +33,8 @@ pub enum Fill {
 
 impl Buffer {
     /// `bytes` bytes that repeat `pattern`.
-    pub fn repeating(name: &str, bytes: u64, pattern: impl Into<Arc<[u8]>>) -> Self {
-        Self { name: name.to_owned(), element: Scalar::U8, len: bytes, fill: Fill::Repeat(pattern.into()) }
+    pub fn repeating(name: &str, bytes: u64, pattern: impl AsRef<[u8]> + Send + 'static) -> Self {
+        Self { name: name.to_owned(), element: Scalar::U8, len: bytes, fill: Fill::Repeat(Bytes::from_owner(pattern)) }
     }
 
     pub fn bytes(&self) -> u64 {

@@ -1,6 +1,6 @@
 //! The bytes of a buffer, computed from their offsets. The interpreter and a real card are given the same ones.
 
-use std::sync::Arc;
+use bytes::Bytes;
 
 use half::{bf16, f16};
 
@@ -15,7 +15,7 @@ pub struct Contents {
 
 #[derive(Debug, Clone)]
 enum Rule {
-    Repeat(Arc<[u8]>),
+    Repeat(Bytes),
     Integers { draws: Draws, low: u64, span: u64 },
     Floats { draws: Draws, low: f64, high: f64 },
     Iota { start: f64, step: f64 },
@@ -33,7 +33,7 @@ impl Buffer {
             }
             (&Fill::Iota { start, step }, _) => Rule::Iota { start, step },
             (Fill::Unspecified, true) => Rule::Floats { draws, low: 0.0, high: 1.0 },
-            _ => Rule::Repeat([0].into()),
+            _ => Rule::Repeat(Bytes::from_static(&[0])),
         };
         Contents { element: self.element, rule }
     }

@@ -29,7 +29,8 @@ pub fn too_small(memory: Bytes, needed: Bytes) -> Error {
 }
 
 /// A card's partitions ask for as many bytes each, so that they get equal turns on its link.
-pub fn wanted_rows(row_bytes: u64, gpu: &GpuModel) -> u64 {
+pub fn wanted_rows(row_bytes: u64, enough_rows: Option<u64>, gpu: &GpuModel) -> u64 {
     let by_bytes = CHUNK_BYTES_AN_SM / row_bytes * u64::from(gpu.figures().multiprocessors);
-    by_bytes.max(CHUNK_ROWS_AN_SM * u64::from(gpu.sms())).min(LARGEST_CHUNK_BYTES / row_bytes)
+    let by_work = enough_rows.unwrap_or(u64::MAX).min(CHUNK_ROWS_AN_SM * u64::from(gpu.sms()));
+    by_bytes.max(by_work).min(LARGEST_CHUNK_BYTES / row_bytes)
 }

@@ -42,7 +42,7 @@ impl Layout {
             return Err(too_small(memory, memory_for(fixed + slab * in_flight)));
         };
         let most_rows = forecast.passes.iter().map(|pass| pass.rows).max().unwrap_or(shape.rows);
-        let wanted = wanted_rows(shape.row_bytes(), gpu).min(most_rows.next_multiple_of(slab));
+        let wanted = wanted_rows(shape.row_bytes(), None, gpu).min(most_rows.next_multiple_of(slab));
         let room = host_allowance.map_or(free, |host| free.min(host.0)) / 4 / in_flight;
         let chunk_rows = (wanted.min(room) / slab).max(1) * slab;
 

@@ -23,7 +23,7 @@ mod tests;
 mod total;
 mod turns;
 
-pub use batching::{first_batch, lane_room};
+pub use batching::{first_batch, lane_room, typical_batch};
 pub use chunks::{OUTPUT_LANES, STREAM_LANES};
 #[cfg(test)]
 pub use costs::PerRow;

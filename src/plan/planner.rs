@@ -1,5 +1,7 @@
 //! Prices every pass of a run on every device, and splits its rows.
 
+use std::time::Instant;
+
 use rayon::prelude::*;
 
 use super::costs::Costs;
@@ -9,7 +11,7 @@ use super::pricer::Pricer;
 use super::split::{Slabs, Strategy};
 use crate::data::Shape;
 use crate::error::Result;
-use crate::units::Bytes;
+use crate::units::{Bytes, Seconds};
 use crate::workload::{Batches, ExpectedPass, Forecast, Input};
 
 pub struct Plan {
@@ -18,6 +20,8 @@ pub struct Plan {
     pub layouts: Vec<Option<Layout>>,
     /// One for each of the forecast's passes, so the first is the one that the run repeats.
     pub sweeps: Vec<Sweeping>,
+    /// To make. A run takes as long again, also from a saved plan.
+    pub took: Seconds,
 }
 
 /// How one kind of pass is split.
@@ -52,13 +56,15 @@ impl Plan {
         strategy: Strategy,
         saved: Option<Vec<u64>>,
     ) -> Result<Self> {
+        let start = Instant::now();
         let layouts = platform.members.iter().map(|member| match &member.hardware {
             Hardware::Gpu { model, memory } => Layout::new(forecast, model, *memory, platform.host_allowance(member))
                 .map(Some)
                 .map_err(|error| error.at(&member.spec)),
             Hardware::Cpu { .. } => Ok(None),
         });
-        let mut plan = Self { layouts: layouts.collect::<Result<_>>()?, platform, sweeps: Vec::new() };
+        let mut plan =
+            Self { layouts: layouts.collect::<Result<_>>()?, platform, sweeps: Vec::new(), took: Seconds(0.0) };
 
         let new_pricer = |pass| Pricer::new(&plan.platform, &plan.layouts, forecast, pass, input);
         let mut pricers: Vec<Pricer> = forecast.passes.iter().map(new_pricer).collect();
@@ -93,7 +99,7 @@ impl Plan {
             let pairs = plan.sweeps.iter_mut().zip(&forecast.passes);
             pairs.filter(|(_, pass)| joins(pass)).for_each(|(sweep, _)| sweep.times = 0);
         }
-        Ok(plan)
+        Ok(Self { took: Seconds::since(start), ..plan })
     }
 
     /// The same work at the same prices, on these members alone, in their order.
@@ -106,6 +112,7 @@ impl Plan {
             platform: self.platform.among(members),
             layouts: members.iter().map(|member| self.layouts[*member]).collect(),
             sweeps: sweeps.map(|((sweep, costs), split)| Sweeping { costs, split, ..*sweep }).collect(),
+            took: self.took,
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::batching::first_batch;
+use super::batching::typical_batch;
 use super::costs::{DeviceCost, PerRow};
 use super::layout::Layout;
 use super::specimen::{Residence, Specimen};
@@ -120,10 +120,10 @@ fn price_batches(
     known: &mut Vec<Priced>,
 ) -> Result<DeviceCost> {
     let allowance = Allowance { gpu, memory: layout.memory, growth: 1 };
-    let (batch, rows) = first_batch(stage, allowance, 0..rows.clamp(1, stage.shape().rows))?;
+    let (batch, rows) = typical_batch(stage, allowance, rows.clamp(1, stage.shape().rows))?;
     let calls = gpu.launch_overhead().0 * (batch.launches.len() + batch.parts.len()) as f64;
-    let compute =
-        per_row(gpu, rows, true, known, || Specimen::of_batch(stage, allowance, rows))?.max(calls / rows as f64);
+    let compute = per_row(gpu, rows, true, known, || Specimen::of_batch(stage, allowance, &batch, rows))?
+        .max(calls / rows as f64);
     let traffic = stage.traffic();
     let [upload, download] = [traffic.input / gpu.host_to_device().0, traffic.output / gpu.device_to_host().0];
     let broadcasts = batch.parts.iter().filter(|part| part.is_common() && matches!(part.start, Start::Bytes(_)));

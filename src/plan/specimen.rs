@@ -50,13 +50,13 @@ impl Specimen {
         let has_memo = residence == Residence::Resident && results.memo_bytes > 0;
         let memo = if has_memo { stage.typical_memo()? } else { vec![0] };
         let mut buffers = vec![
-            Buffer::repeating("rows", rows * sample.shape().row_bytes(), sample.bytes()),
+            Buffer::repeating("rows", rows * sample.shape().row_bytes(), sample.bytes().to_vec()),
             Buffer::repeating("memo", rows * results.memo_bytes, memo),
             Buffer::repeating("sums", results.sum_bytes(), [0]),
         ];
         buffers.extend(results.outputs.iter().map(|bytes| Buffer::repeating("output", rows * bytes, [0])));
         let inputs = stage.broadcasts(gpu).into_iter();
-        buffers.extend(inputs.map(|bytes| Buffer::repeating("input", bytes.len() as u64, &*bytes)));
+        buffers.extend(inputs.map(|bytes| Buffer::repeating("input", bytes.len() as u64, bytes)));
 
         let mut launches = stage.launches(gpu, 0..rows);
         if !has_memo {
@@ -70,12 +70,11 @@ impl Specimen {
         Ok(specimens)
     }
 
-    /// The launches of one batch of this many rows.
-    pub fn of_batch(stage: &dyn Batches, allowance: Allowance, rows: u64) -> Result<Vec<Self>> {
-        let batch = stage.batch(allowance, 0..rows)?;
+    /// The launches of a batch that has this many rows of its own.
+    pub fn of_batch(stage: &dyn Batches, allowance: Allowance, batch: &Batch, rows: u64) -> Result<Vec<Self>> {
         match stage.rehearsal_rows() {
             Some(fewer) => Self::in_miniature(stage, allowance, batch, [fewer.next_multiple_of(stage.granule()), rows]),
-            None => Ok(Self::at_full_size(batch.launches.clone(), &sampled_buffers(&batch)?)),
+            None => Ok(Self::at_full_size(batch.launches.clone(), &sampled_buffers(batch)?)),
         }
     }
 
@@ -87,11 +86,11 @@ impl Specimen {
     }
 
     /// Runs a few rows whole, so that each launch is priced on what those before it have left.
-    fn in_miniature(stage: &dyn Batches, card: Allowance, real: Batch, [fewer, rows]: [u64; 2]) -> Result<Vec<Self>> {
+    fn in_miniature(stage: &dyn Batches, card: Allowance, real: &Batch, [fewer, rows]: [u64; 2]) -> Result<Vec<Self>> {
         let (one, sms) = (card.gpu.partition(1)?, u64::from(card.gpu.sms()));
         let (small, fewer) = first_batch(stage, Allowance { gpu: &one, ..card }, 0..fewer.min(rows))?;
         let (mut bench, mut specimens) = (Bench::new(&small)?, Vec::new());
-        for (launch, real) in small.launches.iter().zip(real.launches) {
+        for (launch, real) in small.launches.iter().zip(&real.launches) {
             let blocks = real.grid.count();
             let work = if launch.args == real.args { 1.0 } else { rows as f64 / fewer as f64 };
             let time = work * blocks.div_ceil(sms) as f64 / blocks as f64;

@@ -22,6 +22,7 @@ pub struct Phases {
     pub reading_seconds: Seconds,
     /// Of all kinds, the one that loads the cards among them.
     pub passes_seconds: Seconds,
+    /// Planning, and the work between passes.
     pub host_seconds: Seconds,
     pub writing_seconds: Seconds,
 }
@@ -77,7 +78,7 @@ impl Plan {
             reading_seconds: chores.decoding
                 + from_storage.fold(chores.surveying * (1.0 / hosts.len() as f64), Seconds::max),
             passes_seconds: Seconds(passes.sum::<f64>() + loading.max(0.0)),
-            host_seconds: chores.between_passes,
+            host_seconds: self.took + chores.between_passes,
             writing_seconds: writing.fold(Seconds(0.0), Seconds::max),
         }
     }

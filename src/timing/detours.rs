@@ -1,5 +1,7 @@
 //! Adds a launch's rare paths to its estimate. Other warps hide such a path's waits, so it costs its instructions.
 
+use bytes::Bytes;
+
 use super::trace::{Extent, Findings, Outline, Tracer};
 use super::{Estimate, Subject};
 use crate::error::Result;
@@ -13,7 +15,7 @@ pub fn add(estimate: &mut Estimate, outline: &Outline, figures: &Figures) -> Res
     let Outline { subject, facts, code, shapes, .. } = outline;
     let Some(detours) = subject.options.detours.as_ref().filter(|each| !each.paths.is_empty()) else { return Ok(()) };
     let (mut buffers, trips) = (subject.buffers.to_vec(), vec![KEPT_TRIPS; shapes.len()]);
-    buffers[0].fill = Fill::Repeat(detours.data.clone());
+    buffers[0].fill = Fill::Repeat(Bytes::from_owner(detours.data.clone()));
     let instructions = |launch: &Launch| -> Result<f64> {
         let tracer = Tracer::new(Subject { launch, buffers: &buffers, ..*subject }, facts, code, figures);
         Ok(tracer.trace_all(&[0], Extent::Kept { trips: &trips, blocks: 1 }, &mut Findings::default())?[0].work)

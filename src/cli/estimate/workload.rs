@@ -7,7 +7,7 @@ use super::prepare::Prepared;
 use crate::cli::fleet;
 use crate::error::{Error, Result};
 use crate::model::{DeviceKind, DeviceSpec};
-use crate::plan::{Hardware, Residence, Specimen, first_batch, price_cpu};
+use crate::plan::{Hardware, Residence, Specimen, price_cpu, typical_batch};
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
 use crate::report::estimates::{CpuEstimate, Estimates};
 use crate::units::{Bytes, Seconds};
@@ -44,10 +44,10 @@ fn on_card(pass: &ExpectedPass, input: &Input, spec: &DeviceSpec, inquiry: &Inqu
         Work::Rows(stage) => (Specimen::of_stage(&**stage, &device.model, pass.rows, Residence::Resident)?, 1.0),
         Work::Batches(stage) => {
             let allowance = Allowance { gpu: &device.model, memory, growth: 1 };
-            let rows = first_batch(&**stage, allowance, 0..pass.rows)?.1;
-            let note = format!("all rows take the time of the first batch, of {rows}; `plan` counts the copies too");
+            let (batch, rows) = typical_batch(&**stage, allowance, pass.rows)?;
+            let note = format!("all rows take the time of one batch, of {rows}; `plan` counts the copies too");
             assumptions.extend((rows < pass.rows).then_some(note));
-            (Specimen::of_batch(&**stage, allowance, rows)?, pass.rows as f64 / rows as f64)
+            (Specimen::of_batch(&**stage, allowance, &batch, rows)?, pass.rows as f64 / rows as f64)
         }
     };
     let needed = Bytes(specimens.iter().take(1).flat_map(|first| &first.buffers).map(|buffer| buffer.bytes()).sum());

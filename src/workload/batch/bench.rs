@@ -80,7 +80,7 @@ impl<'a> Bench<'a> {
     pub fn buffers(&self) -> Result<Vec<Buffer>> {
         let parts = self.batch.parts.iter().enumerate();
         parts
-            .map(|(index, part)| Ok(Buffer::repeating(&part.name, part.bytes, &*self.read(index, 0..part.bytes)?)))
+            .map(|(index, part)| Ok(Buffer::repeating(&part.name, part.bytes, self.read(index, 0..part.bytes)?)))
             .collect()
     }
 

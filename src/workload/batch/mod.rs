@@ -41,6 +41,16 @@ pub trait Batches: Send + Sync {
         None
     }
 
+    /// Where a row has many threads: the rows, however wide, that keep the card busy and outweigh a halo.
+    fn enough_rows(&self, _: Allowance) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// The rows before its own that a batch sees. The first batch has none, and so costs less than the others.
+    fn halo_before(&self) -> u64 {
+        0
+    }
+
     /// Whether the pass is needless after one that was a single batch.
     fn joins_batches(&self) -> bool {
         false

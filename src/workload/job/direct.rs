@@ -19,6 +19,11 @@ use crate::units::{KIB, Seconds};
 use crate::workload::{Allowance, Batch, Batches, ExpectedPass, Forecast, Role, Start, Traffic};
 
 const REHEARSED_BYTES: u64 = 256 * KIB;
+/// Beside so many waves of threads the last counts little, and beside so many halos so does the batch's own.
+const ENOUGH_WAVES: u64 = 16;
+const ENOUGH_HALOS: u64 = 32;
+/// Enough that a grid's rounding does not hide its threads a row.
+const COUNTED_ROWS: u64 = 1024;
 
 pub struct Direct {
     pub job: Job,
@@ -83,6 +88,19 @@ impl Batches for Direct {
 
     fn traffic(&self) -> Traffic {
         Traffic { input: self.job.split_row_bytes() as f64, output: self.outputs.row_bytes() as f64 }
+    }
+
+    fn enough_rows(&self, allowance: Allowance) -> Result<Option<u64>> {
+        let rows = 0..COUNTED_ROWS.next_multiple_of(self.granule()).min(self.shape().rows);
+        let launches = self.batch(allowance, rows.clone())?.launches;
+        let threads = launches.iter().map(|launch| launch.grid.count().saturating_mul(launch.block.count())).max();
+        let wave = u64::from(allowance.gpu.sms() * allowance.gpu.figures().threads_per_multiprocessor);
+        let by_threads = threads.map(|threads| ENOUGH_WAVES * wave * self.job.window(&rows).end / threads.max(1));
+        Ok(by_threads.max(Some(ENOUGH_HALOS * self.job.halo.iter().sum::<u64>())))
+    }
+
+    fn halo_before(&self) -> u64 {
+        self.job.halo[0]
     }
 
     fn rehearsal_rows(&self) -> Option<u64> {

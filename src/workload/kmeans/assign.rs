@@ -63,6 +63,13 @@ impl Assign {
         })
     }
 
+    fn verdicts(&self, sample: &Table) -> &[Verdict] {
+        self.verdicts.get().unwrap_or_else(|| {
+            let verdicts = self.labeller().verdicts(&sample.to_matrix());
+            self.verdicts.get_or_init(|| verdicts)
+        })
+    }
+
     fn kernel_for(&self, gpu: &GpuModel) -> (AssignKernel, Arc<CardScreen>) {
         let kernel =
             AssignKernel::suiting(gpu, self.offsets.dims(), self.offsets.clusters(), self.source.shape().precision());
@@ -165,11 +172,7 @@ impl Stage for Assign {
         if !kernel.doubts_by_tile() {
             return Ok(None);
         }
-        let verdicts = self.verdicts.get().unwrap_or_else(|| {
-            let verdicts = self.labeller().verdicts(&sample.to_matrix());
-            self.verdicts.get_or_init(|| verdicts)
-        });
-        let Doubts { share, tile } = Doubts::among(verdicts, &screen, kernel.tile_rows as usize);
+        let Doubts { share, tile } = Doubts::among(self.verdicts(&sample), &screen, kernel.tile_rows as usize);
         let plain = Paths { doubts: false, moves: !has_memo, memo: has_memo };
         let rare = [
             (Paths { doubts: true, ..plain }, share),
@@ -186,11 +189,10 @@ impl Stage for Assign {
     }
 
     fn typical_memo(&self) -> Result<Vec<u8>> {
-        let mut memo = self.labeller().label(&Table::read(&*self.source)?.to_matrix().values);
-        for (row, label) in memo.iter_mut().enumerate() {
-            *label = 1 + (*label + i32::from(row % TYPICAL_STAY == 0)) % self.offsets.clusters() as i32;
-        }
-        Ok(bytemuck::cast_slice(&memo).to_vec())
+        let (verdicts, clusters) = (self.verdicts(&Table::read(&*self.source)?), self.offsets.clusters() as i32);
+        let before =
+            |(row, verdict): (usize, &Verdict)| 1 + (verdict.leader + i32::from(row % TYPICAL_STAY == 0)) % clusters;
+        Ok(verdicts.iter().enumerate().map(before).flat_map(i32::to_ne_bytes).collect())
     }
 
     fn run_on_cpu(&self, _: u64, rows: &[u8], outputs: &mut [AlignedBytes], sums: &mut [i64]) {

@@ -21,8 +21,9 @@ pub struct Labeller {
     columns: OnceLock<Matrix>,
 }
 
-/// What the screen finds of a row: its two least scores, and its own size.
+/// What the screen finds of a row: the centre that leads, the two least scores, and the row's own size.
 pub struct Verdict {
+    pub leader: i32,
     pub best: f32,
     pub second: f32,
     pub length_squared: f32,
@@ -118,12 +119,16 @@ impl<T: Real> Labelling<'_, T> {
             for (lane, clear) in clear[..tile_rows].iter_mut().enumerate() {
                 *clear = tolerance.is_clear(best[lane], second[lane], lengths[lane]);
             }
-            if let Some(verdicts) = &mut verdicts {
-                let verdict =
-                    |lane: usize| Verdict { best: best[lane], second: second[lane], length_squared: lengths[lane] };
-                verdicts.extend((0..labels.len()).map(verdict));
-            }
             labels.copy_from_slice(&bytemuck::cast_slice(&leaders.centre)[..labels.len()]);
+            if let Some(verdicts) = &mut verdicts {
+                verdicts.extend(labels.iter().enumerate().map(|(lane, &leader)| Verdict {
+                    leader,
+                    best: best[lane],
+                    second: second[lane],
+                    length_squared: lengths[lane],
+                }));
+                continue;
+            }
             for ((label, row), clear) in labels.iter_mut().zip(rows.chunks_exact(dims)).zip(&clear) {
                 if !clear {
                     *label = nearest(row, columns.get_or_init(|| centres.transposed()), &mut distances);

@@ -13,7 +13,7 @@ pub struct Doubts {
 impl Doubts {
     pub fn among(verdicts: &[Verdict], screen: &CardScreen, tile_rows: usize) -> Self {
         let is_clear = |row: &u64| {
-            let Verdict { best, second, length_squared } = verdicts[*row as usize];
+            let Verdict { best, second, length_squared, .. } = verdicts[*row as usize];
             let [best, second, length_squared] =
                 [best, second, length_squared].map(|value| value * screen.scale * screen.scale);
             screen.tolerance.is_clear(best, second, length_squared)
