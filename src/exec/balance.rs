@@ -11,6 +11,9 @@ const TOLERATED_SPREAD: f64 = 0.01;
 const WORTH_MOVING: f64 = 0.001;
 /// Moving rows costs a slower pass, so each such correction doubles the passes that the next one needs.
 const FIRST_PATIENCE: usize = 3;
+/// Devices this far apart need no more than this many, since the last correction may have followed a passing state.
+const WIDE_SPREAD: f64 = 0.04;
+const WIDE_PATIENCE: usize = 6;
 /// While the evidence is weak, it is gathered over at least this many passes.
 const REMEMBERED_PASSES: usize = 24;
 
@@ -34,8 +37,9 @@ impl Balancer {
     pub fn observe(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
         self.timed.iter_mut().zip(times).for_each(|(timed, time)| timed.extend(*time));
         self.passes += 1;
-        let is_due = self.passes >= self.patience;
         let typical: Vec<Option<Seconds>> = self.timed.iter().map(|timed| median(timed)).collect();
+        let is_wide = spread(typical.iter().flatten().map(|time| time.0)) > WIDE_SPREAD;
+        let is_due = self.passes >= self.patience || (is_wide && self.passes >= WIDE_PATIENCE);
 
         let mut decision = self.propose(split, times, BEYOND_NOISE)?;
         if decision.is_none() && is_due && self.is_beyond_doubt(&typical) {
@@ -88,14 +92,18 @@ impl Balancer {
 
         // The gain cannot pass the spread of the finishing times, and that is much cheaper to find.
         let finish = costs.finish_seconds(split);
-        let (first, last) = (costs.remaining().map(|device| finish[device]))
-            .fold((f64::INFINITY, 0f64), |(first, last), time| (first.min(time), last.max(time)));
-        if last - first <= least_gain.max(TOLERATED_SPREAD) * last {
+        if spread(costs.remaining().map(|device| finish[device])) <= least_gain.max(TOLERATED_SPREAD) {
             return Ok(None);
         }
-        let better = self.slabs.best_split(&costs)?;
+        let (better, last) = (self.slabs.best_split(&costs)?, costs.pass_seconds(split));
         Ok((costs.pass_seconds(&better) < last * (1.0 - least_gain)).then_some((costs, better)))
     }
+}
+
+/// As a part of the longest.
+fn spread(times: impl Iterator<Item = f64>) -> f64 {
+    let (first, last) = times.fold((f64::INFINITY, 0f64), |(first, last), time| (first.min(time), last.max(time)));
+    1.0 - first / last
 }
 
 pub fn median(times: &[Seconds]) -> Option<Seconds> {
@@ -157,6 +165,18 @@ mod tests {
         assert!(disturbed < 30, "{disturbed} of 100 even splits were changed");
         let (spreads, _) = simulate(60, |pass, device| noise(0, pass, device) * [1.0, 1.06, 1.0][device]);
         assert!(spreads[30..].iter().sum::<f64>() / 30.0 < 0.025, "{spreads:?}");
+    }
+
+    #[test]
+    fn a_correction_that_followed_a_passing_state_is_soon_undone() {
+        let slowness = |pass| match pass {
+            0..3 => 1.02,
+            3..9 => 1.08,
+            _ => 1.0,
+        };
+        let (spreads, corrections) = simulate(30, |pass, device| if device == 0 { slowness(pass) } else { 1.0 });
+        assert!(spreads[9] > 0.07 && spreads[15..].iter().all(|spread| *spread < 0.001), "{spreads:?}");
+        assert_eq!(corrections, 3);
     }
 
     #[test]
