@@ -1,6 +1,8 @@
 """Unequal devices, made from partitions of one card."""
 
+import subprocess
 from dataclasses import replace
+from statistics import median
 
 from harness import Bench, Problem, Report, heading, ms, row
 
@@ -55,3 +57,27 @@ def streamed(bench: Bench) -> None:
 
 def with_cpu(bench: Bench) -> None:
     both_splits(bench, "16 SMs and the CPU", Problem(2**27, 10, 256), 50, [PARTITIONS[0], "cpu"])
+
+
+def slowed(bench: Bench) -> None:
+    """Five seconds into the run, a busy process starts for each core, and leaves the CPU half of its speed."""
+    problem, cores = Problem(2**27, 10, 256), bench.call("devices")["cpu"]["threads"]
+    with bench.holding(problem):
+        busy = [subprocess.Popen(["sh", "-c", "sleep 5; while :; do :; done"]) for _ in range(cores)]
+        try:
+            report = bench.run(90, [PARTITIONS[0], "cpu"], "--no-labels")
+        finally:
+            for process in busy:
+                process.kill()
+                process.wait()
+    times = report["measured_iteration_seconds"][1:]
+    usual = median(times[:20])
+    # A small correction also lengthens an iteration, but by less than half.
+    onset = next((index for index, time in enumerate(times) if time > 1.6 * usual), None)
+    if onset is None:
+        print("\nThe busy processes did not slow any iteration")
+        return
+    columns = ("Before", "From the first slow one", "Later", "The CPU's share at the end")
+    heading(f"16 SMs and a CPU that turns slow, {problem}; iterations in ms", *columns)
+    following, share = ", ".join(map(ms, times[onset : onset + 5])), report["devices"][1]["rows"] / problem.rows
+    row(ms(usual), following, ms(median(times[onset:])), f"{share:.1%}")

@@ -29,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "partitions": balance.partitions,
     "streamed": balance.streamed,
     "with-cpu": balance.with_cpu,
+    "slowed": balance.slowed,
     "whole-command": scale.whole_command,
     "beyond-memory": scale.beyond_memory,
     "vector-index": scale.vector_index,
