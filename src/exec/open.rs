@@ -95,7 +95,7 @@ pub fn open_device(plan: &Plan, index: usize, card: Option<RealGpu>) -> Result<B
         (Hardware::Gpu { model, .. }, Some(layout), None) => {
             Box::new(Pipeline::new(EmulatedGpu::default(), (**model).clone(), layout))
         }
-        (Hardware::Cpu { threads }, ..) => Box::new(Cpu::new(*threads)?),
+        (Hardware::Cpu { .. }, ..) => Box::new(Cpu::new(plan.threads[index])?),
         (Hardware::Gpu { .. }, None, _) => return Err(Error::failure("a card has no memory layout")),
     })
 }

@@ -20,6 +20,7 @@ mod split;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod total;
 mod turns;
 

@@ -9,6 +9,7 @@ use super::layout::Layout;
 use super::platform::{Hardware, Platform};
 use super::pricer::Pricer;
 use super::split::{Slabs, Strategy};
+use super::threads::working_threads;
 use crate::data::Shape;
 use crate::error::Result;
 use crate::units::{Bytes, Seconds};
@@ -18,6 +19,8 @@ pub struct Plan {
     pub platform: Platform,
     /// For each card.
     pub layouts: Vec<Option<Layout>>,
+    /// Those of each CPU that work. A card has none.
+    pub threads: Vec<usize>,
     /// One for each of the forecast's passes, so the first is the one that the run repeats.
     pub sweeps: Vec<Sweeping>,
     /// To make. A run takes as long again, also from a saved plan.
@@ -63,13 +66,17 @@ impl Plan {
                 .map_err(|error| error.at(&member.spec)),
             Hardware::Cpu { .. } => Ok(None),
         });
-        let mut plan =
-            Self { layouts: layouts.collect::<Result<_>>()?, platform, sweeps: Vec::new(), took: Seconds(0.0) };
+        let threads = platform.members.iter().map(|member| match member.hardware {
+            Hardware::Gpu { .. } => 0,
+            Hardware::Cpu { threads } => working_threads(forecast, threads, platform.host_allowance(member)),
+        });
+        let (layouts, threads) = (layouts.collect::<Result<_>>()?, threads.collect());
+        let mut plan = Self { layouts, threads, platform, sweeps: Vec::new(), took: Seconds(0.0) };
 
         let new_pricer = |pass| Pricer::new(&plan.platform, &plan.layouts, forecast, pass, input);
         let mut pricers: Vec<Pricer> = forecast.passes.iter().map(new_pricer).collect();
         // Each rank's CPU is timed first and alone. The first rank does the rest, with estimates on all its cores.
-        let mut priced = pricers.iter().map(Pricer::price_cpus).collect::<Result<Vec<_>>>()?;
+        let mut priced = pricers.iter().map(|pricer| pricer.price_cpus(&plan.threads)).collect::<Result<Vec<_>>>()?;
         let solved = plan.platform.ranks.by_first(|| {
             let pairs = pricers.par_iter_mut().zip(&mut priced);
             pairs.try_for_each(|(pricer, costs)| pricer.price_cards(costs, &pricer.guess()))?;
@@ -111,6 +118,7 @@ impl Plan {
         Ok(Self {
             platform: self.platform.among(members),
             layouts: members.iter().map(|member| self.layouts[*member]).collect(),
+            threads: members.iter().map(|member| self.threads[*member]).collect(),
             sweeps: sweeps.map(|((sweep, costs), split)| Sweeping { costs, split, ..*sweep }).collect(),
             took: self.took,
         })

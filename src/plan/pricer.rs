@@ -95,13 +95,13 @@ impl<'a> Pricer<'a> {
     }
 
     /// Costs in which only the CPUs are filled in.
-    pub fn price_cpus(&self) -> Result<Costs> {
+    pub fn price_cpus(&self, threads: &[usize]) -> Result<Costs> {
         let mut timed = BTreeMap::new();
         let mut devices = Vec::new();
-        for member in self.platform.local_members().map(|member| &self.platform.members[member]) {
+        for member in self.platform.local_members() {
             let time = |threads: &usize| price_cpu(self.pass, self.input, *threads, self.platform.members.len() > 1);
-            devices.push(match member.hardware {
-                Hardware::Cpu { threads } => timed.entry(threads).or_insert_with_key(time).clone()?,
+            devices.push(match self.platform.members[member].hardware {
+                Hardware::Cpu { .. } => timed.entry(threads[member]).or_insert_with_key(time).clone()?,
                 Hardware::Gpu { .. } => DeviceCost::default(),
             });
         }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::planner::{Plan, Sweeping};
+use super::platform::Hardware;
 use super::rent::Rental;
 use super::total::{Chores, Phases};
 use crate::data::Provenance;
@@ -73,6 +74,9 @@ pub struct DeviceShare {
     /// Why it has no rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<String>,
+    /// Of a CPU, if host memory has no room for the buffers of all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working_threads: Option<usize>,
     pub emulated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured_seconds: Option<Seconds>,
@@ -151,6 +155,10 @@ impl Plan {
                 Some(shared) => format!("{} is the limit, and more devices do not help", shared.name),
                 None => "there are too few rows for it to shorten the pass".to_owned(),
             });
+            let working_threads = match self.platform.members[index].hardware {
+                Hardware::Cpu { threads } if self.threads[index] < threads => Some(self.threads[index]),
+                _ => None,
+            };
             DeviceShare {
                 device: spec.name().to_owned(),
                 host: (self.platform.hosts.len() > 1).then(|| self.platform.hosts[host].name.clone()),
@@ -162,6 +170,7 @@ impl Plan {
                 transfer_seconds: Seconds(cost.transfer_seconds(rows)),
                 predicted_seconds: Seconds(finish[index]),
                 left_out,
+                working_threads,
                 emulated: matches!(spec.kind, DeviceKind::Emulated(_)),
                 measured_seconds: None,
                 peak_memory_bytes: None,

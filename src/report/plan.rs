@@ -140,6 +140,9 @@ pub fn verdict(plan: &PlanSummary) -> Vec<String> {
     let left_out =
         |device: &DeviceShare| Some(format!("{} is left out: {}.", device.device, device.left_out.as_ref()?));
     lines.extend(listed(plan).iter().filter_map(left_out));
+    lines.extend(listed(plan).iter().filter_map(|DeviceShare { device, working_threads, .. }| {
+        Some(format!("Host memory has room for only {} of the threads of {device}.", (*working_threads)?))
+    }));
     if !plan.unmeasured_models.is_empty() {
         lines.push(format!(
             "These models were not measured, so trust their times less: {}.",

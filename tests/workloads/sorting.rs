@@ -25,6 +25,24 @@ fn pairs_beyond_the_caps_come_out_sorted_stable_and_complete() {
 }
 
 #[test]
+fn the_cpu_works_with_no_more_threads_than_host_memory_holds_the_buffers_of() {
+    let desk = Desk::new();
+    let keys = Vec::from_iter((0..1u32 << 20).rev());
+    desk.save("keys.npy", 1, &keys);
+    let run = "run sort keys.npy --device cpu,threads=16 --out out --overwrite";
+    let (free, capped) = (desk.json(run), desk.json(&format!("{run} --host-memory 8MiB")));
+    assert!(desk.load::<u32>("out/keys.npy").iter().eq(keys.iter().rev()));
+    let quarter = f64::from(2 << 20);
+    assert!(free["devices"][0]["working_threads"].is_null() && each(&free, "peak_memory_bytes")[0] > quarter);
+    assert!(each(&capped, "working_threads") == [4.0] && each(&capped, "peak_memory_bytes")[0] <= quarter);
+
+    // Each thread has sums of its own for all centres.
+    let plan = desk.call("plan kmeans --rows 1e4 --dims 256 -k 512 --device cpu,threads=16 --host-memory 4MiB");
+    let text = String::from_utf8(plan.stdout).unwrap();
+    assert!(text.contains("room for only 1 of the threads of cpu,threads=16"), "{text}");
+}
+
+#[test]
 fn a_saved_plan_runs_and_a_size_is_enough_to_plan() {
     let desk = Desk::new();
     desk.save("keys.npy", 1, &[3u64 << 60 | 1, 3 << 60, 2]);
