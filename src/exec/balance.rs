@@ -51,10 +51,18 @@ impl Balancer {
             self.timed.iter_mut().for_each(|timed| _ = timed.drain(..timed.len().saturating_sub(kept)));
             self.passes = 0;
         }
-        Ok(decision.map(|(costs, split)| {
-            self.costs = costs;
-            split
-        }))
+        Ok(decision.map(|decision| self.adopt(decision)))
+    }
+
+    /// Takes some of the times of the pass that follows a correction, and acts only on a large change. A device that
+    /// turns slow in the middle of a pass has shown only a part of that.
+    pub fn glance(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
+        Ok(self.propose(split, times, BEYOND_NOISE)?.map(|decision| self.adopt(decision)))
+    }
+
+    fn adopt(&mut self, (costs, split): (Costs, Vec<u64>)) -> Vec<u64> {
+        self.costs = costs;
+        split
     }
 
     /// Whether the slowest device's lag behind the quickest is about three standard errors. A correction that follows
@@ -123,6 +131,11 @@ mod tests {
 
     /// Runs passes on three devices that were all priced alike. Returns each pass's spread, and the corrections.
     fn simulate(passes: u64, slowness: impl Fn(u64, usize) -> f64) -> (Vec<f64>, usize) {
+        simulate_with(false, passes, slowness)
+    }
+
+    /// With `loading`, a device that gains rows is not steady in that pass, as a card is not.
+    fn simulate_with(loading: bool, passes: u64, slowness: impl Fn(u64, usize) -> f64) -> (Vec<f64>, usize) {
         let shape = Shape { rows: 3 << 24, dims: 8, element: Scalar::F32 };
         let cost = DeviceCost {
             fixed: 1e-5,
@@ -141,11 +154,15 @@ mod tests {
             costs,
             split: split.clone(),
         });
-        let (mut spreads, mut corrections) = (Vec::new(), 0);
+        let (mut spreads, mut corrections, mut before) = (Vec::new(), 0, split.clone());
         for pass in 0..passes {
             let times = [0, 1, 2].map(|device| cost.slowed(slowness(pass, device)).own_seconds(split[device]));
             spreads.push(times.into_iter().fold(0.0, f64::max) / times.into_iter().fold(f64::MAX, f64::min) - 1.0);
-            if let Some(better) = balancer.observe(&split, &times.map(|time| Some(Seconds(time)))).unwrap() {
+            let is_steady = |device: usize| !loading || split[device] <= before[device];
+            let steady = [0, 1, 2].map(|device| is_steady(device).then_some(Seconds(times[device])));
+            let take = if steady.contains(&None) { Balancer::glance } else { Balancer::observe };
+            before.clone_from(&split);
+            if let Some(better) = take(&mut balancer, &split, &steady).unwrap() {
                 (split, corrections) = (better, corrections + 1);
             }
         }
@@ -156,6 +173,18 @@ mod tests {
     fn balance_returns_one_pass_after_a_device_turns_twice_as_slow() {
         let (spreads, _) = simulate(12, |pass, device| if pass >= 7 && device == 1 { 2.0 } else { 1.0 });
         assert!(spreads[7] > 0.9 && spreads[8..].iter().all(|spread| *spread < 0.001), "{spreads:?}");
+    }
+
+    #[test]
+    fn balance_returns_two_passes_after_a_device_turns_slow_within_a_pass() {
+        let slowness = |pass| match pass {
+            0..7 => 1.0,
+            7 => 1.5,
+            _ => 2.0,
+        };
+        let (spreads, corrections) = simulate_with(true, 14, |pass, device| [1.0, slowness(pass), 1.0][device]);
+        assert!(spreads[8] > 0.3 && spreads[9..].iter().all(|spread| *spread < 0.001), "{spreads:?}");
+        assert_eq!(corrections, 2);
     }
 
     #[test]

@@ -31,6 +31,8 @@ pub struct TimedPass {
     /// None for a device that is idle or emulated.
     pub devices: Vec<Option<Seconds>>,
     pub steady: bool,
+    /// As `devices`, but None also for one that loaded or allocated.
+    pub steady_devices: Vec<Option<Seconds>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]

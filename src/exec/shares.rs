@@ -58,6 +58,14 @@ impl Shares {
         Ok(())
     }
 
+    /// Takes the times of the devices that were steady while rows moved to others.
+    pub fn glance(&mut self, times: &[Option<Seconds>]) -> Result<()> {
+        if let Some(balancer) = &mut self.balancer {
+            self.correction = balancer.glance(&self.placement.split(), times)?;
+        }
+        Ok(())
+    }
+
     /// Whether there was a correction to apply.
     pub fn correct(&mut self) -> bool {
         self.correction.take().map(|split| self.placement.change_to(&split)).is_some()

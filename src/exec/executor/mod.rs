@@ -78,7 +78,8 @@ impl Sweep for Executor<'_> {
         let (kind, shape, results) = (stage.kind(), stage.source().shape(), stage.results());
         let (main, ranks) = (&self.shares.sweeps[0], &self.platform.ranks);
         let is_typical = kind == main.kind && shape == main.shape && results == self.main_results;
-        self.record.corrections += u32::from(is_typical && self.shares.correct());
+        let moves_rows = is_typical && self.shares.correct();
+        self.record.corrections += u32::from(moves_rows);
         self.passes += 1;
 
         let (sum_cells, ledger) = (results.sum_cells, Arc::new(Ledger::new(collector.clone(), results)));
@@ -99,6 +100,9 @@ impl Sweep for Executor<'_> {
             match self.attempt(attempt, job, |device, job| device.run(job), || ledger.check())? {
                 Some((sums, pass)) => {
                     collector.meet(ranks)?;
+                    if moves_rows && !pass.steady {
+                        self.shares.glance(&pass.steady_devices)?;
+                    }
                     return self.conclude(kind, pass).map(|()| sums);
                 }
                 None => ledger.compare(ranks)?,

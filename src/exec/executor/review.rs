@@ -28,7 +28,8 @@ impl Executor<'_> {
     /// Deals with whatever went wrong. Returns the pass, unless a device's rows are still to do.
     pub(super) fn review(&mut self, answers: Vec<Answer>, start: Instant) -> Result<Option<TimedPass>> {
         let (split, devices) = (vec![0; self.platform.members.len()], vec![None; self.platform.members.len()]);
-        let mut pass = TimedPass { seconds: Seconds::since(start), split, devices, steady: true };
+        let steady_devices = devices.clone();
+        let mut pass = TimedPass { seconds: Seconds::since(start), split, devices, steady: true, steady_devices };
         let (earlier, mut is_whole) = (self.record.incidents.len(), true);
         for (device, answer) in answers {
             let Finished { rows, seconds, steady, peak_memory, reduced_capacity } = match answer {
@@ -41,6 +42,7 @@ impl Executor<'_> {
             };
             let is_emulated = matches!(self.platform.members[device].spec.kind, DeviceKind::Emulated(_));
             pass.devices[device] = (!is_emulated).then_some(seconds);
+            pass.steady_devices[device] = pass.devices[device].filter(|_| steady);
             pass.split[device] = rows;
             pass.steady &= steady;
             self.record.peak_memory[device] = peak_memory;
@@ -56,6 +58,7 @@ impl Executor<'_> {
             // The report is to show a split that the devices can still run.
             (self.record.split, self.record.passes) = (self.shares.sweeps[0].split.clone(), Default::default());
             pass.steady = false;
+            pass.steady_devices.fill(None);
             for incident in self.record.incidents[earlier..].iter().filter(|_| self.platform.ranks.is_first()) {
                 progress::say(format!("warning: {incident}; the rows are planned again"));
             }
