@@ -1,16 +1,14 @@
 //! The CPU as a device: its threads take blocks of rows as they become free.
 
+use std::ops::Range;
+
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{BatchJob, Device, Job, Outcome, pieces};
 use crate::data::AlignedBytes;
 use crate::error::{Error, Result};
 use crate::units::Bytes;
-use crate::workload::Sums;
-
-/// Small jobs are cut finer, so that the threads still finish together.
-const FEWEST_BLOCKS_A_THREAD: u64 = 8;
-const FEWEST_BLOCK_ROWS: u64 = 64;
+use crate::workload::{Sums, Work};
 
 pub struct Cpu {
     threads: ThreadPool,
@@ -22,28 +20,28 @@ impl Cpu {
         let threads = ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::failure)?;
         Ok(Self { threads, peak_memory: Bytes(0) })
     }
+
+    /// The rows of a block. Notes the memory that so many take.
+    fn cut(&mut self, work: &Work, rows: &[Range<u64>]) -> u64 {
+        let (rows, threads) = (pieces::count(rows), self.threads.current_num_threads() as u64);
+        self.peak_memory = self.peak_memory.max(work.cpu_bytes(rows, threads));
+        work.cpu_rows(rows, threads)
+    }
 }
 
 impl Device for Cpu {
     fn run(&mut self, job: &Job) -> Result<Outcome> {
-        let (shape, results) = (job.stage.source().shape(), job.stage.results());
-        let threads = self.threads.current_num_threads() as u64;
-        let fine = pieces::count(&job.rows) / threads / FEWEST_BLOCKS_A_THREAD;
-        let block_rows =
-            fine.min(shape.block_rows()).max(1).next_multiple_of(job.stage.granule().max(FEWEST_BLOCK_ROWS));
-
+        let block_rows = self.cut(&Work::Rows(job.stage.clone()), &job.rows);
         let mut sums = Sums::default();
         for part in job.watch.on_host(|| Ok(self.threads.broadcast(|_| work(job, block_rows))))? {
             sums = sums.plus(Sums::Owned(part?));
         }
-        let each = block_rows * (shape.row_bytes() + results.output_bytes_per_row()) + results.sum_bytes();
-        self.peak_memory = self.peak_memory.max(Bytes(threads * each));
         Ok(Outcome { sums, steady: true, peak_memory: self.peak_memory, ..Outcome::default() })
     }
 
     fn run_batches(&mut self, job: &BatchJob) -> Result<Outcome> {
-        let (threads, traffic) = (self.threads.current_num_threads() as u64, job.stage.traffic());
-        let block_rows = job.stage.cpu_rows(pieces::count(&job.rows), threads);
+        let block_rows = self.cut(&Work::Batches(job.stage.clone()), &job.rows);
+        let threads = self.threads.current_num_threads() as u64;
         let work = || {
             std::iter::from_fn(|| job.claims.take(block_rows, threads)).try_for_each(|block| {
                 job.watch.check()?;
@@ -51,8 +49,6 @@ impl Device for Cpu {
             })
         };
         job.watch.on_host(|| self.threads.broadcast(|_| work()).into_iter().collect::<Result<()>>())?;
-        let held = (threads * block_rows) as f64 * (traffic.input + traffic.output);
-        self.peak_memory = self.peak_memory.max(Bytes(held as u64));
         Ok(Outcome { rows: Some(job.claims.finished_rows()), peak_memory: self.peak_memory, ..Outcome::default() })
     }
 }

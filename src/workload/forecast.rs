@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use super::{Batches, Results, Stage, Traffic};
 use crate::data::Shape;
-use crate::units::Seconds;
+use crate::units::{Bytes, Seconds};
+
+/// Small jobs are cut finer, so that the CPU's threads still finish together.
+const FEWEST_BLOCKS_A_THREAD: u64 = 8;
+const FEWEST_BLOCK_ROWS: u64 = 64;
 
 pub struct Forecast {
     /// The first is the pass that the run repeats, and that the plan is made for.
@@ -60,6 +64,24 @@ impl Work {
             },
             Self::Batches(stage) => stage.traffic(),
         }
+    }
+
+    /// How many of its `rows` each of the CPU's threads takes at a time.
+    pub fn cpu_rows(&self, rows: u64, threads: u64) -> u64 {
+        match self {
+            Self::Rows(stage) => {
+                let fine = rows / threads / FEWEST_BLOCKS_A_THREAD;
+                fine.min(self.shape().block_rows()).max(1).next_multiple_of(stage.granule().max(FEWEST_BLOCK_ROWS))
+            }
+            Self::Batches(stage) => stage.cpu_rows(rows, threads),
+        }
+    }
+
+    /// What those threads hold between them.
+    pub fn cpu_bytes(&self, rows: u64, threads: u64) -> Bytes {
+        let Traffic { input, output } = self.traffic();
+        let blocks = (threads * self.cpu_rows(rows, threads)) as f64 * (input + output);
+        Bytes((blocks as u64).saturating_add(threads.saturating_mul(self.results().sum_bytes())))
     }
 
     fn shape(&self) -> Shape {
