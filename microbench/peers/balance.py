@@ -60,7 +60,7 @@ def with_cpu(bench: Bench) -> None:
 
 
 def slowed(bench: Bench) -> None:
-    """Five seconds into the run, a busy process starts for each core, and leaves the CPU half of its speed."""
+    """Five seconds into the run, a busy process starts for each core, and competes with the CPU's threads."""
     problem, cores = Problem(2**27, 10, 256), bench.call("devices")["cpu"]["threads"]
     with bench.holding(problem):
         busy = [subprocess.Popen(["sh", "-c", "sleep 5; while :; do :; done"]) for _ in range(cores)]
