@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::device::cuda::{Context, DeviceMemory, PinnedMemory, Stream};
-use crate::device::{Vigil, host};
+use crate::device::{SpinWait, host};
 use crate::error::Result;
 use crate::store::Format;
 use crate::units::{BytesPerSecond, MIB, Spelled};
@@ -66,8 +66,8 @@ impl HostLink {
             times.sort_by(f64::total_cmp);
             Ok(Spelled(BytesPerSecond((copies * COPY) as f64 / times[times.len() / 2])))
         };
-        let (to_device, to_host, vigil) = (rate(Way::In)?, rate(Way::Out)?, Vigil::new(AWAKE));
-        vigil.extend(None);
+        let (to_device, to_host, spin_wait) = (rate(Way::In)?, rate(Way::Out)?, SpinWait::new(AWAKE));
+        spin_wait.extend(None);
         Ok(Self { format: Format, to_device, to_host, both_ways: rate(Way::Both)? })
     }
 }

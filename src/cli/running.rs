@@ -12,7 +12,7 @@ use super::page::PictureFlags;
 use super::reads;
 use crate::data::{LABELS, Sharing, Source, label_views};
 use crate::error::{Error, Result};
-use crate::exec::{self, Keeping, Planning, Precautions, RunSummary, StoredReport};
+use crate::exec::{self, Keeping, Planning, RunOptions, RunSummary, StoredReport};
 use crate::files::{Footprint, REPORT};
 use crate::plan::{SavedPlan, Strategy};
 use crate::report::Ran;
@@ -101,10 +101,10 @@ impl RunFlags {
             outputs.iter_mut().try_for_each(|outputs| outputs.publish(summary, &*source, labels_csv))
         };
         let mut publish_interim = |mut summary| publish(&mut outputs, &mut summary);
-        let precautions = Precautions { released_defaults, ..self.precautions(&found, &mut publish_interim) };
+        let run_options = RunOptions { released_defaults, ..self.run_options(&found, &mut publish_interim) };
         let platform = fleet::resolve(&self.fleet.fleet_for(saved.map(|saved| &saved.fleet))?)?;
         let planning = Planning { platform, strategy: self.split, saved };
-        let mut summary = exec::run_with(precautions, &request, source.clone(), planning, &found.staging, started)?;
+        let mut summary = exec::run_with(run_options, &request, source.clone(), planning, &found.staging, started)?;
         // No result appears unless every rank got this far.
         ranks.gather(())?;
         publish(&mut outputs, &mut summary)?;
@@ -134,13 +134,13 @@ impl RunFlags {
         self.fleet.host_memory.or_else(|| Some(hosts.get(rank).or(hosts.first())?.memory?.0))
     }
 
-    fn precautions<'a>(
+    fn run_options<'a>(
         &self,
         Found { checkpoint_path, checkpoint, .. }: &Found,
         publish: &'a mut dyn FnMut(RunSummary) -> Result<()>,
-    ) -> Precautions<'a> {
-        let (usual, path, earlier) = (Precautions::default(), checkpoint_path.clone(), checkpoint.clone());
-        Precautions {
+    ) -> RunOptions<'a> {
+        let (usual, path, earlier) = (RunOptions::default(), checkpoint_path.clone(), checkpoint.clone());
+        RunOptions {
             checkpoints: Some(Keeping { path, every: self.checkpoint_every, earlier }),
             listens: !self.leaves_signals,
             traced: self.pictures.paths().next().is_some(),

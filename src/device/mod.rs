@@ -11,9 +11,9 @@ mod pieces;
 mod pipeline;
 mod real;
 mod spans;
+mod spin_wait;
 mod storage;
 pub mod trial;
-mod vigil;
 mod watch;
 
 use std::ops::Range;
@@ -26,7 +26,7 @@ pub use gpu::Gpu;
 pub use pipeline::Pipeline;
 pub use real::{FileAccess, RealGpu};
 pub use spans::{Activity, Span};
-pub use vigil::Vigil;
+pub use spin_wait::SpinWait;
 pub use watch::Watch;
 
 use crate::error::Result;

@@ -56,7 +56,7 @@ impl Balancer {
 
     /// Takes some of the times of the pass that follows a correction, and acts only on a large change. A device that
     /// turns slow in the middle of a pass has shown only a part of that.
-    pub fn glance(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
+    pub fn observe_partial_pass(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
         Ok(self.propose(split, times, BEYOND_NOISE)?.map(|decision| self.adopt(decision)))
     }
 
@@ -161,7 +161,7 @@ mod tests {
             spreads.push(times.into_iter().fold(0.0, f64::max) / times.into_iter().fold(f64::MAX, f64::min) - 1.0);
             let is_steady = |device: usize| !loading || split[device] <= before[device];
             let steady = [0, 1, 2].map(|device| is_steady(device).then_some(Seconds(times[device])));
-            let take = if steady.contains(&None) { Balancer::glance } else { Balancer::observe };
+            let take = if steady.contains(&None) { Balancer::observe_partial_pass } else { Balancer::observe };
             before.clone_from(&split);
             if let Some(better) = take(&mut balancer, &split, &steady).unwrap() {
                 (split, corrections) = (better, corrections + 1);

@@ -2,7 +2,6 @@
 
 mod balance;
 mod checkpoint;
-mod crew;
 mod deadline;
 mod executor;
 mod gate;
@@ -20,10 +19,11 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod workers;
 
 pub use checkpoint::Checkpoint;
 pub use keeper::Keeping;
-pub use run::{Planning, Precautions, run, run_with, start};
+pub use run::{Planning, RunOptions, run, run_with, start};
 pub use stored_report::StoredReport;
 pub use summary::{Measured, Published, RunSummary};
 pub use timeline::{Timeline, TracedPass};

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::crew::Crew;
 use super::deadline::USUAL_TIMEOUT;
 use super::executor::Executor;
 use super::identity::Identity;
@@ -13,6 +12,7 @@ use super::open::{self, Opener, Opening};
 use super::stopwatch::Stopwatch;
 use super::summary::{Published, RunSummary, with_measurements};
 use super::timeline::Timeline;
+use super::workers::DeviceWorkers;
 use crate::data::{Shape, Source};
 use crate::error::Result;
 use crate::plan::{Chores, Elapsed, Plan, Platform, SavedPlan, Strategy};
@@ -30,7 +30,7 @@ pub struct Planning<'a> {
 }
 
 /// What a run does about faults, and what it keeps of its course.
-pub struct Precautions<'a> {
+pub struct RunOptions<'a> {
     pub checkpoints: Option<Keeping>,
     /// Whether Ctrl-C and SIGTERM end the run in good order.
     pub listens: bool,
@@ -45,7 +45,7 @@ pub struct Precautions<'a> {
     pub publish_interim: Option<&'a mut dyn FnMut(RunSummary) -> Result<()>>,
 }
 
-impl Default for Precautions<'_> {
+impl Default for RunOptions<'_> {
     fn default() -> Self {
         Self {
             checkpoints: None,
@@ -67,11 +67,11 @@ pub fn run(
     folder: &Path,
     started: Instant,
 ) -> Result<RunSummary> {
-    run_with(Precautions::default(), request, source, planning, folder, started)
+    run_with(RunOptions::default(), request, source, planning, folder, started)
 }
 
 pub fn run_with(
-    precautions: Precautions,
+    run_options: RunOptions,
     request: &Request,
     source: Arc<dyn Source>,
     planning: Planning,
@@ -79,8 +79,8 @@ pub fn run_with(
     started: Instant,
 ) -> Result<RunSummary> {
     let Planning { platform, strategy, saved } = planning;
-    let Precautions { checkpoints, listens, timeout, open, traced, released_defaults, mut publish_interim } =
-        precautions;
+    let RunOptions { checkpoints, listens, timeout, open, traced, released_defaults, mut publish_interim } =
+        run_options;
     open::check_runnable(&platform)?;
     let ranks = platform.ranks.clone();
     let mut stopwatch = Stopwatch::new(started, source.decoding_seconds());
@@ -109,8 +109,8 @@ pub fn run_with(
     let (mut workload, identity, mut keeper, main_results, plan, summary) = prepared?;
     let mut cards = cards?;
     let devices = plan.platform.local_members().map(|index| Ok((index, open(&plan, index, cards[index].take())?)));
-    let crew = Crew::start(devices.collect::<Result<_>>()?)?;
-    let mut executor = Executor::new(&plan, crew, main_results, strategy, timeout);
+    let workers = DeviceWorkers::start(devices.collect::<Result<_>>()?)?;
+    let mut executor = Executor::new(&plan, workers, main_results, strategy, timeout);
     executor.may_stop = !workload.ends_when_stopped();
     executor.record.timeline = traced.then(|| Timeline::new(started));
     for (name, took) in stopwatch.end_opening() {

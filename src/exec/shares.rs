@@ -59,9 +59,9 @@ impl Shares {
     }
 
     /// Takes the times of the devices that were steady while rows moved to others.
-    pub fn glance(&mut self, times: &[Option<Seconds>]) -> Result<()> {
+    pub fn observe_partial_pass(&mut self, times: &[Option<Seconds>]) -> Result<()> {
         if let Some(balancer) = &mut self.balancer {
-            self.correction = balancer.glance(&self.placement.split(), times)?;
+            self.correction = balancer.observe_partial_pass(&self.placement.split(), times)?;
         }
         Ok(())
     }

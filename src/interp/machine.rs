@@ -9,8 +9,8 @@ use super::observe::{Observer, Verdict};
 use super::op::Action;
 use super::presets::Setting;
 use super::registers::{FRAME, Registers};
-use super::reliance::Reliance;
 use super::spaces::Spaces;
+use super::taint::TaintTracker;
 use super::turn::Turn;
 use super::warp::{State, Warp};
 use super::{Executable, Memory, bind, endless};
@@ -107,11 +107,11 @@ impl<'a> Machine<'a> {
     /// Runs the block with this linear index, in which x varies fastest, until it ends or the observer stops it.
     pub fn run_block(&mut self, block: u64, observer: &mut impl Observer) -> Result<()> {
         let executable = self.executable;
-        let Some(mut reliance) = Reliance::new(&executable.program, self.spaces.global, self.warps.len()) else {
+        let Some(mut taint) = TaintTracker::new(&executable.program, self.spaces.global, self.warps.len()) else {
             return self.run_observed(block, observer);
         };
-        let outcome = self.run_observed(block, &mut reliance.beside(observer));
-        reliance.report_to(self.spaces.global);
+        let outcome = self.run_observed(block, &mut taint.beside(observer));
+        taint.report_to(self.spaces.global);
         outcome
     }
 

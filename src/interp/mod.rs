@@ -19,9 +19,9 @@ mod observe;
 mod op;
 mod presets;
 mod registers;
-mod reliance;
 mod spaces;
 mod storage;
+mod taint;
 mod turn;
 mod warp;
 

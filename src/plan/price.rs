@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::batching::typical_batch;
 use super::costs::{DeviceCost, PerRow};
 use super::layout::{Layout, broadcast_sizes};
-use super::specimen::{Residence, Specimen};
+use super::sample_launch::{Residence, SampleLaunch};
 use crate::error::Result;
 use crate::model::GpuModel;
 use crate::timing::Resource;
@@ -60,7 +60,7 @@ impl<'a> CardPricer<'a> {
         let price = |rows: u64, residence, known: &mut Vec<Priced>| {
             let rows = rows.clamp(1, MOST_ROWS_A_LAUNCH);
             per_row(gpu, rows, residence == Residence::Streamed, known, || {
-                Specimen::of_stage(stage, gpu, rows, residence)
+                SampleLaunch::of_stage(stage, gpu, rows, residence)
             })
         };
         let mut resident = || price(rows.min(layout.resident_capacity), Residence::Resident, known_resident);
@@ -83,12 +83,12 @@ fn per_row(
     rows: u64,
     overlaps: bool,
     known: &mut Vec<Priced>,
-    make: impl Fn() -> Result<Vec<Specimen>>,
+    make: impl Fn() -> Result<Vec<SampleLaunch>>,
 ) -> Result<f64> {
     if let Some(seconds) = known.iter().find_map(|priced| priced.per_row(gpu.sms(), rows)) {
         return Ok(seconds);
     }
-    let estimates = make()?.par_iter().map(|specimen| specimen.estimate(gpu)).collect::<Result<Vec<_>>>()?;
+    let estimates = make()?.par_iter().map(|sample_launch| sample_launch.estimate(gpu)).collect::<Result<Vec<_>>>()?;
     let mut usage = estimates.iter().flat_map(|estimate| &estimate.utilisation);
     let scales =
         usage.all(|each| !matches!(each.resource, Resource::Dram | Resource::L2) || each.percent_of_peak < 50.0);
@@ -122,7 +122,7 @@ fn price_batches(
     let allowance = Allowance { gpu, memory: layout.memory, growth: 1 };
     let (batch, rows) = typical_batch(stage, allowance, rows.clamp(1, stage.shape().rows))?;
     let calls = gpu.launch_overhead().0 * (batch.launches.len() + batch.parts.len()) as f64;
-    let compute = per_row(gpu, rows, true, known, || Specimen::of_batch(stage, allowance, &batch, rows))?
+    let compute = per_row(gpu, rows, true, known, || SampleLaunch::of_batch(stage, allowance, &batch, rows))?
         .max(calls / rows as f64);
     let traffic = stage.traffic();
     let [upload, download] = [traffic.input / gpu.host_to_device().0, traffic.output / gpu.device_to_host().0];

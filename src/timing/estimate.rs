@@ -21,14 +21,14 @@ pub struct Options {
     pub accept_guesses: bool,
     /// Device variables to fill: with a value's bytes, or with a buffer's contents.
     pub symbols: Vec<(String, Arg)>,
-    pub detours: Option<Detours>,
+    pub rare_paths: Option<RarePaths>,
     /// How many times as much the launch does that this one stands for.
     pub repeats: Option<f64>,
 }
 
 /// Dear paths that a loop takes on rare data, and that the few trips which are traced would miss or count too often.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Detours {
+pub struct RarePaths {
     /// The whole launch, with arguments under which no trip takes any.
     pub avoiding: Launch,
     /// The same, for a single trip.

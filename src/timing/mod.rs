@@ -3,13 +3,13 @@
 mod advice;
 mod assumptions;
 mod bursts;
-mod detours;
 mod estimate;
 mod facts;
 mod hot_spots;
 mod lower;
 mod makespan;
 mod occupancy;
+mod rare_paths;
 mod reuse;
 mod sample;
 mod sim;
@@ -46,7 +46,7 @@ pub fn estimate(launch: &Launch, buffers: &[Buffer], model: &GpuModel, options: 
     let executable = Executable::new(&launch.kernel)?;
     let program = executable.program();
     launch.check_against(program)?;
-    let launch = options.detours.as_ref().map_or(launch, |detours| &detours.avoiding);
+    let launch = options.rare_paths.as_ref().map_or(launch, |rare_paths| &rare_paths.avoiding);
     let subject = Subject { executable: &executable, launch, buffers, options };
     let facts = Facts::new(program);
     let live_registers = lower::registers_by_liveness(&facts);
@@ -62,7 +62,7 @@ pub fn estimate(launch: &Launch, buffers: &[Buffer], model: &GpuModel, options: 
     let mut study = Study { subject, model, code: &code, registers, live_registers, occupancy, survey, findings };
     let outcome = study.simulate(&tracer)?;
     let mut estimate = study.summarise(&outcome);
-    detours::add(&mut estimate, &tracer.outline, model.figures())?;
+    rare_paths::add(&mut estimate, &tracer.outline, model.figures())?;
     if let Some(repeats) = options.repeats {
         let waves = estimate.occupancy.waves;
         estimate.scale(repeats, repeats);

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::ranks::Ranks;
-use crate::timing::Detours;
+use crate::timing::RarePaths;
 
 /// More rows than this are cut into several launches, so that no grid outgrows its limits.
 pub const MOST_ROWS_A_LAUNCH: u64 = 1 << 30;
@@ -60,7 +60,7 @@ pub trait Stage: Send + Sync {
     }
 
     /// If a few of so many rows like the source's send the first launch down dear paths. For pricing.
-    fn detours(&self, _gpu: &GpuModel, _rows: u64, _has_memo: bool) -> Result<Option<Detours>> {
+    fn rare_paths(&self, _gpu: &GpuModel, _rows: u64, _has_memo: bool) -> Result<Option<RarePaths>> {
         Ok(None)
     }
 

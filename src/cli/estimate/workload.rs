@@ -7,7 +7,7 @@ use super::prepare::Prepared;
 use crate::cli::fleet;
 use crate::error::{Error, Result};
 use crate::model::{DeviceKind, DeviceSpec};
-use crate::plan::{Hardware, Residence, Specimen, price_cpu, typical_batch};
+use crate::plan::{Hardware, Residence, SampleLaunch, price_cpu, typical_batch};
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
 use crate::report::estimates::{CpuEstimate, Estimates};
 use crate::units::{Bytes, Seconds};
@@ -40,22 +40,22 @@ fn on_card(pass: &ExpectedPass, input: &Input, spec: &DeviceSpec, inquiry: &Inqu
         Input::Rows(source) => format!("the rows are like a sample of {}, and are on the card", source.name()),
         Input::Shape(_) => "the rows are noise, and are on the card".to_owned(),
     }];
-    let (specimens, batches) = match &pass.work {
-        Work::Rows(stage) => (Specimen::of_stage(&**stage, &device.model, pass.rows, Residence::Resident)?, 1.0),
+    let (samples, batches) = match &pass.work {
+        Work::Rows(stage) => (SampleLaunch::of_stage(&**stage, &device.model, pass.rows, Residence::Resident)?, 1.0),
         Work::Batches(stage) => {
             let allowance = Allowance { gpu: &device.model, memory, growth: 1 };
             let (batch, rows) = typical_batch(&**stage, allowance, pass.rows)?;
             let note = format!("all rows take the time of one batch, of {rows}; `plan` counts the copies too");
             assumptions.extend((rows < pass.rows).then_some(note));
-            (Specimen::of_batch(&**stage, allowance, &batch, rows)?, pass.rows as f64 / rows as f64)
+            (SampleLaunch::of_batch(&**stage, allowance, &batch, rows)?, pass.rows as f64 / rows as f64)
         }
     };
-    let needed = Bytes(specimens.iter().take(1).flat_map(|first| &first.buffers).map(|buffer| buffer.bytes()).sum());
+    let needed = Bytes(samples.iter().take(1).flat_map(|first| &first.buffers).map(|buffer| buffer.bytes()).sum());
     if needed > memory {
         assumptions.push(format!("that takes {needed} and there is {memory}; `plan` counts the streaming too"));
     }
-    let each = specimens.iter().map(|specimen| {
-        let mut estimated = estimate(specimen, &assumptions, &device, inquiry).map_err(|error| error.at(spec))?;
+    let each = samples.iter().map(|sample_launch| {
+        let mut estimated = estimate(sample_launch, &assumptions, &device, inquiry).map_err(|error| error.at(spec))?;
         scale(&mut estimated, batches, batches);
         Ok(estimated)
     });
@@ -84,8 +84,13 @@ fn together(mut launches: Vec<Estimated>) -> Option<Estimated> {
     Some(Estimated { launches: steps, ..longest })
 }
 
-fn estimate(specimen: &Specimen, assumptions: &[String], device: &Device, inquiry: &Inquiry) -> Result<Estimated> {
-    let Specimen { launch, buffers, options, miniature } = specimen;
+fn estimate(
+    sample_launch: &SampleLaunch,
+    assumptions: &[String],
+    device: &Device,
+    inquiry: &Inquiry,
+) -> Result<Estimated> {
+    let SampleLaunch { launch, buffers, options, miniature } = sample_launch;
     let (launch, buffers, assumptions) = (launch.clone(), buffers.clone(), assumptions.to_vec());
     let mut prepared = Prepared { launch, buffers, options: options.clone(), assumptions };
     let Some(miniature) = miniature else { return inquiry.estimate(prepared, device, Path::new("")) };

@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::device::{Vigil, host};
+use crate::device::{SpinWait, host};
 use crate::units::KIB;
 
 const BLOCK_BYTES: usize = 128 * KIB as usize;
@@ -17,16 +17,16 @@ const BLOCK_BYTES: usize = 128 * KIB as usize;
 const AWAKE: Duration = Duration::from_millis(1);
 
 /// Memory is the limit before the cores are, so some are left to the devices' own threads.
-static COPIERS: LazyLock<Option<(ThreadPool, Vigil)>> = LazyLock::new(|| {
+static COPIERS: LazyLock<Option<(ThreadPool, SpinWait)>> = LazyLock::new(|| {
     let threads = (host::threads() * 3 / 4).clamp(1, 16);
-    ThreadPoolBuilder::new().num_threads(threads).build().ok().map(|pool| (pool, Vigil::new(AWAKE)))
+    ThreadPoolBuilder::new().num_threads(threads).build().ok().map(|pool| (pool, SpinWait::new(AWAKE)))
 });
 
 /// Whether `fill` was content with each block of the piece, which it is given with its offset. The caller takes part
 /// and never sleeps, since waking it could take as long as the piece.
 pub fn fill_blocks(piece: &mut [u8], fill: impl Fn(usize, &mut [u8]) -> bool + Sync) -> bool {
-    let Some((pool, vigil)) = COPIERS.as_ref().filter(|_| piece.len() > BLOCK_BYTES) else { return fill(0, piece) };
-    vigil.extend(Some(pool));
+    let Some((pool, spin_wait)) = COPIERS.as_ref().filter(|_| piece.len() > BLOCK_BYTES) else { return fill(0, piece) };
+    spin_wait.extend(Some(pool));
     let (working, failed) = (AtomicUsize::new(1 + pool.current_num_threads()), AtomicUsize::new(0));
     // A lock for each block, so that no thread ever sleeps on one.
     let (blocks, next) = (Vec::from_iter(piece.chunks_mut(BLOCK_BYTES).map(Mutex::new)), AtomicUsize::new(0));

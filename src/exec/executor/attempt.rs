@@ -8,9 +8,9 @@ use super::{Executor, watchdog};
 use crate::data::Shape;
 use crate::device::{Claims, Device, Job, Outcome};
 use crate::error::{Error, Result};
-use crate::exec::crew::Fault;
 use crate::exec::placement::Placement;
 use crate::exec::record::TimedPass;
+use crate::exec::workers::Fault;
 use crate::model::DeviceKind;
 use crate::workload::Sums;
 
@@ -52,7 +52,7 @@ impl Executor<'_> {
         let local_part = busy.iter().map(|device| split[*device]).sum::<u64>() as f64 / shape.rows as f64;
         let progress_per_row = planned.pass_nanoseconds() / planned.shape.rows as f64 / local_part;
         if attempt.sum_cells >= MANY_CELLS && self.are_cards(&busy) {
-            self.vigil.extend(None);
+            self.spin_wait.extend(None);
         }
         let mut shared = attempt.trading.map(|granule| self.backlog(&busy, attempt, granule).into_iter());
         for &device in &busy {
@@ -61,7 +61,7 @@ impl Executor<'_> {
             let most_rows = watchdog::most_rows(&self.platform.members[device], device, planned);
             let job = Job { traced: self.record.timeline.is_some(), most_rows, progress_per_row, held_share, ..job };
             let deadline = self.deadlines.of(device, &planned.costs.devices[device], split[device]);
-            self.crew.send(device, job.watch.clone(), deadline, Box::new(move |device| run(device, &job)))?;
+            self.workers.send(device, job.watch.clone(), deadline, Box::new(move |device| run(device, &job)))?;
         }
 
         let (sums, answers) = self.answers(attempt, &busy, &check)?;
@@ -98,7 +98,7 @@ impl Executor<'_> {
         let polling = if self.are_cards(busy) { SHORT_PASS } else { Duration::ZERO };
         let mut timeline = self.record.timeline.as_mut().filter(|_| is_shown);
         let (mut sums, mut answers) = (Sums::default(), Vec::<Answer>::new());
-        while let Some((device, reply)) = self.crew.next(polling, self.may_stop)? {
+        while let Some((device, reply)) = self.workers.next(polling, self.may_stop)? {
             check()?;
             answers.push(match reply {
                 // The data or the kernel is at fault, and would be on any device.

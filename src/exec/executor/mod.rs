@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 
 use attempt::Attempt;
 
-use super::crew::Crew;
 use super::deadline::Deadlines;
 use super::gate::Gate;
 use super::ledger::Ledger;
 use super::record::{Record, TimedPass};
 use super::shares::Shares;
-use crate::device::Vigil;
+use super::workers::DeviceWorkers;
+use crate::device::SpinWait;
 use crate::error::Result;
 use crate::plan::{Plan, Platform, Strategy};
 use crate::units::{Bytes, Seconds};
@@ -26,9 +26,9 @@ const AWAKE: Duration = Duration::from_millis(30);
 
 pub struct Executor<'a> {
     platform: &'a Platform,
-    crew: Crew,
+    workers: DeviceWorkers,
     deadlines: Deadlines,
-    vigil: Vigil,
+    spin_wait: SpinWait,
     /// What the pass that the plan was made for yields. One of its kind that yields less does less work.
     main_results: Results,
     passes: u64,
@@ -39,13 +39,19 @@ pub struct Executor<'a> {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(plan: &'a Plan, crew: Crew, main_results: Results, strategy: Strategy, timeout: Seconds) -> Self {
+    pub fn new(
+        plan: &'a Plan,
+        workers: DeviceWorkers,
+        main_results: Results,
+        strategy: Strategy,
+        timeout: Seconds,
+    ) -> Self {
         let (split, devices) = (plan.sweeps[0].split.clone(), plan.platform.members.len());
         Self {
             platform: &plan.platform,
-            crew,
+            workers,
             deadlines: Deadlines::new(devices, timeout),
-            vigil: Vigil::new(AWAKE),
+            spin_wait: SpinWait::new(AWAKE),
             main_results,
             passes: 0,
             may_stop: true,
@@ -102,7 +108,7 @@ impl Sweep for Executor<'_> {
                 Some((sums, pass)) => {
                     collector.meet(ranks)?;
                     if moves_rows && !pass.steady {
-                        self.shares.glance(&pass.steady_devices)?;
+                        self.shares.observe_partial_pass(&pass.steady_devices)?;
                     }
                     return self.conclude(kind, pass).map(|()| sums);
                 }

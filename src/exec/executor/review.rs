@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Executor;
 use crate::error::{Error, Result};
-use crate::exec::crew::Fault;
 use crate::exec::record::{Incident, Mishap, TimedPass};
+use crate::exec::workers::Fault;
 use crate::model::DeviceKind;
 use crate::progress;
 use crate::units::{Bytes, Seconds};

@@ -14,9 +14,9 @@ const DEVICES: &[&str] = &["sim:t4,memory=96KiB", "sim:t4", "cpu"];
 fn outcome(request: &Request, source: &Arc<dyn Source>, flaws: &[(usize, Flaw)]) -> (usize, Vec<Option<Vec<u8>>>) {
     let (folder, open) = (tempfile::tempdir().unwrap(), |plan: &Plan, index, _| open_with(flaws, plan, index));
     let platform = platform(&[if flaws.is_empty() { &["cpu"] } else { DEVICES }], &Ranks::default());
-    let precautions = Precautions { open: &open, timeout: Seconds(1.0), ..Precautions::default() };
+    let run_options = RunOptions { open: &open, timeout: Seconds(1.0), ..RunOptions::default() };
     let planning = Planning { platform, strategy: Strategy::Even, saved: None };
-    let summary = run_with(precautions, request, source.clone(), planning, folder.path(), Instant::now()).unwrap();
+    let summary = run_with(run_options, request, source.clone(), planning, folder.path(), Instant::now()).unwrap();
     let files = request.files().unwrap().into_iter().map(|file| fs::read(folder.path().join(file)).ok());
     (summary.incidents.len(), files.collect())
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::*;
 use crate::device::faulty::Call;
-use crate::exec::crew::Crew;
 use crate::exec::executor::Executor;
 use crate::exec::record::{Mishap, Record};
+use crate::exec::workers::DeviceWorkers;
 use crate::exec::{Checkpoint, Keeping};
 use crate::units::Seconds;
 use crate::workload::{Input, Results, Setting, Sweep, Work};
@@ -25,7 +25,7 @@ fn plan(devices: &[&str]) -> Plan {
 
 fn executor<'a>(plan: &'a Plan, results: Results, flaws: &[(usize, Flaw)], timeout: Seconds) -> Executor<'a> {
     let devices = plan.platform.local_members().map(|index| (index, open_with(flaws, plan, index).unwrap()));
-    Executor::new(plan, Crew::start(devices.collect()).unwrap(), results, Strategy::Planned, timeout)
+    Executor::new(plan, DeviceWorkers::start(devices.collect()).unwrap(), results, Strategy::Planned, timeout)
 }
 
 fn outlast(plan: &Plan, source: Arc<dyn Source>, flaws: &[(usize, Flaw)], timeout: Seconds) -> Record {
@@ -131,8 +131,8 @@ fn when_the_last_card_fails_the_checkpoint_is_the_way_on() {
     let attempt = |device: &str| {
         let keeping = Keeping { path: path.clone(), every: None, earlier: Checkpoint::read(&path).unwrap() };
         let open = |plan: &Plan, index, _| open_with(&[(0, Flaw::Fails(Call::Launch, 11))], plan, index);
-        let precautions = Precautions { checkpoints: Some(keeping), open: &open, ..Precautions::default() };
-        run(platform(&[&[device]], &Ranks::default()), rows(), precautions, folder.path())
+        let run_options = RunOptions { checkpoints: Some(keeping), open: &open, ..RunOptions::default() };
+        run(platform(&[&[device]], &Ranks::default()), rows(), run_options, folder.path())
     };
     let message = attempt("sim:t4").unwrap_err().to_string();
     for part in ["sim:t4 failed in pass", "the card fell off the bus", "poison every context", "--resume"] {

@@ -44,7 +44,7 @@ fn ten_thousand_passes_hold_no_more_memory_than_three_thousand() {
         Ok(if index == 0 { Box::new(Weighed(device, weights.clone())) } else { device })
     };
     let keeping = Keeping { path: folder.path().join("checkpoint"), every: Some(Seconds(0.1)), earlier: None };
-    let precautions = Precautions { checkpoints: Some(keeping), open: &open, ..Precautions::default() };
+    let run_options = RunOptions { checkpoints: Some(keeping), open: &open, ..RunOptions::default() };
     // Each start makes an iteration, and a pass for its inertia.
     let starts =
         kmeans::Options { init: kmeans::Init::Random, n_init: Some(PASSES as u32 / 2), ..kmeans::Options::new(3) };
@@ -52,7 +52,7 @@ fn ten_thousand_passes_hold_no_more_memory_than_three_thousand() {
     let platform = platform(&[&["sim:t4", "cpu"]], &Ranks::default());
     let source = Arc::new(Table::blobs(Shape { rows: 64, ..SHAPE }, 5, 1.0, Draws::new(1)));
     let planning = Planning { platform, strategy: Strategy::Even, saved: None };
-    run_with(precautions, &request, source, planning, folder.path(), Instant::now()).unwrap();
+    run_with(run_options, &request, source, planning, folder.path(), Instant::now()).unwrap();
 
     let weights = weights.lock().unwrap();
     let [early, late] = [3000, PASSES].map(|passes| *weights[passes - 100..passes].iter().min().unwrap());

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use super::{Planning, Precautions, RunSummary, run_with};
+use super::{Planning, RunOptions, RunSummary, run_with};
 use crate::data::{Shape, Source, Table};
 use crate::device::faulty::{Faulty, Flaw};
 use crate::device::{Device, Pipeline};
@@ -62,9 +62,9 @@ fn open_with(flaws: &[(usize, Flaw)], plan: &Plan, index: usize) -> Result<Box<d
 }
 
 /// The split starts even, so that every device has rows.
-fn run(platform: Platform, source: Arc<dyn Source>, precautions: Precautions, folder: &Path) -> Result<RunSummary> {
+fn run(platform: Platform, source: Arc<dyn Source>, run_options: RunOptions, folder: &Path) -> Result<RunSummary> {
     let planning = Planning { platform, strategy: Strategy::Even, saved: None };
-    run_with(precautions, &request(), source, planning, folder, Instant::now())
+    run_with(run_options, &request(), source, planning, folder, Instant::now())
 }
 
 fn files(folder: &Path) -> [Vec<u8>; 2] {
@@ -75,7 +75,7 @@ fn files(folder: &Path) -> [Vec<u8>; 2] {
 fn assert_undisturbed(summary: &Summary, folder: &Path) {
     static UNDISTURBED: LazyLock<(Summary, [Vec<u8>; 2])> = LazyLock::new(|| {
         let (folder, alone) = (tempfile::tempdir().unwrap(), platform(&[&["cpu"]], &Ranks::default()));
-        (run(alone, rows(), Precautions::default(), folder.path()).unwrap().result, files(folder.path()))
+        (run(alone, rows(), RunOptions::default(), folder.path()).unwrap().result, files(folder.path()))
     });
     assert!(summary.iterations > 3 && summary.converged);
     assert_eq!(*summary, UNDISTURBED.0);

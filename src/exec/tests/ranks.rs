@@ -15,7 +15,7 @@ fn the_rows_of_a_failed_card_go_to_other_ranks() {
         let summaries = on_ranks(3, |ranks| {
             let open = |plan: &Plan, index, _| open_with(&[(1, Flaw::Fails(Call::ReadBack, after))], plan, index);
             let platform = platform(&[&["cpu"], &["sim:t4,memory=16KiB"], &["cpu", "cpu"]], ranks);
-            run(platform, rows(), Precautions { open: &open, ..Precautions::default() }, folder.path())
+            run(platform, rows(), RunOptions { open: &open, ..RunOptions::default() }, folder.path())
         });
         for summary in summaries.into_iter().map(Result::unwrap) {
             assert_undisturbed(&summary.result, folder.path());

@@ -162,8 +162,8 @@ impl<'a> Tracer<'a> {
             };
             let mut recorder = Recorder::new(outline, &kept_trips, limits);
             machine.skip(if attempt == Attempt::Quick { &self.skipped } else { &self.guessed_at });
-            // A launch that was kept from its detours computes wrong values, which may send it astray.
-            machine.forgive_faults(attempt == Attempt::Forgiving || outline.subject.options.detours.is_some());
+            // A launch that was kept from its rare paths computes wrong values, which may send it astray.
+            machine.forgive_faults(attempt == Attempt::Forgiving || outline.subject.options.rare_paths.is_some());
             machine.set_patience(self.deadline.saturating_duration_since(Instant::now()).max(PATIENCE / 6));
             let Err(error) = machine.run_block(index, &mut recorder) else {
                 if let Some(&pc) = recorder.guessed.first().filter(|_| !outline.subject.options.accept_guesses) {

@@ -11,92 +11,11 @@ mod formula;
 mod gathering;
 mod inputs;
 mod mapreduce;
+mod options;
 mod outputs;
 mod reduction;
 mod run;
 mod settings;
 mod write_behind;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
-
-use code::Code;
-use declared::Declared;
-use direct::Direct;
-use file::{DATA, JobFile};
-use inputs::Job;
-use mapreduce::MapReduce;
-use settings::Settings;
-
-use super::{Forecast, Input, Setting, Workload};
-use crate::data::{Form, Source};
-use crate::error::Result;
-use crate::store;
-
-pub fn app_names() -> impl Iterator<Item = &'static str> {
-    apps::APPS.iter().map(|app| app.name)
-}
-
-pub fn is_job(name: &str) -> bool {
-    let extension = Path::new(name).extension().unwrap_or_default();
-    apps::find(name).is_some() || ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml))
-}
-
-/// Its paths are absolute.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Options {
-    /// An application's name, or a path.
-    pub job: String,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub set: BTreeMap<String, String>,
-}
-
-impl Options {
-    /// `assignments` are `NAME=VALUE`.
-    pub fn new(name: &str, assignments: &[String]) -> Result<Self> {
-        let file = JobFile::read(name)?;
-        let job =
-            if file.app.is_some() { name.to_owned() } else { store::absolute(Path::new(name)).display().to_string() };
-        Ok(Self { job, set: settings::assigned(&file, assignments)? })
-    }
-
-    pub fn form(&self) -> Result<Form> {
-        let file = JobFile::read(&self.job)?;
-        Declared::new(&file, &file.split[DATA]).form(&Settings::of(&file, &self.set).scope())
-    }
-
-    pub fn files(&self) -> Result<Vec<String>> {
-        let JobFile { concatenate, sum, min, max, map, .. } = JobFile::read(&self.job)?;
-        let arrays = [concatenate, sum, min, max].into_iter().flatten().map(|(name, _)| outputs::file_name(&name));
-        Ok(arrays.chain(map.map(|_| mapreduce::PAIRS.to_owned())).collect())
-    }
-
-    /// Every path of the user's that the job reads beside DATA. An input's may be a folder or a pattern.
-    pub fn reads(&self) -> Result<Vec<PathBuf>> {
-        let file = JobFile::read(&self.job)?;
-        let mut paths = Vec::from_iter(Settings::of(&file, &self.set).paths(&file));
-        if file.app.is_none() {
-            paths.extend([self.job.clone().into(), file.source_path()].into_iter().chain(Code::of(&file)?.headers()?));
-        }
-        Ok(paths)
-    }
-
-    pub fn forecast(&self, input: &Input) -> Result<Forecast> {
-        let job = Job::open(&self.job, &self.set, input)?;
-        if job.file.map.is_some() { MapReduce::new(job)?.forecast() } else { Ok(Direct::new(job)?.forecast()) }
-    }
-
-    pub fn start(&self, data: Arc<dyn Source>, setting: &Setting) -> Result<Box<dyn Workload>> {
-        let job = Job::open(&self.job, &self.set, &Input::Rows(data))?;
-        job.read_through(setting)?;
-        let setting = setting.clone();
-        Ok(match job.file.map {
-            Some(_) => Box::new(mapreduce::Run::new(MapReduce::new(job)?, setting)),
-            None => Box::new(run::Run::new(Direct::new(job)?, setting)?),
-        })
-    }
-}
+pub use options::{Options, app_names, is_job};

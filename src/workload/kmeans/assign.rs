@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
-use crate::timing::Detours;
+use crate::timing::RarePaths;
 use crate::workload::distance::distance;
 use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage, broadcast_of};
 
@@ -161,7 +161,7 @@ impl Stage for Assign {
         [self.labelling(gpu, shape.rows, Paths::ALL)].into_iter().chain(measure).collect()
     }
 
-    fn detours(&self, gpu: &GpuModel, rows: u64, has_memo: bool) -> Result<Option<Detours>> {
+    fn rare_paths(&self, gpu: &GpuModel, rows: u64, has_memo: bool) -> Result<Option<RarePaths>> {
         let (kernel, screen) = self.kernel_for(gpu);
         // The wide kernel's doubts are common and its tiles long, so it is traced as it is.
         let Some(sample) = self.sample.as_ref().filter(|_| kernel.doubts_by_tile()) else { return Ok(None) };
@@ -174,7 +174,7 @@ impl Stage for Assign {
         ];
         let (trip, tiles) = (|paths| self.labelling(gpu, tile.len() as u64, paths), rows as f64 / tile.len() as f64);
         let rare = rare.into_iter().filter(|(paths, _)| *paths != plain);
-        Ok(Some(Detours {
+        Ok(Some(RarePaths {
             avoiding: self.labelling(gpu, rows, plain),
             plain_trip: trip(plain),
             paths: rare.map(|(paths, share)| (trip(paths), share * tiles)).collect(),

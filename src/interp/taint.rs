@@ -15,7 +15,7 @@ type Origins = u32;
 const ATTENTION: u32 = 20_000;
 
 /// Follows values from those buffers through a block's registers and memory.
-pub struct Reliance<'a> {
+pub struct TaintTracker<'a> {
     program: &'a Program,
     /// The bit of each unspecified buffer, by region.
     buffers: FxHashMap<u64, Origins>,
@@ -53,7 +53,7 @@ impl Uses {
     }
 }
 
-impl<'a> Reliance<'a> {
+impl<'a> TaintTracker<'a> {
     /// `None` if there is nothing left to find.
     pub fn new(program: &'a Program, memory: &Memory, warps: usize) -> Option<Self> {
         let open = memory.unspecified.iter().enumerate().filter(|(_, (_, relied))| !relied);
@@ -131,7 +131,7 @@ fn words(access: &Access) -> impl Iterator<Item = (Space, u64)> {
     members(access.lanes).flat_map(of_lane).map(|word| (access.space, word))
 }
 
-struct Beside<'r, 'a, O>(&'r mut Reliance<'a>, &'r mut O);
+struct Beside<'r, 'a, O>(&'r mut TaintTracker<'a>, &'r mut O);
 
 impl<O: Observer> Observer for Beside<'_, '_, O> {
     #[inline(always)]

@@ -28,7 +28,7 @@ pub enum Fault {
     Hung(Seconds),
 }
 
-pub struct Crew {
+pub struct DeviceWorkers {
     /// By the device's place in the plan.
     inboxes: BTreeMap<usize, Sender<Task>>,
     replies: Receiver<(usize, Reply)>,
@@ -37,7 +37,7 @@ pub struct Crew {
     has_hung: bool,
 }
 
-impl Crew {
+impl DeviceWorkers {
     pub fn start(devices: Vec<(usize, Box<dyn Device>)>) -> Result<Self> {
         let (outbox, replies) = mpsc::channel();
         let mut inboxes = BTreeMap::new();
@@ -87,7 +87,7 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for DeviceWorkers {
     /// Waits until the devices have let go of their memory, but not for long if one may never do so.
     fn drop(&mut self) {
         self.awaited.values().for_each(|(watch, _)| watch.call_off());
@@ -104,7 +104,7 @@ fn serve(mut device: Box<dyn Device>, inbox: &Receiver<Task>, answer: impl Fn(Re
         let outcome = outcome.unwrap_or_else(|_| Err(Error::failure("its thread stopped")));
         answer(outcome.map(|outcome| (outcome, Seconds::since(start))).map_err(Fault::Failed));
     }
-    // Before `answer` goes, which tells the crew that this device is free.
+    // Before `answer` goes, which tells the owner that this device is free.
     drop(device);
 }
 

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use rayon::{BroadcastContext, ThreadPool, Yield};
 
-pub struct Vigil {
+pub struct SpinWait {
     awake: Duration,
     began: Instant,
     /// In microseconds since `began`. Each thread that is awake holds it.
     until: Arc<AtomicU64>,
 }
 
-impl Vigil {
+impl SpinWait {
     pub fn new(awake: Duration) -> Self {
         Self { awake, began: Instant::now(), until: Arc::default() }
     }
@@ -43,7 +43,7 @@ impl Vigil {
     }
 }
 
-impl Drop for Vigil {
+impl Drop for SpinWait {
     fn drop(&mut self) {
         self.until.store(0, Relaxed);
     }
@@ -58,12 +58,12 @@ mod tests {
     #[test]
     fn the_threads_work_while_awake_and_then_go() {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
-        let vigil = Vigil::new(Duration::from_millis(30));
-        vigil.extend(Some(&pool));
+        let spin_wait = SpinWait::new(Duration::from_millis(30));
+        spin_wait.extend(Some(&pool));
         assert_eq!(pool.install(|| (0..1000u32).into_par_iter().sum::<u32>()), 499_500);
         let has_ended = |_| {
-            thread::sleep(vigil.awake);
-            Arc::strong_count(&vigil.until) == 1
+            thread::sleep(spin_wait.awake);
+            Arc::strong_count(&spin_wait.until) == 1
         };
         assert!((0..1000).any(has_ended));
     }

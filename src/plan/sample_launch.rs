@@ -14,14 +14,14 @@ pub enum Residence {
     Streamed,
 }
 
-pub struct Specimen {
+pub struct SampleLaunch {
     pub launch: Launch,
     pub buffers: Vec<Buffer>,
     pub options: Options,
     pub miniature: Option<Miniature>,
 }
 
-/// The specimen is a small launch, for one multiprocessor with its share of the card.
+/// The sample is a small launch, for one multiprocessor with its share of the card.
 pub struct Miniature {
     pub model: GpuModel,
     /// Of the launch that it stands for.
@@ -31,7 +31,7 @@ pub struct Miniature {
     pub work: f64,
 }
 
-impl Specimen {
+impl SampleLaunch {
     pub fn estimate(&self, gpu: &GpuModel) -> Result<Estimate> {
         let model = self.miniature.as_ref().map_or(gpu, |miniature| &miniature.model);
         let estimate = timing::estimate(&self.launch, &self.buffers, model, &self.options);
@@ -63,12 +63,12 @@ impl Specimen {
             let args = launches.iter_mut().flat_map(|launch| &mut launch.args);
             args.filter(|arg| **arg == results.arg(Slot::Memo)).for_each(|arg| *arg = Arg::value(0u64));
         }
-        let mut specimens = Self::at_full_size(launches, &buffers);
-        specimens[0].options.repeats = Some(stage.repeats()).filter(|repeats| *repeats > 1.0);
+        let mut samples = Self::at_full_size(launches, &buffers);
+        samples[0].options.repeats = Some(stage.repeats()).filter(|repeats| *repeats > 1.0);
         if rows > sample.rows {
-            specimens[0].options.detours = stage.detours(gpu, rows, has_memo)?;
+            samples[0].options.rare_paths = stage.rare_paths(gpu, rows, has_memo)?;
         }
-        Ok(specimens)
+        Ok(samples)
     }
 
     /// The launches of a batch that has this many rows of its own.
@@ -90,14 +90,14 @@ impl Specimen {
     fn in_miniature(stage: &dyn Batches, card: Allowance, real: &Batch, [fewer, rows]: [u64; 2]) -> Result<Vec<Self>> {
         let (one, sms) = (card.gpu.partition(1)?, u64::from(card.gpu.sms()));
         let (small, fewer) = first_batch(stage, Allowance { gpu: &one, ..card }, 0..fewer.min(rows))?;
-        let (mut bench, mut specimens) = (Bench::new(&small)?, Vec::new());
+        let (mut bench, mut samples) = (Bench::new(&small)?, Vec::new());
         for (launch, real) in small.launches.iter().zip(&real.launches) {
             let blocks = real.grid.count();
             let work = if launch.args == real.args { 1.0 } else { rows as f64 / fewer as f64 };
             let time = work * blocks.div_ceil(sms) as f64 / blocks as f64;
             let model = card.gpu.slice(blocks.min(sms), 1.0 / work);
             let miniature = Some(Miniature { model, grid: real.grid, time, work });
-            specimens.push(Self {
+            samples.push(Self {
                 launch: launch.clone(),
                 buffers: bench.buffers()?,
                 options: Options::default(),
@@ -105,6 +105,6 @@ impl Specimen {
             });
             bench.run(launch)?;
         }
-        Ok(specimens)
+        Ok(samples)
     }
 }

@@ -13,15 +13,17 @@ const KEPT_TRIPS: u64 = 256;
 
 pub fn add(estimate: &mut Estimate, outline: &Outline, figures: &Figures) -> Result<()> {
     let Outline { subject, facts, code, shapes, .. } = outline;
-    let Some(detours) = subject.options.detours.as_ref().filter(|each| !each.paths.is_empty()) else { return Ok(()) };
+    let Some(rare_paths) = subject.options.rare_paths.as_ref().filter(|each| !each.paths.is_empty()) else {
+        return Ok(());
+    };
     let (mut buffers, trips) = (subject.buffers.to_vec(), vec![KEPT_TRIPS; shapes.len()]);
-    buffers[0].fill = Fill::Repeat(Bytes::from_owner(detours.data.clone()));
+    buffers[0].fill = Fill::Repeat(Bytes::from_owner(rare_paths.data.clone()));
     let instructions = |launch: &Launch| -> Result<f64> {
         let tracer = Tracer::new(Subject { launch, buffers: &buffers, ..*subject }, facts, code, figures);
         Ok(tracer.trace_all(&[0], Extent::Kept { trips: &trips, blocks: 1 }, &mut Findings::default())?[0].work)
     };
-    let (plain, mut added) = (instructions(&detours.plain_trip)?, 0.0);
-    for (trip, times) in &detours.paths {
+    let (plain, mut added) = (instructions(&rare_paths.plain_trip)?, 0.0);
+    for (trip, times) in &rare_paths.paths {
         added += times * (instructions(trip)? - plain).max(0.0);
     }
     let (factor, waves) = (1.0 + added / estimate.counts.warp_instructions as f64, estimate.occupancy.waves);
