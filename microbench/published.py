@@ -105,7 +105,7 @@ class Estimator:
 
     def seconds(self, kernel: str, shape: tuple[int, int], data: str, values: list[int], cache: str = "cold") -> float:
         """`shape` is the blocks and their threads, and `values` are the probe's `steps`, `mask` and `shape`."""
-        source = Path(__file__).with_name("latency.ptx" if kernel.startswith("chase") else "stream.ptx")
+        source = Path(__file__).parents[1] / f"kernels/ptx/probes/{kernel}.ptx"
         flags = ["--kernel", kernel, "--grid", shape[0], "--block", shape[1], "--cache", cache, "--device", self.model]
         flags += [word for arg in (data, "u64[3]", *(f"u32={value}" for value in values)) for word in ("--arg", arg)]
         command = [str(word) for word in (self.binary, "estimate", source, "--json", *flags)]

@@ -5,7 +5,7 @@ from pathlib import Path
 from harness import Bench, Problem, Report, heading, ms, row
 from scale import pinned_link
 
-KERNELS = Path(__file__).with_name("paper_em.ptx")
+KERNELS = Path(__file__).parents[2] / "kernels/ptx/peers/paper_em.ptx"
 ONE_THREAD = "cpu,threads=1"
 
 

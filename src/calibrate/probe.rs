@@ -7,25 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::launch::{Arg, Kernel, Launch};
 use crate::units::{Bytes, Cycles, Seconds};
 
-macro_rules! sources {
-    ($($file:literal),*) => {
-        [$(include_str!(concat!("../../microbench/", $file, ".ptx"))),*]
-    };
-}
-
-pub const SOURCES: &[&str] = &sources!(
-    "control",
-    "latency",
-    "launch",
-    "on_chip",
-    "pipes",
-    "scatter",
-    "stream",
-    "tensor",
-    "tensor_first",
-    "warpgroup"
-);
-
 /// The size of `Record` in `microbench/probe.cuh`.
 pub const RECORD_BYTES: u64 = 24;
 
@@ -80,11 +61,9 @@ impl Probe {
 
     /// Its buffers are the data and the record.
     pub fn launch(&self) -> Launch {
-        let entry = format!(".entry {}(", self.kernel);
-        let ptx = SOURCES.iter().copied().find(|ptx| ptx.contains(&entry)).unwrap_or_default();
         let values = [self.steps, (self.region - 1) as u32, self.shape].map(Arg::value);
         Launch {
-            kernel: Kernel::new(ptx, self.kernel),
+            kernel: Kernel::built_in("probes", self.kernel),
             grid: self.blocks.into(),
             block: self.threads.into(),
             shared_bytes: self.shared_bytes,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use super::fit_core::HALF_ONES;
-use super::probe::{Probe, RECORD_BYTES, SOURCES};
+use super::probe::{Probe, RECORD_BYTES};
 use super::*;
 use crate::interp::{Executable, Machine, Memory, Observer, Registers, Step, Verdict};
 use crate::units::Bytes;
@@ -145,8 +145,8 @@ fn no_probe_is_left_untested() {
     let others = "chase_shared chase_constant link_lines chase_l1 chase_l2 stream_write \
         stream_copy trickle_copy scatter_add scatter_add_float";
     let tested: BTreeSet<&str> = expectations().into_iter().map(|each| each.0).chain(others.split(' ')).collect();
-    let entries = SOURCES.iter().flat_map(|ptx| ptx.split(".entry ").skip(1));
-    assert_eq!(tested, entries.filter_map(|rest| rest.split('(').next()).collect());
+    let files: Vec<_> = fs::read_dir("kernels/ptx/probes").unwrap().map(|file| file.unwrap().path()).collect();
+    assert_eq!(tested, files.iter().filter_map(|file| file.file_stem()?.to_str()).collect());
 }
 
 fn readings(name: &str) -> Calibration {

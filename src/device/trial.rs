@@ -74,7 +74,7 @@ impl<'a> Trial<'a> {
         let zeros = DeviceMemory::new(self.context, evicting)?;
         self.stream.zero(zeros.address(), evicting)?;
         let settle = Launch {
-            kernel: Kernel::new(include_str!("../../kernels/measure/settle.ptx"), "settle"),
+            kernel: Kernel::built_in("measure/settle", "settle"),
             grid: if is_cold { 1024 } else { 1 }.into(),
             block: 256.into(),
             shared_bytes: 0,

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod buffer;
+mod built_in;
 mod check;
 mod contents;
 mod scalar;
@@ -14,6 +15,7 @@ use serde::{Serialize, Serializer};
 
 pub use arguments::Arguments;
 pub use buffer::{Buffer, Fill};
+pub use built_in::built_in_ptx;
 pub use contents::Contents;
 pub use scalar::{Scalar, little_endian};
 
@@ -41,7 +43,12 @@ impl Kernel {
         Self { ptx: ptx.into(), name: name.into() }
     }
 
-    /// An error of the interpreter's, as this kernel's.
+    /// One of our own, by its folder in `kernels/ptx` and the name of its entry point. Panics if there is none.
+    pub fn built_in(folder: &str, name: &str) -> Self {
+        Self::new(built_in_ptx(folder, name), name)
+    }
+
+    /// Adds this kernel's name to a fault that the interpreter found.
     pub fn faulted(&self, error: Error) -> Error {
         match error {
             Error::Input(_) => error.at(format!("the kernel `{}` faulted", crate::ptx::plain_name(&self.name))),

@@ -3,7 +3,6 @@
 mod batch;
 pub mod columns;
 mod distance;
-mod entry;
 pub mod fingerprint;
 mod forecast;
 mod gathered;

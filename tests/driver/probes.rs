@@ -12,7 +12,8 @@ const CYCLES_A_WARP: u64 = 50;
 
 pub fn is_probe(ptx: &str) -> bool {
     static SOURCES: LazyLock<Vec<String>> = LazyLock::new(|| {
-        let files = glob::glob(&(glob::Pattern::escape(env!("CARGO_MANIFEST_DIR")) + "/microbench/*.ptx")).unwrap();
+        let files =
+            glob::glob(&(glob::Pattern::escape(env!("CARGO_MANIFEST_DIR")) + "/kernels/ptx/probes/*.ptx")).unwrap();
         files.map(|file| fs::read_to_string(file.unwrap()).unwrap()).collect()
     });
     SOURCES.iter().any(|source| source == ptx)

@@ -6,7 +6,7 @@ const JOB: &str = include_str!("../format-1/job.yaml");
 
 pub fn desk_with_job() -> Desk {
     let desk = Desk::with_blobs(300, 20, 7);
-    desk.write("smooth.ptx", include_str!("../../kernels/apps/smooth/smooth.ptx"));
+    desk.write("smooth.ptx", include_str!("../../kernels/ptx/apps/smooth.ptx"));
     desk.write("job.yaml", JOB);
     desk
 }

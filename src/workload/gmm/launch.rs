@@ -7,9 +7,8 @@ use super::fixed_point::FixedPoint;
 use super::mixture::Covariance;
 use super::task::{Sharing, TILE_ROWS, Task};
 use crate::data::Shape;
-use crate::launch::{Arg, Dim3, Launch};
+use crate::launch::{Arg, Dim3, Kernel, Launch};
 use crate::model::GpuModel;
-use crate::workload::entry::entry;
 
 const THREADS: u32 = 128;
 const EXCHANGE_BYTES: u64 = 5120;
@@ -100,7 +99,7 @@ pub fn expect(gpu: &GpuModel, place: Place, blocks: &Blocks, buffers: [Arg; 5]) 
         _ => "expect",
     };
     Launch {
-        kernel: entry(include_str!("../../../kernels/gmm/expect.ptx"), format!("{variant}_{}", shape.precision())),
+        kernel: Kernel::built_in("gmm/expect", &format!("{variant}_{}", shape.precision())),
         grid: Dim3 { x: shape.rows.div_ceil(TILE_ROWS as u64) as u32, y: slots(blocks) as u32, z: 1 },
         block: THREADS.into(),
         shared_bytes: (staged_bytes + held * COMPONENT_BYTES) as u32,

@@ -1,35 +1,40 @@
-//! The built-in applications: the jobs in `kernels/apps`, each with its committed PTX.
+//! The built-in applications. Each is a folder in `kernels/apps` with a `job.yaml` and one `.cu` file.
+
+use std::sync::Arc;
+
+use crate::launch::built_in_ptx;
 
 pub struct App {
     pub name: &'static str,
     pub job: &'static str,
-    pub ptx: &'static str,
+}
+
+impl App {
+    pub fn ptx(&self) -> Arc<str> {
+        built_in_ptx("apps", self.name)
+    }
 }
 
 macro_rules! apps {
-    ($($name:literal => $source:literal,)*) => {
-        &[$(App {
-            name: $name,
-            job: include_str!(concat!("../../../kernels/apps/", $name, "/job.yaml")),
-            ptx: include_str!(concat!("../../../kernels/apps/", $name, "/", $source, ".ptx")),
-        }),*]
+    ($($name:literal,)*) => {
+        &[$(App { name: $name, job: include_str!(concat!("../../../kernels/apps/", $name, "/job.yaml")) }),*]
     };
 }
 
-pub const APPS: &[App] = apps! {
-    "smooth" => "smooth",
-    "matmul" => "matmul",
-    "string-match" => "string_match",
-    "blowfish" => "blowfish",
-    "smith-waterman" => "smith_waterman",
-    "n-body" => "n_body",
-    "word-count" => "word_count",
-    "inverted-index" => "inverted_index",
-    "page-view-count" => "page_view_count",
-    "page-view-rank" => "page_view_rank",
-    "similarity-score" => "similarity_score",
-    "string-match-mr" => "string_match",
-};
+pub const APPS: &[App] = apps![
+    "smooth",
+    "matmul",
+    "string-match",
+    "blowfish",
+    "smith-waterman",
+    "n-body",
+    "word-count",
+    "inverted-index",
+    "page-view-count",
+    "page-view-rank",
+    "similarity-score",
+    "string-match-mr",
+];
 
 pub fn find(name: &str) -> Option<&'static App> {
     APPS.iter().find(|app| app.name == name)

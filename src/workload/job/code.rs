@@ -43,8 +43,8 @@ pub struct Entry {
 impl Code {
     pub fn of(file: &JobFile) -> Result<Self> {
         let path = file.source_path();
-        let read = || store::read_source(&path).map_err(|error| file.fault(&file.source, error));
-        let text = file.app.map_or_else(read, |app| Ok(app.ptx.to_owned()))?.into();
+        let read = || store::read_source(&path).map(Arc::from).map_err(|error| file.fault(&file.source, error));
+        let text = file.app.map_or_else(read, |app| Ok(app.ptx()))?;
         let is_ptx =
             file.app.is_some() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"));
         let includes = file.includes.iter().map(|folder| file.folder().join(folder)).collect();

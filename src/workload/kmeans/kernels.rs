@@ -7,13 +7,6 @@ use crate::data::Precision;
 use crate::launch::Kernel;
 use crate::model::GpuModel;
 use crate::workload::broadcast_of;
-use crate::workload::entry::entry;
-
-macro_rules! ptx {
-    ($name:literal) => {
-        include_str!(concat!("../../../kernels/kmeans/", $name, ".ptx"))
-    };
-}
 
 /// For each warp: its saved moves, the narrow kernel's exchange of grids, and the stepwise kernel's shortlist.
 const LEDGER_BYTES: u64 = 64 * 16;
@@ -131,24 +124,19 @@ impl AssignKernel {
     }
 
     pub fn code(&self) -> Kernel {
-        let (module, size) = match (self.design, self.is_turing) {
-            (Design::Float, _) => (ptx!("assign_float"), None),
-            (Design::Narrow { most_dims }, false) => (ptx!("assign_narrow"), Some(most_dims as u64)),
-            (Design::Narrow { most_dims }, true) => (ptx!("assign_narrow_turing"), Some(most_dims as u64)),
-            (Design::Stepwise { centres_at_once }, false) => (ptx!("assign_stepwise"), Some(centres_at_once as u64)),
-            (Design::Stepwise { centres_at_once }, true) => {
-                (ptx!("assign_stepwise_turing"), Some(centres_at_once as u64))
-            }
-            (Design::Wide, false) => (ptx!("assign_wide"), Some(self.tile_rows)),
-            (Design::Wide, true) => (ptx!("assign_wide_turing"), Some(self.tile_rows)),
+        let turing = if self.is_turing { "_turing" } else { "" };
+        let (design, size) = match self.design {
+            Design::Float => return Kernel::built_in("kmeans/assign_float", &format!("assign_{}", self.precision)),
+            Design::Narrow { most_dims } => ("narrow", most_dims as u64),
+            Design::Stepwise { centres_at_once } => ("stepwise", centres_at_once as u64),
+            Design::Wide => ("wide", self.tile_rows),
         };
-        let suffix = size.map(|size| format!("_{size}")).unwrap_or_default();
-        entry(module, format!("assign_{}{suffix}", self.precision))
+        Kernel::built_in(&format!("kmeans/assign_{design}{turing}"), &format!("assign_{}_{size}", self.precision))
     }
 }
 
 pub fn distance(precision: Precision) -> Kernel {
-    entry(ptx!("distance"), format!("distance_{precision}"))
+    Kernel::built_in("kmeans/distance", &format!("distance_{precision}"))
 }
 
 #[cfg(test)]

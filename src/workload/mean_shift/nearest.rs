@@ -12,10 +12,9 @@ use super::stand_in::stand_in;
 use crate::data::{AlignedBytes, Matrix, Precision, Real, Source};
 use crate::error::Result;
 use crate::interp::vectorised;
-use crate::launch::{Arg, Launch};
+use crate::launch::{Arg, Kernel, Launch};
 use crate::model::GpuModel;
 use crate::random::Draws;
-use crate::workload::entry::entry;
 use crate::workload::{Broadcast, ExpectedPass, Input, LABEL_BYTES, Results, Slot, Stage, Work};
 
 const THREADS: u32 = 128;
@@ -99,7 +98,7 @@ impl Stage for Nearest {
         let buffers = [Slot::Rows].into_iter().chain((0..5).map(Slot::Broadcast)).chain([Slot::Output(0)]);
         let name = format!("nearest_{}", self.source.shape().precision());
         vec![Launch {
-            kernel: entry(include_str!("../../../kernels/mean_shift/nearest.ptx"), name),
+            kernel: Kernel::built_in("mean_shift/nearest", &name),
             grid: (rows.div_ceil(THREADS.into()) as u32).into(),
             block: THREADS.into(),
             shared_bytes: 0,

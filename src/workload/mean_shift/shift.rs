@@ -11,9 +11,8 @@ use super::stand_in::stand_in;
 use crate::data::{AlignedBytes, Source, Table};
 use crate::error::Result;
 use crate::interp::vectorised;
-use crate::launch::{Arg, Launch};
+use crate::launch::{Arg, Kernel, Launch};
 use crate::model::GpuModel;
-use crate::workload::entry::entry;
 use crate::workload::{Broadcast, ExpectedPass, Gathered, Results, Slot, Stage, Sweep, Work};
 
 /// These two mirror kernels/mean_shift/shift.cu.
@@ -119,7 +118,7 @@ impl Stage for Shift {
             false => ("shift", seeds.div_ceil(WARPS), 32 * WARPS as u32, self.shared_bytes() as u32),
         };
         vec![Launch {
-            kernel: entry(include_str!("../../../kernels/mean_shift/shift.ptx"), name.into()),
+            kernel: Kernel::built_in("mean_shift/shift", name),
             grid: (blocks as u32).into(),
             block: threads.into(),
             shared_bytes,

@@ -8,7 +8,6 @@ use super::order::Order;
 use crate::data::{AlignedBytes, Shape, Source};
 use crate::error::Result;
 use crate::launch::{Arg, Kernel, Launch};
-use crate::workload::entry::entry;
 use crate::workload::input::room_of;
 use crate::workload::{Allowance, Batch, Batches, Gather, Role, Start, Traffic};
 
@@ -105,21 +104,21 @@ impl Batches for Sorting {
 
         let kind = format!("{}{}", if self.order.key.is_float() { 'f' } else { 'i' }, 8 * digits);
         let [flip, keys_count] = [Arg::value(self.order.flip), Arg::value(count as u32)];
-        let prepare = |name| entry(include_str!("../../../kernels/sort/prepare.ptx"), name);
+        let prepare = |name: &str| Kernel::built_in("sort/prepare", name);
         let counters = count.div_ceil(16 * COUNTING_THREADS).min(4 * u64::from(allowance.gpu.sms()));
         let counting = vec![flip.clone(), keys_count.clone(), keys, control.clone()];
         batch.launches = vec![
-            launch(prepare(format!("count_{kind}")), counters, COUNTING_THREADS, counting),
-            launch(prepare("plan_routes".into()), 1, RADIX, vec![Arg::value(digits as u32), control.clone()]),
+            launch(prepare(&format!("count_{kind}")), counters, COUNTING_THREADS, counting),
+            launch(prepare("plan_routes"), 1, RADIX, vec![Arg::value(digits as u32), control.clone()]),
         ];
-        let scatter = entry(include_str!("../../../kernels/sort/scatter.ptx"), format!("scatter_{kind}_{carried}"));
+        let scatter = Kernel::built_in("sort/scatter", &format!("scatter_{kind}_{carried}"));
         batch.launches.extend((0..digits as u32).map(|place| {
             let args = [&flip, &keys_count, &Arg::value(place), &control, &words, &key_buffers, &value_buffers];
             launch(scatter.clone(), tiles, SCATTERING_THREADS, args.map(Arg::clone).into())
         }));
         batch.launches.extend(indices.map(|indices| {
             let args = vec![Arg::value(count * width), Arg::value(width as u32), indices, values, sorted_values];
-            let permute = entry(include_str!("../../../kernels/sort/permute.ptx"), "permute".into());
+            let permute = Kernel::built_in("sort/permute", "permute");
             launch(permute, (count * width).div_ceil(RADIX), RADIX, args)
         }));
         Ok(batch)

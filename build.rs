@@ -1,0 +1,33 @@
+//! Compresses the committed PTX in `kernels/ptx`, and writes the table by which `src/launch/built_in.rs` embeds it.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use flate2::Compression;
+use flate2::write::DeflateEncoder;
+
+const ROOT: &str = "kernels/ptx";
+/// Only the benchmarks read these, and they read them from the repository.
+const NOT_EMBEDDED: &str = "peers/";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed={ROOT}");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let mut rows = String::new();
+    for (index, path) in glob::glob(&format!("{ROOT}/**/*.ptx"))?.enumerate() {
+        let path = path?;
+        let name = path.strip_prefix(ROOT)?.with_extension("").display().to_string();
+        if !name.starts_with(NOT_EMBEDDED) {
+            compress(&path, &out.join(format!("{index}.deflate")))?;
+            rows += &format!("({name:?}, include_bytes!(\"{index}.deflate\")),\n");
+        }
+    }
+    Ok(fs::write(out.join("built_in_ptx.rs"), format!("&[\n{rows}]\n"))?)
+}
+
+fn compress(from: &Path, to: &Path) -> io::Result<()> {
+    let mut encoder = DeflateEncoder::new(fs::File::create(to)?, Compression::default());
+    io::copy(&mut fs::File::open(from)?, &mut encoder)?;
+    encoder.try_finish()
+}
