@@ -1,61 +1,94 @@
-//! The one error type, and whose fault each error is.
+//! The one error type, and the kinds that callers tell apart.
 
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What went wrong, as far as a caller can act on it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The options or the data are at fault, and the user can mend them.
+    BadInput,
+    /// The work was asked to stop.
+    Cancelled,
+    /// The host or a card could not give the memory that was needed.
+    OutOfMemory,
+    /// A card or its driver is missing, or has failed.
+    Device,
+    /// A file could not be written, or scratch could not be read.
+    Disk,
+    /// Anything else, such as a compiler or another rank.
+    Other,
+}
+
 /// A message that names the cause, complete enough to print as it is.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize, thiserror::Error)]
-pub enum Error {
-    /// Bad usage or input: the user can mend it.
-    #[error("{0}")]
-    Input(String),
-    /// Anything else: a driver, a disk, a device.
-    #[error("{0}")]
-    Failure(String),
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
 }
 
 impl Error {
-    pub fn input(message: impl Display) -> Self {
-        Self::Input(message.to_string())
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
-    pub fn failure(message: impl Display) -> Self {
-        Self::Failure(message.to_string())
+    /// Whether the options or the data are at fault, and not a device, a driver or a disk.
+    pub fn is_bad_input(&self) -> bool {
+        self.kind == ErrorKind::BadInput
     }
 
-    pub fn reading(path: &Path, cause: io::Error) -> Self {
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    pub(crate) fn input(message: impl Display) -> Self {
+        Self::new(ErrorKind::BadInput, message)
+    }
+
+    pub(crate) fn out_of_memory(message: impl Display) -> Self {
+        Self::new(ErrorKind::OutOfMemory, message)
+    }
+
+    pub(crate) fn device(message: impl Display) -> Self {
+        Self::new(ErrorKind::Device, message)
+    }
+
+    pub(crate) fn disk(message: impl Display) -> Self {
+        Self::new(ErrorKind::Disk, message)
+    }
+
+    pub(crate) fn failure(message: impl Display) -> Self {
+        Self::new(ErrorKind::Other, message)
+    }
+
+    pub(crate) fn reading(path: &Path, cause: io::Error) -> Self {
         Self::input(format!("cannot read {}: {cause}", path.display()))
     }
 
-    pub fn writing(path: &Path, cause: io::Error) -> Self {
-        Self::failure(format!("cannot write {}: {cause}", path.display()))
+    pub(crate) fn writing(path: &Path, cause: io::Error) -> Self {
+        Self::disk(format!("cannot write {}: {cause}", path.display()))
     }
 
     /// The same error, said to have happened at `place`: a file, a device, a flag. It is not said twice.
-    pub fn at(self, place: impl Display) -> Self {
+    pub(crate) fn at(self, place: impl Display) -> Self {
         let place = format!("{place}: ");
-        self.reworded(|message| if message.starts_with(&place) { message } else { format!("{place}{message}") })
+        if self.message.starts_with(&place) { self } else { Self::new(self.kind, place + &self.message) }
     }
 
     /// The same error, with a clause after it.
-    pub fn followed_by(self, clause: impl Display) -> Self {
-        self.reworded(|message| format!("{message}; {clause}"))
+    pub(crate) fn followed_by(self, clause: impl Display) -> Self {
+        Self::new(self.kind, format_args!("{self}; {clause}"))
     }
 
-    fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
-        match self {
-            Self::Input(message) => Self::Input(reword(message)),
-            Self::Failure(message) => Self::Failure(reword(message)),
-        }
-    }
-
-    pub fn exit_status(&self) -> u8 {
-        match self {
-            Self::Input(_) => 2,
-            Self::Failure(_) => 1,
-        }
+    pub(crate) fn exit_status(&self) -> u8 {
+        if self.is_bad_input() { 2 } else { 1 }
     }
 }

@@ -11,7 +11,7 @@ mod error;
 
 mod suggest;
 
-mod progress;
+mod monitor;
 
 mod units;
 
@@ -20,8 +20,6 @@ mod random;
 mod store;
 
 mod packed;
-
-mod stop;
 
 mod ranks;
 
@@ -51,6 +49,8 @@ mod exec;
 
 mod calibrate;
 
+mod fleet;
+
 mod report;
 
 mod cli;
@@ -63,6 +63,9 @@ pub mod stand_in;
 #[cfg(test)]
 mod conformance;
 
-pub use api::{Data, Element, Error, Estimate, Kernel, Plan, Run, Share, Workload};
+pub use api::{Data, Element, Estimate, Kernel, Plan, Run, Share, Workload};
 #[doc(hidden)]
 pub use cli::main as command_line;
+pub use data::Array;
+pub use error::{Error, ErrorKind};
+pub use monitor::CancelToken;

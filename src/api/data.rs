@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::Error;
 use crate::data::{Shape, Table};
-use crate::error;
 
 /// A workload's rows.
 #[derive(Debug, Clone)]
@@ -27,10 +26,10 @@ impl Data {
     /// A copy of these values, row after row. They are not converted, so clustering needs `f32` or `f64`.
     pub fn from_values<T: Element>(values: &[T], columns: usize) -> Result<Self, Error> {
         if !values.len().is_multiple_of(columns) {
-            return Err(Error(error::Error::input(format!("{} values are no whole rows of {columns}", values.len()))));
+            return Err(Error::input(format!("{} values are no whole rows of {columns}", values.len())));
         }
         let rows = (values.len() / columns.max(1)) as u64;
-        let shape = T::NAME.parse().and_then(|element| Shape::new(rows, columns as u64, element)).map_err(Error)?;
+        let shape = T::NAME.parse().and_then(|element| Shape::new(rows, columns as u64, element))?;
         Ok(Self(Rows::Held(Table::from_bytes("the values", shape, bytemuck::cast_slice(values)).into())))
     }
 

@@ -14,19 +14,7 @@ pub use workload::{Plan, Run, Share, Workload};
 
 use crate::cli;
 use crate::data::Table;
-use crate::error;
-
-/// A message that names the cause, complete enough to print as it is.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(error::Error);
-
-impl Error {
-    /// Whether the options or the data are at fault, and not a device, a driver or a disk.
-    pub fn is_bad_input(&self) -> bool {
-        matches!(self.0, error::Error::Input(_))
-    }
-}
+use crate::error::Error;
 
 #[derive(Debug, Clone, Default)]
 struct Flags(Vec<OsString>);
@@ -46,10 +34,10 @@ impl Flags {
     fn call(&self, command: &str, operands: &[&OsStr], rows: Option<&std::sync::Arc<Table>>) -> Result<String, Error> {
         let flags = self.0.iter().map(OsString::as_os_str);
         let words = [env!("CARGO_PKG_NAME"), command].map(OsStr::new).into_iter().chain(flags);
-        cli::call(words.chain(["--".as_ref()]).chain(operands.iter().copied()).collect(), rows.cloned()).map_err(Error)
+        cli::call(words.chain(["--".as_ref()]).chain(operands.iter().copied()).collect(), rows.cloned())
     }
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
-    serde_json::from_str(json).map_err(|cause| Error(error::Error::failure(cause)))
+    serde_json::from_str(json).map_err(Error::failure)
 }

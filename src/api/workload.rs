@@ -7,7 +7,6 @@ use serde::Deserialize;
 
 use super::data::Rows;
 use super::{Data, Error, Flags, parse};
-use crate::error;
 
 /// A workload with its options and devices.
 #[derive(Debug, Clone)]
@@ -101,7 +100,7 @@ impl Workload {
     /// Writes the result to the folder `out`, whole or not at all.
     pub fn run(&self, data: &Data, out: impl AsRef<Path>) -> Result<Run, Error> {
         if let Rows::Sized { .. } = data.0 {
-            return Err(Error(error::Error::input("a run needs the rows themselves, not only their size")));
+            return Err(Error::input("a run needs the rows themselves, not only their size"));
         }
         let mut flags = self.flags.clone();
         flags.add("out", Some(out.as_ref().as_os_str()));

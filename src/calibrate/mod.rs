@@ -27,20 +27,20 @@ use parking_lot::Mutex;
 use crate::device::cuda::{Card, Context, Status};
 use crate::error::{Error, Result};
 use crate::model::GpuModel;
-use crate::progress;
+use crate::monitor::Monitor;
 
 /// The model of a real card, with the host link of its slot. Whatever is not known yet is measured now.
-pub fn model_of(card: &Card) -> Result<GpuModel> {
+pub fn model_of(card: &Card, monitor: &Monitor) -> Result<GpuModel> {
     // Our own work makes a card look busy, so each card is looked at once.
     static KNOWN: Mutex<BTreeMap<String, GpuModel>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock();
     if !known.contains_key(&card.uuid) {
-        known.insert(card.uuid.clone(), recall_or_measure(card)?);
+        known.insert(card.uuid.clone(), recall_or_measure(card, monitor)?);
     }
     Ok(known[&card.uuid].clone())
 }
 
-fn recall_or_measure(card: &Card) -> Result<GpuModel> {
+fn recall_or_measure(card: &Card, monitor: &Monitor) -> Result<GpuModel> {
     card.check_generation()?;
     let (cache, before) = (Cache::of_user(), Status::of(card).ok());
     let slot = before.as_ref().map(slot_key).unwrap_or_default();
@@ -52,15 +52,13 @@ fn recall_or_measure(card: &Card) -> Result<GpuModel> {
     let model = match cache.model(&card.uuid).filter(fits).or_else(shipped) {
         Some(model) => model,
         None => {
-            progress::say(format_args!(
-                "calibrating gpu:{} ({}), which has no measured model yet",
-                card.index, card.name
-            ));
+            monitor
+                .note(format_args!("calibrating gpu:{} ({}), which has no measured model yet", card.index, card.name));
             let model = Calibration::measure(card)?.model()?;
             if may_keep() {
                 let _ = cache.keep_model(&card.uuid, &model);
             } else {
-                warn_not_kept(card);
+                warn_not_kept(card, monitor);
             }
             model
         }
@@ -79,7 +77,7 @@ fn recall_or_measure(card: &Card) -> Result<GpuModel> {
 }
 
 /// Measures an idle card afresh. Also gives the file that later runs will read, unless other work may have interfered.
-pub fn calibrate(card: &Card) -> Result<(Calibration, Option<PathBuf>)> {
+pub fn calibrate(card: &Card, monitor: &Monitor) -> Result<(Calibration, Option<PathBuf>)> {
     let mut before = Status::of(card).ok();
     if before.as_ref().is_some_and(|status| status.busy) {
         // The driver reports on the last second, which may still hold work that has ended.
@@ -87,22 +85,22 @@ pub fn calibrate(card: &Card) -> Result<(Calibration, Option<PathBuf>)> {
         before = Status::of(card).ok();
     }
     if before.as_ref().is_some_and(|status| status.busy) {
-        return Err(Error::failure(format!("gpu:{} is busy; calibrate it when it is idle", card.index)));
+        return Err(Error::device(format!("gpu:{} is busy; calibrate it when it is idle", card.index)));
     }
     let calibration = Calibration::measure(card)?;
     let (cache, model) = (Cache::of_user(), calibration.model()?);
     let Some(status) = before.filter(|before| undisturbed(Some(before), Status::of(card).ok().as_ref())) else {
-        warn_not_kept(card);
+        warn_not_kept(card, monitor);
         return Ok((calibration, None));
     };
     let kept = cache
         .keep_link(&card.uuid, &slot_key(&status), &HostLink::measure(&Context::whole(card)?)?)
         .and_then(|_| cache.keep_model(&card.uuid, &model));
-    Ok((calibration, kept.inspect_err(|error| progress::warn(error)).ok()))
+    Ok((calibration, kept.inspect_err(|error| monitor.warn(error)).ok()))
 }
 
-fn warn_not_kept(card: &Card) {
-    progress::warn(format_args!("gpu:{} may be doing other work, so these figures are not kept", card.index));
+fn warn_not_kept(card: &Card, monitor: &Monitor) {
+    monitor.warn(format_args!("gpu:{} may be doing other work, so these figures are not kept", card.index));
 }
 
 /// A slot that now runs at another speed or width counts as another slot.

@@ -36,7 +36,7 @@ impl Scale {
                 needed if needed <= free => return Ok((data, ballast)),
                 _ if data > least => data /= 2,
                 needed => {
-                    return Err(Error::failure(format!(
+                    return Err(Error::device(format!(
                         "calibrating needs {needed} free on the card, which has {free}"
                     )));
                 }

@@ -9,6 +9,7 @@ use crate::device::cuda::Card;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
 use crate::model::{DeviceKind, DeviceSpec};
+use crate::monitor::Monitor;
 use crate::report::CalibrationReport;
 use crate::store;
 use crate::units::Seconds;
@@ -29,7 +30,7 @@ pub struct Args {
     page: PageFlag,
 }
 
-pub fn run(args: Args) -> Result<CalibrationReport> {
+pub fn run(args: Args, monitor: &Monitor) -> Result<CalibrationReport> {
     let start = Instant::now();
     let mut footprint = Footprint::default();
     args.readings.iter().for_each(|path| footprint.read("--readings", path));
@@ -37,7 +38,7 @@ pub fn run(args: Args) -> Result<CalibrationReport> {
     let page = args.page.declare(&mut footprint)?;
     let (calibration, cached) = match &args.readings {
         Some(path) => (refit(path).map_err(|error| error.at("--readings"))?, None),
-        None => calibrate::calibrate(whole_card(&args.device)?)?,
+        None => calibrate::calibrate(whole_card(&args.device)?, monitor)?,
     };
     let model = calibration.model()?;
     if let Some(out) = out {

@@ -7,6 +7,7 @@ use crate::device::cuda::{Card, Status, usable_memory};
 use crate::device::host;
 use crate::error::Result;
 use crate::files::Footprint;
+use crate::fleet::Catalogue;
 use crate::model::{DeviceKind, GpuModel};
 use crate::report::devices::{CardFound, CpuFound, Devices, Found, ModelKnown};
 use crate::{ranks, store};
@@ -19,10 +20,10 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Result<Devices> {
+pub fn run(args: &Args, catalogue: &Catalogue) -> Result<Devices> {
     let ranks = ranks::world();
     if let Some(path) = &args.out {
-        let fleet = FleetFlags::default().fleet()?;
+        let fleet = FleetFlags::default().fleet(catalogue)?;
         ranks.by_first(|| Footprint::default().output("--out", path)?.write(&store::to_yaml(&fleet)?))?;
     }
     let cards = Card::all();

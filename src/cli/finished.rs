@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::data::Source;
+use crate::data::{Sink, Source};
 use crate::error::{Error, Result};
 use crate::exec::{self, Published, StoredReport};
+use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::workload::fingerprint::recognise;
 use crate::workload::incremental::State;
@@ -30,6 +31,7 @@ pub struct Comparison<'a> {
     /// Those that are asked for in the folder.
     pub files: &'a [String],
     pub lacks_a_picture: bool,
+    pub monitor: &'a Monitor,
 }
 
 impl Comparison<'_> {
@@ -58,7 +60,9 @@ impl Comparison<'_> {
             (Some(_), false) => Err(Error::input("for a stream")),
             (None, true) => Err(Error::input("for data that was not this stream")),
             (None, false) => match stored.check_shape(source.shape()) {
-                Ok(()) => stored.check_same(&exec::start(self.request, source, self.staging, ranks)?.1),
+                Ok(()) => stored.check_same(
+                    &exec::start(self.request, source, &Sink::Folder(self.staging.into()), ranks, self.monitor)?.1,
+                ),
                 changed => changed,
             },
         };

@@ -9,7 +9,7 @@ use crate::device::host;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
 use crate::launch::Scalar;
-use crate::progress;
+use crate::monitor::Monitor;
 use crate::units::{Bytes, count};
 use crate::workload::incremental::State;
 use crate::workload::{Input, Request};
@@ -44,16 +44,24 @@ pub struct Use {
     /// What holds wherever the flags say nothing.
     pub usual: ReadOptions,
     pub sharing: Option<Sharing>,
+    pub monitor: Monitor,
 }
 
 impl Use {
-    pub fn of(request: &Request, host_memory: Option<Bytes>) -> Result<Self> {
+    pub fn of(request: &Request, host_memory: Option<Bytes>, monitor: &Monitor) -> Result<Self> {
         let usual = ReadOptions {
             model_columns: State::outline(request.state())?.map(|state| state.columns).unwrap_or_default(),
             colours: matches!(request, Request::Kmeans(_)),
             ..ReadOptions::default()
         };
-        Ok(Self { host_memory, streams: request.takes_streams(), form: request.form()?, usual, sharing: None })
+        Ok(Self {
+            host_memory,
+            streams: request.takes_streams(),
+            form: request.form()?,
+            usual,
+            sharing: None,
+            monitor: monitor.clone(),
+        })
     }
 
     /// For work that release 0.1 began. It joined shards by name, took no columns from their folders, and took the
@@ -80,7 +88,7 @@ impl DataFlags {
     pub fn open_quietly(
         &self,
         path: &Path,
-        Use { host_memory, streams, form, usual, sharing }: &Use,
+        Use { host_memory, streams, form, usual, sharing, monitor }: &Use,
     ) -> Result<Arc<dyn Source>> {
         if let Some(rows) = &self.held {
             let shape = rows.shape();
@@ -102,6 +110,7 @@ impl DataFlags {
             streams: *streams,
             form: *form,
             sharing: sharing.clone(),
+            monitor: monitor.clone(),
         }
         .open(path)
     }
@@ -118,7 +127,9 @@ impl DataFlags {
 }
 
 pub fn warn_of_notes(source: &dyn Source) {
-    source.origin().iter().flat_map(|origin| &origin.provenance.notes).for_each(progress::warn);
+    for origin in source.origin().iter() {
+        origin.provenance.notes.iter().for_each(|note| origin.monitor.warn(note));
+    }
 }
 
 /// DATA, or its size alone.
@@ -141,8 +152,14 @@ impl ShapeFlags {
     }
 
     /// Also the request, settled.
-    pub fn open(&self, request: Request, data: Option<&Path>, host_memory: Option<Bytes>) -> Result<(Request, Input)> {
-        let mut input = self.input(&request, data, host_memory)?;
+    pub fn open(
+        &self,
+        request: Request,
+        data: Option<&Path>,
+        host_memory: Option<Bytes>,
+        monitor: &Monitor,
+    ) -> Result<(Request, Input)> {
+        let mut input = self.input(&request, data, host_memory, monitor)?;
         if input.shape().rows == 0 {
             return Err(
                 Error::input("there are no rows, so there is nothing to plan or estimate").at(input.rows().name())
@@ -151,9 +168,15 @@ impl ShapeFlags {
         Ok((self.data.settle(request, &mut input)?, input))
     }
 
-    fn input(&self, request: &Request, data: Option<&Path>, host_memory: Option<Bytes>) -> Result<Input> {
+    fn input(
+        &self,
+        request: &Request,
+        data: Option<&Path>,
+        host_memory: Option<Bytes>,
+        monitor: &Monitor,
+    ) -> Result<Input> {
         let ReadOptions { dims, dtype, .. } = self.data.options;
-        let wanted = Use { streams: false, ..Use::of(request, host_memory)? };
+        let wanted = Use { streams: false, ..Use::of(request, host_memory, monitor)? };
         let usual_dims = match wanted.form {
             Form::AsStored => Some(1),
             Form::Bytes(width) => Some(width as u64),

@@ -16,6 +16,7 @@ mod queues;
 mod reads;
 mod run;
 mod running;
+mod signals;
 mod workload;
 
 use std::ffi::OsStr;
@@ -29,9 +30,10 @@ use clap_complete::Shell;
 
 use crate::data::Table;
 use crate::error::{Error, Result};
-use crate::progress;
+use crate::fleet::Catalogue;
+use crate::monitor::{Activity, CancelToken, Event, Monitor};
 use crate::ranks::{self, Ranks};
-use crate::report::{Completions, Report};
+use crate::report::{Completions, Report, Terminal};
 
 #[derive(Parser)]
 #[command(version, about, after_help = "Example:\n  warpplan demo")]
@@ -77,7 +79,22 @@ pub fn main() -> ExitCode {
     };
     // SAFETY: reading the command line and those files starts no thread.
     named.inspect(|fleet| unsafe { queues::ask_for(fleet) });
-    ranks::launch(|ranks| exit(ranks.conclude(dispatch(line, ranks, started)))).unwrap_or_else(|error| exit(Err(error)))
+    let monitor = monitor(matches!(line.command, Command::Run(_) | Command::Predict(_)));
+    ranks::launch(&monitor, |ranks| exit(ranks.conclude(dispatch(line, ranks, started, &Catalogue::new(&monitor)))))
+        .unwrap_or_else(|error| exit(Err(error)))
+}
+
+/// Until the passes start there is nothing to save, so the signals end the process at once.
+fn monitor(takes_signals: bool) -> Monitor {
+    let (terminal, cancel) = (Terminal::default(), CancelToken { by_signal: true, ..CancelToken::default() });
+    let by_signal = cancel.clone();
+    let listener = move |event| {
+        if takes_signals && matches!(event, Event::Started(Activity::Running, _)) {
+            signals::listen(&by_signal);
+        }
+        terminal.show(event);
+    };
+    Monitor { listener: Some(Arc::new(listener)), cancel }
 }
 
 /// For the library: a command's JSON. `rows` take the place of the file that DATA names.
@@ -86,15 +103,16 @@ pub fn call(words: Vec<&OsStr>, rows: Option<Arc<Table>>) -> Result<String> {
         let message = cause.to_string();
         Error::input(message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default())
     };
+    let catalogue = &Catalogue::new(&monitor(false));
     match CommandLine::try_parse_from(words).map_err(misused)?.command {
-        Command::Estimate(args) => estimate::run(&args)?.json(),
+        Command::Estimate(args) => estimate::run(&args, catalogue)?.json(),
         Command::Plan(mut args) => {
             args.shape.data.held = rows;
-            plan::run(&args)?.json()
+            plan::run(&args, catalogue)?.json()
         }
         Command::Run(mut args) => {
-            (args.reading.held, args.running.leaves_signals) = (rows, true);
-            run::run(&args, Instant::now())?.json()
+            args.reading.held = rows;
+            run::run(&args, Instant::now(), catalogue)?.json()
         }
         _ => Err(Error::failure("the library does not offer this command")),
     }
@@ -103,23 +121,23 @@ pub fn call(words: Vec<&OsStr>, rows: Option<Arc<Table>>) -> Result<String> {
 fn exit(outcome: Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     if ranks::world().is_first() {
-        progress::say(format_args!("error: {error}"));
+        let _ = writeln!(io::stderr(), "error: {error}");
     }
     ExitCode::from(error.exit_status())
 }
 
-fn dispatch(line: CommandLine, ranks: &Ranks, started: Instant) -> Result<()> {
+fn dispatch(line: CommandLine, ranks: &Ranks, started: Instant, catalogue: &Catalogue) -> Result<()> {
     if let Command::Demo | Command::Calibrate(_) | Command::Estimate(_) = line.command {
         ranks.refuse_several("this command")?;
     }
     match line.command {
-        Command::Demo => print(&demo::run()?, line.json),
-        Command::Devices(args) => print(&devices::run(&args)?, line.json),
-        Command::Calibrate(args) => print(&calibrate::run(args)?, line.json),
-        Command::Estimate(args) => print(&estimate::run(&args)?, line.json),
-        Command::Plan(args) => print(&plan::run(&args)?, line.json),
-        Command::Run(args) => print(&run::run(&args, started)?, line.json),
-        Command::Predict(args) => print(&predict::run(&args, started)?, line.json),
+        Command::Demo => print(&demo::run(catalogue)?, line.json),
+        Command::Devices(args) => print(&devices::run(&args, catalogue)?, line.json),
+        Command::Calibrate(args) => print(&calibrate::run(args, &catalogue.monitor)?, line.json),
+        Command::Estimate(args) => print(&estimate::run(&args, catalogue)?, line.json),
+        Command::Plan(args) => print(&plan::run(&args, catalogue)?, line.json),
+        Command::Run(args) => print(&run::run(&args, started, catalogue)?, line.json),
+        Command::Predict(args) => print(&predict::run(&args, started, catalogue)?, line.json),
         Command::Completions { shell } => print(&completions(shell), line.json),
     }
 }

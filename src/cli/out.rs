@@ -10,6 +10,7 @@ use crate::data::{Origin, Source, write_label_views};
 use crate::error::{Error, Result};
 use crate::exec::{Checkpoint, Published, RunSummary, StoredReport};
 use crate::files::{Footprint, ResultFolder, StateFile};
+use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::report::Report;
 use crate::store;
@@ -56,13 +57,14 @@ impl OutFlags {
         state: Option<&Path>,
         pictures: &PictureFlags,
         ranks: &Ranks,
+        monitor: &Monitor,
     ) -> Result<(Option<Outputs>, Found)> {
         let mut held = None;
         let found = ranks.by_first(|| {
             let (take_state, pictures) =
                 (state.map(|path| footprint.state(path)).transpose()?, pictures.declare(&mut footprint)?);
-            let folder = footprint.result_folder(&self.out, files)?;
-            let state = take_state.map(|take| take()).transpose()?;
+            let folder = footprint.result_folder(&self.out, files, monitor)?;
+            let state = take_state.map(|take| take(monitor)).transpose()?;
             let earlier =
                 StoredReport::read(&self.out).map_err(|error| error.followed_by("move it, or choose another --out"))?;
             let outputs = held.insert(Outputs { footprint, state, folder, earlier, pictures });

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::fleet::{self, FleetFlags};
+use super::fleet::FleetFlags;
 use super::input::{DATA_HELP, ShapeFlags, workload_help};
 use super::page::PageFlag;
 use super::reads;
 use super::workload::WorkloadFlags;
 use crate::error::Result;
+use crate::fleet::{self, Catalogue};
 use crate::plan::{Chores, Elapsed, Plan, PlanSummary, SavedPlan, Slabs, Strategy};
 use crate::units::Seconds;
 use crate::{ranks, store};
@@ -38,16 +39,17 @@ pub struct Args {
     fleet: FleetFlags,
 }
 
-pub fn run(args: &Args) -> Result<PlanSummary> {
+pub fn run(args: &Args, catalogue: &Catalogue) -> Result<PlanSummary> {
     let request = args.options.request(&args.workload)?;
     let mut footprint = args.shape.footprint(&request, args.data.as_deref())?;
     reads::of_fleet(&args.fleet, &mut footprint);
     let out = args.out.as_ref().filter(|_| ranks::world().is_first());
     let (out, page) =
         (out.map(|path| footprint.output("--out", path)).transpose()?, args.page.declare(&mut footprint)?);
-    let (request, input) = args.shape.open(request, args.data.as_deref(), args.fleet.host_memory)?;
-    let mut fleet = args.fleet.fleet()?;
-    let platform = fleet::resolve(&fleet)?;
+    let (request, input) =
+        args.shape.open(request, args.data.as_deref(), args.fleet.host_memory, &catalogue.monitor)?;
+    let mut fleet = args.fleet.fleet(catalogue)?;
+    let platform = fleet::resolve(&fleet, catalogue)?;
     let began = Instant::now();
     let forecast = request.forecast(&input)?;
     let mut plan = Plan::new(platform, &forecast, &input, Strategy::Planned, None)?;

@@ -10,6 +10,7 @@ use crate::data::{ReadOptions, Source};
 use crate::error::{Error, Result};
 use crate::exec::StoredReport;
 use crate::files::{Footprint, REPORT};
+use crate::fleet::Catalogue;
 use crate::report::Ran;
 
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ pub struct Args {
     reading: DataFlags,
 }
 
-pub fn run(args: &Args, started: Instant) -> Result<Ran> {
+pub fn run(args: &Args, started: Instant, catalogue: &Catalogue) -> Result<Ran> {
     let folder = &args.result;
     let absent = || Error::input(format!("{} holds no result: it has no {REPORT}", folder.display()));
     let model = StoredReport::read(folder)?.ok_or_else(absent)?;
@@ -34,7 +35,12 @@ pub fn run(args: &Args, started: Instant) -> Result<Ran> {
     model.owned(folder, &[]).iter().for_each(|record| footprint.read("the model", &folder.join(&record.file)));
     let request = model.workload.predicting(folder)?;
     let task = Task { request, data: &args.data, reading: &args.reading, saved: None, footprint };
-    args.running.run(task, |wanted| open(args, &model, wanted).inspect(|source| warn_of_notes(&**source)), started)
+    args.running.run(
+        task,
+        |wanted| open(args, &model, wanted).inspect(|source| warn_of_notes(&**source)),
+        started,
+        catalogue,
+    )
 }
 
 /// Reads the data as the model's own was read. New data may be laid out otherwise, so each of [`layouts`] is tried

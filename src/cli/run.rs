@@ -10,6 +10,7 @@ use super::workload::WorkloadFlags;
 use crate::data::Form;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
+use crate::fleet::Catalogue;
 use crate::model::Fleet;
 use crate::plan::SavedPlan;
 use crate::report::Ran;
@@ -42,22 +43,22 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args, started: Instant) -> Result<Ran> {
+pub fn run(args: &Args, started: Instant, catalogue: &Catalogue) -> Result<Ran> {
     match (&args.plan, &args.operands[..]) {
         (None, [workload, data]) => {
             let (request, reading) = (args.options.request(&workload.to_string_lossy())?, &args.reading);
             let task = Task { request, data, reading, saved: None, footprint: Footprint::default() };
-            args.running.run(task, |wanted| reading.open(data, &wanted), started)
+            args.running.run(task, |wanted| reading.open(data, &wanted), started, catalogue)
         }
         (None, _) => Err(Error::input("give a workload and its data, as in `run kmeans points.npy`, or a --plan")),
         (Some(plan), [] | [_]) if args.options == WorkloadFlags::default() => {
-            run_saved(plan, args.operands.first(), args, started)
+            run_saved(plan, args.operands.first(), args, started, catalogue)
         }
         (Some(_), _) => Err(Error::input("a plan holds its workload and options; give at most its data")),
     }
 }
 
-fn run_saved(path: &Path, data: Option<&PathBuf>, args: &Args, started: Instant) -> Result<Ran> {
+fn run_saved(path: &Path, data: Option<&PathBuf>, args: &Args, started: Instant, catalogue: &Catalogue) -> Result<Ran> {
     let saved: SavedPlan = store::read_yaml(path)?;
     let data = data.or(saved.data.path.as_ref());
     let data = data.ok_or_else(|| Error::input("the plan was made without a file, so give one"))?;
@@ -79,5 +80,5 @@ fn run_saved(path: &Path, data: Option<&PathBuf>, args: &Args, started: Instant)
         saved.check_data(&*source).map(|()| source)
     };
     let task = Task { request: saved.workload.clone(), data, reading: &args.reading, saved: Some(&saved), footprint };
-    args.running.run(task, open, started)
+    args.running.run(task, open, started, catalogue)
 }

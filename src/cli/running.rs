@@ -5,20 +5,22 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::finished::{Comparison, LABELS_CSV, Verdict};
-use super::fleet::{self, FleetFlags};
+use super::fleet::FleetFlags;
 use super::input::{DataFlags, Use};
 use super::out::{Found, OutFlags, Outputs};
 use super::page::PictureFlags;
 use super::reads;
-use crate::data::{LABELS, Sharing, Source, label_views};
+use crate::data::{LABELS, Sharing, Sink, Source, label_views};
 use crate::error::{Error, Result};
 use crate::exec::{self, Keeping, Planning, RunOptions, RunSummary, StoredReport};
 use crate::files::{Footprint, REPORT};
+use crate::fleet::{self, Catalogue};
+use crate::monitor::Monitor;
 use crate::plan::{SavedPlan, Strategy};
+use crate::ranks;
 use crate::report::Ran;
 use crate::units::{Bytes, Seconds};
 use crate::workload::{Input, Request};
-use crate::{progress, ranks};
 
 #[derive(clap::Args)]
 pub struct RunFlags {
@@ -41,9 +43,6 @@ pub struct RunFlags {
     pub split: Strategy,
     #[command(flatten)]
     pub fleet: FleetFlags,
-    /// The signals are those of a program that uses the library.
-    #[arg(skip)]
-    pub leaves_signals: bool,
 }
 
 /// What is to be run.
@@ -59,18 +58,26 @@ pub struct Task<'a> {
 
 impl RunFlags {
     /// Nothing is read of the data until all outputs are held. `open` then gives its rows.
-    pub fn run(&self, task: Task, open: impl FnOnce(Use) -> Result<Arc<dyn Source>>, started: Instant) -> Result<Ran> {
+    pub fn run(
+        &self,
+        task: Task,
+        open: impl FnOnce(Use) -> Result<Arc<dyn Source>>,
+        started: Instant,
+        catalogue: &Catalogue,
+    ) -> Result<Ran> {
+        let monitor = &catalogue.monitor;
         let (Task { mut request, data, reading, saved, mut footprint }, ranks) = (task, ranks::world());
         self.device_timeout.iter().for_each(|timeout| ranks.set_timeout(*timeout));
         reading.declare(data, &mut footprint);
         reads::of_request(&request, &mut footprint)?;
         reads::of_fleet(&self.fleet, &mut footprint);
         let mut files = [request.files()?, vec![REPORT.to_owned()]].concat();
-        let (mut outputs, found) = self.folder.take(footprint, &files, request.state(), &self.pictures, &ranks)?;
+        let (mut outputs, found) =
+            self.folder.take(footprint, &files, request.state(), &self.pictures, &ranks, monitor)?;
         let report = found.report.clone().map(StoredReport::parse).transpose()?;
 
         let sharing = Some(Sharing { ranks: ranks.clone(), folder: found.decoded.clone() });
-        let mut wanted = Use { sharing, ..Use::of(&request, self.host_memory(saved, ranks.index()))? };
+        let mut wanted = Use { sharing, ..Use::of(&request, self.host_memory(saved, ranks.index()), monitor)? };
         let released = saved.is_none().then(|| self.as_release_began_it(&request, &found, report.as_ref())).flatten();
         let released_defaults = released.is_some();
         if let Some(released) = released {
@@ -91,7 +98,7 @@ impl RunFlags {
             files.extend(label_views(&*source, labels_csv).into_iter().map(String::from));
         }
         if let Some(report) = report
-            && self.is_finished(&report, &request, &mut source, &files, &found)?
+            && self.is_finished(&report, &request, &mut source, &files, &found, monitor)?
         {
             return Ok(Ran::Earlier { folder: self.folder.out.clone(), report: report.text });
         }
@@ -101,15 +108,26 @@ impl RunFlags {
             outputs.iter_mut().try_for_each(|outputs| outputs.publish(summary, &*source, labels_csv))
         };
         let mut publish_interim = |mut summary| publish(&mut outputs, &mut summary);
-        let run_options = RunOptions { released_defaults, ..self.run_options(&found, &mut publish_interim) };
-        let platform = fleet::resolve(&self.fleet.fleet_for(saved.map(|saved| &saved.fleet))?)?;
+        let run_options = RunOptions {
+            released_defaults,
+            monitor: monitor.clone(),
+            ..self.run_options(&found, &mut publish_interim)
+        };
+        let platform = fleet::resolve(&self.fleet.fleet_for(saved.map(|saved| &saved.fleet), catalogue)?, catalogue)?;
         let planning = Planning { platform, strategy: self.split, saved };
-        let mut summary = exec::run_with(run_options, &request, source.clone(), planning, &found.staging, started)?;
+        let mut summary = exec::run_with(
+            run_options,
+            &request,
+            source.clone(),
+            planning,
+            &Sink::Folder(found.staging.clone()),
+            started,
+        )?;
         // No result appears unless every rank got this far.
         ranks.gather(())?;
         publish(&mut outputs, &mut summary)?;
         if let Some(Outputs { pictures, .. }) = &outputs {
-            summary.result.warnings.iter().for_each(progress::warn);
+            summary.result.warnings.iter().for_each(|warning| monitor.warn(warning));
             pictures.write(&summary, &*source, &self.folder.out)?;
         }
         match summary.result.fault.take() {
@@ -142,7 +160,6 @@ impl RunFlags {
         let (usual, path, earlier) = (RunOptions::default(), checkpoint_path.clone(), checkpoint.clone());
         RunOptions {
             checkpoints: Some(Keeping { path, every: self.checkpoint_every, earlier }),
-            listens: !self.leaves_signals,
             traced: self.pictures.paths().next().is_some(),
             timeout: self.device_timeout.unwrap_or(usual.timeout),
             publish_interim: Some(publish),
@@ -158,9 +175,11 @@ impl RunFlags {
         source: &mut Arc<dyn Source>,
         files: &[String],
         found: &Found,
+        monitor: &Monitor,
     ) -> Result<bool> {
         let (folder, lacks_a_picture) = (&self.folder.out, self.pictures.paths().any(|path| !path.is_file()));
-        let comparison = Comparison { report, request, folder, staging: &found.staging, files, lacks_a_picture };
+        let comparison =
+            Comparison { report, request, folder, staging: &found.staging, files, lacks_a_picture, monitor };
         match comparison.verdict(source, &ranks::world())? {
             Verdict::Other(change) if !self.folder.overwrite => Err(Error::input(format!(
                 "the result in {} was made {change}; pass --overwrite to replace it",

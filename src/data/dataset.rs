@@ -65,8 +65,8 @@ impl Dataset {
         {
             provenance.notes.push(format!("{}: its {wider} values are rounded to {}", provenance.path, shape.element));
         }
-        let (options, room) = (reader.options.clone(), reader.room.clone());
-        let origin = Origin { options, room, piped, decoding: Seconds(0.0), provenance, image, id_name, ids };
+        let (options, room, monitor) = (reader.options.clone(), reader.room.clone(), reader.monitor.clone());
+        let origin = Origin { options, room, monitor, piped, decoding: Seconds(0.0), provenance, image, id_name, ids };
         Ok(Self { shape, conversion, parts, origin, rest: Mutex::new(None) })
     }
 

@@ -23,7 +23,7 @@ use super::stored::Stored;
 use super::workspace::Workspace;
 use super::{Form, Reader, Source, arrays, binary, opaque, parquet, picture, shards, stream, text};
 use crate::error::{Error, Result};
-use crate::progress::{self, Amount, Counted};
+use crate::monitor::{Activity, Amount, Counted};
 use crate::units::Seconds;
 
 const STANDARD_INPUT: &str = "-";
@@ -48,7 +48,8 @@ struct Opened {
 impl Reader {
     pub fn open(&self, path: &Path) -> Result<Arc<dyn Source>> {
         let start = Instant::now();
-        let mut dataset = self.dataset(path)?;
+        // A decoder takes a read that was cancelled for a damaged file.
+        let mut dataset = self.dataset(path).or_else(|error| self.monitor.cancel.check().and(Err(error)))?;
         if matches!(self.form, Form::Lines | Form::Sequences) {
             let lines = opaque::lines(&dataset, self.form, &self.room).map_err(|error| error.at(dataset.name()))?;
             dataset = Dataset::new(dataset.name(), vec![(dataset.name(), lines)], self, is_piped(path))?;
@@ -60,7 +61,9 @@ impl Reader {
         let files = shards::in_order(path, self.options.shard_order)?;
         let sizes =
             files.iter().map(|file| file.metadata().ok().filter(|found| found.is_file()).map(|found| found.len()));
-        let _task = progress::start("reading", sizes.sum::<Option<u64>>().map_or(Amount::UnknownBytes, Amount::Bytes));
+        let _task = self
+            .monitor
+            .start(Activity::Reading, sizes.sum::<Option<u64>>().map_or(Amount::UnknownBytes, Amount::Bytes));
         if let [file] = &files[..]
             && is_piped(file)
         {
@@ -98,18 +101,20 @@ impl Reader {
     }
 
     fn identify(&self, path: &Path, keep_open: bool) -> Result<Opened> {
-        let mut name = path.display().to_string();
+        let (mut name, monitor) = (path.display().to_string(), self.monitor.clone());
+        let cancel = monitor.cancel.clone();
         let (mut inflow, mut stored) = if name == STANDARD_INPUT {
             if io::stdin().is_terminal() {
                 return Err(Error::input("DATA is `-`, and nothing is piped in"));
             }
             name = "standard input".to_owned();
-            (Inflow::new(Counted(Pipe::new(io::stdin()))), None)
+            (Inflow::new(Counted(Pipe::new(io::stdin(), cancel), monitor)), None)
         } else if is_piped(path) {
-            (Inflow::new(Counted(Pipe::new(File::open(path).map_err(|cause| Error::reading(path, cause))?))), None)
+            let file = File::open(path).map_err(|cause| Error::reading(path, cause))?;
+            (Inflow::new(Counted(Pipe::new(file, cancel), monitor)), None)
         } else {
             let file = Stored::open(path)?;
-            (Inflow::new(Counted(file.reader(0))), Some(if keep_open { file } else { file.closed(path) }))
+            (Inflow::new(Counted(file.reader(0), monitor)), Some(if keep_open { file } else { file.closed(path) }))
         };
         if !matches!(self.form, Form::Bytes(_))
             && format::is_gzip(&mut inflow, path, &self.options).map_err(|error| error.at(&name))?

@@ -10,12 +10,14 @@ use super::picture::Raster;
 use super::stored::unreadable;
 use super::{ReadOptions, Room, Spool};
 use crate::error::Result;
+use crate::monitor::Monitor;
 use crate::units::{KIB, Seconds};
 
 pub struct Origin {
     pub options: ReadOptions,
     /// For whatever else the run has to keep.
     pub room: Arc<Room>,
+    pub monitor: Monitor,
     /// The rows came through a pipe, and cannot be read again.
     pub piped: bool,
     /// What it took to open the files, and to decode those that are not read in place.

@@ -3,8 +3,7 @@
 use std::io::{self, Cursor, Read};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 
-use crate::error::Error;
-use crate::stop;
+use crate::monitor::{CancelToken, LOOK_EVERY};
 
 const READ_BYTES: usize = 1 << 16;
 const READS_AHEAD: usize = 16;
@@ -12,10 +11,11 @@ const READS_AHEAD: usize = 16;
 pub struct Pipe {
     reads: Receiver<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,
+    cancel: CancelToken,
 }
 
 impl Pipe {
-    pub fn new(mut reader: impl Read + Send + 'static) -> Self {
+    pub fn new(mut reader: impl Read + Send + 'static, cancel: CancelToken) -> Self {
         let (sender, reads) = mpsc::sync_channel(READS_AHEAD);
         std::thread::spawn(move || {
             let mut buffer = vec![0; READ_BYTES];
@@ -26,17 +26,15 @@ impl Pipe {
                 }
             }
         });
-        Self { reads, current: Cursor::default() }
+        Self { reads, current: Cursor::default(), cancel }
     }
 }
 
 impl Read for Pipe {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
-            if stop::is_requested() {
-                return Err(io::Error::other(Error::failure("stopped before the input had ended")));
-            }
-            match self.reads.recv_timeout(stop::LOOK_EVERY) {
+            self.cancel.check().map_err(io::Error::other)?;
+            match self.reads.recv_timeout(LOOK_EVERY) {
                 Ok(read) => self.current = Cursor::new(read?),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(0),

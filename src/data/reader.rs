@@ -6,6 +6,7 @@ use super::partition::Partition;
 use super::workspace::Workspace;
 use super::{Form, ReadOptions, Room, Sharing, Source};
 use crate::error::Result;
+use crate::monitor::Monitor;
 use crate::units::{Bytes, GIB};
 
 pub struct Reader {
@@ -16,6 +17,7 @@ pub struct Reader {
     pub form: Form,
     /// Where ranks leave the shards that they decode for each other. All must then open the data together.
     pub sharing: Option<Sharing>,
+    pub monitor: Monitor,
 }
 
 /// What the decoder of one file needs to know.
@@ -24,6 +26,7 @@ pub struct Reading<'a> {
     pub options: &'a ReadOptions,
     pub room: &'a Room,
     pub form: Form,
+    pub monitor: &'a Monitor,
     pub workspace: Workspace,
     /// Of the folders that the file lies in.
     pub partitions: &'a [Partition],
@@ -43,12 +46,13 @@ impl Reader {
         let options = origin.map(|origin| origin.options.for_any_file()).unwrap_or_default();
         let shared = origin.map(|origin| Ok(origin.room.clone()));
         let room = shared.unwrap_or_else(|| Room::new(Bytes(GIB), None).map(Arc::new))?;
-        Ok(Self { options, room, streams: false, form, sharing: None })
+        let monitor = origin.map(|origin| origin.monitor.clone()).unwrap_or_default();
+        Ok(Self { options, room, streams: false, form, sharing: None, monitor })
     }
 
     /// Of a file that is read alone.
     pub(super) fn reading(&self) -> Reading<'_> {
-        let Self { options, room, form, .. } = self;
-        Reading { options, room, form: *form, workspace: Workspace::beside(room), partitions: &[] }
+        let Self { options, room, form, monitor, .. } = self;
+        Reading { options, room, form: *form, monitor, workspace: Workspace::beside(room), partitions: &[] }
     }
 }

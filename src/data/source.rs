@@ -17,6 +17,20 @@ pub trait Source: Send + Sync {
     /// Fills `bytes` with these rows, row-major, as the shape's elements.
     fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()>;
 
+    /// These rows where they lie, if they are in memory just as `read` gives them, and aligned for their elements.
+    fn lend(&self, _rows: Range<u64>) -> Option<&[u8]> {
+        None
+    }
+
+    /// These rows: lent if they can be, and else read into `buffer`.
+    fn view<'a>(&'a self, rows: Range<u64>, buffer: &'a mut AlignedBytes) -> Result<&'a [u8]> {
+        if let Some(lent) = self.lend(rows.clone()) {
+            return Ok(lent);
+        }
+        let bytes = buffer.resized(self.shape().bytes_of(&rows));
+        self.read(rows, bytes).map(|()| &*bytes)
+    }
+
     /// These bytes of all rows as a mapping of the file, if it stores them just as `read` gives them. It is only for
     /// copying to a card: the bytes may change, and a page that the file has lost raises a signal.
     fn map(&self, _bytes: Range<u64>) -> Option<memmap2::Mmap> {
@@ -92,5 +106,9 @@ impl Source for Table {
     fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
         bytes.copy_from_slice(&self.bytes[self.shape.bytes_of(&(0..rows.start))..][..bytes.len()]);
         Ok(())
+    }
+
+    fn lend(&self, rows: Range<u64>) -> Option<&[u8]> {
+        Some(&self.bytes[self.shape.bytes_of(&(0..rows.start))..][..self.shape.bytes_of(&rows)])
     }
 }

@@ -148,7 +148,7 @@ impl Room {
 
     fn unwritable(&self, cause: &io::Error) -> Error {
         let folder = self.folder.display();
-        Error::failure(format!("cannot keep rows in {folder}: {cause}; name another folder with --scratch"))
+        Error::disk(format!("cannot keep rows in {folder}: {cause}; name another folder with --scratch"))
     }
 }
 

@@ -7,7 +7,7 @@ use super::part::{Contents, Part};
 use super::spool::{Room, Spool};
 use super::{Precision, Reader, RowStream, Shape, Source, Table};
 use crate::error::{Error, Result};
-use crate::stop;
+use crate::monitor::CancelToken;
 
 /// Whole rows, decoded.
 #[derive(Default)]
@@ -40,7 +40,8 @@ pub fn start(name: String, mut batches: Box<dyn Batches>, mut contents: Contents
     let first = Dataset::new(name.clone(), vec![(name.clone(), contents)], reader, true)?;
     let shape = first.shape();
     Ok(first.continued_by(|origin| {
-        Box::new(Rest { name, shape, batches, pending: Vec::new(), taken: 0, ids: origin.ids.clone(), room })
+        let (ids, cancel) = (origin.ids.clone(), origin.monitor.cancel.clone());
+        Box::new(Rest { name, shape, batches, pending: Vec::new(), taken: 0, ids, room, cancel })
     }))
 }
 
@@ -53,12 +54,15 @@ struct Rest {
     taken: usize,
     ids: Arc<Mutex<Spool>>,
     room: Arc<Room>,
+    cancel: CancelToken,
 }
 
 impl Rest {
-    /// Ctrl-C ends the stream at its last whole row.
+    /// Cancelling ends the stream at its last whole row.
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.batches.next().or_else(|error| if stop::is_requested() { Ok(None) } else { Err(error.at(&self.name)) })
+        self.batches
+            .next()
+            .or_else(|error| if self.cancel.is_cancelled() { Ok(None) } else { Err(error.at(&self.name)) })
     }
 }
 

@@ -10,7 +10,7 @@ use super::matrix::Matrix;
 use super::table::Table;
 use super::{AlignedBytes, Precision, Real, Shape, Source};
 use crate::error::{Error, Result};
-use crate::progress;
+use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::units::{GIB, MIB};
 
@@ -62,22 +62,22 @@ impl Survey {
     }
 
     pub fn of_first(source: &dyn Source, rows: u64) -> Result<Self> {
-        Self::of_segments(&Ranks::default(), source, Shape { rows, ..source.shape() })
+        Self::of_segments(&Ranks::default(), source, Shape { rows, ..source.shape() }, &Monitor::default())
     }
 
     /// Each rank reads an even part.
-    pub fn among(ranks: &Ranks, source: &dyn Source) -> Result<Self> {
-        Self::of_segments(ranks, source, source.shape())
+    pub fn among(ranks: &Ranks, source: &dyn Source, monitor: &Monitor) -> Result<Self> {
+        Self::of_segments(ranks, source, source.shape(), monitor)
     }
 
-    fn of_segments(ranks: &Ranks, source: &dyn Source, shape: Shape) -> Result<Self> {
+    fn of_segments(ranks: &Ranks, source: &dyn Source, shape: Shape, monitor: &Monitor) -> Result<Self> {
         let wanted = (shape.bytes() / GIB).clamp(SEGMENTS.0, SEGMENTS.1);
         let segment_rows = shape.rows.div_ceil(wanted).next_multiple_of(shape.block_rows());
         let of_segment = |index: u64| {
             let rows = index * segment_rows..shape.rows.min((index + 1) * segment_rows);
             match shape.precision() {
-                Precision::F32 => Self::of_segment::<f32>(source, rows),
-                Precision::F64 => Self::of_segment::<f64>(source, rows),
+                Precision::F32 => Self::of_segment::<f32>(source, rows, monitor),
+                Precision::F64 => Self::of_segment::<f64>(source, rows, monitor),
             }
         };
         let (segments, count) = (shape.rows.div_ceil(segment_rows), ranks.count() as u64);
@@ -99,15 +99,15 @@ impl Survey {
         variances.sum::<f64>() / self.columns.len() as f64
     }
 
-    fn of_segment<T: Real>(source: &dyn Source, rows: Range<u64>) -> Result<Self> {
+    fn of_segment<T: Real>(source: &dyn Source, rows: Range<u64>, monitor: &Monitor) -> Result<Self> {
         let shape = source.shape();
         let mut survey = Self { columns: vec![Column::EMPTY; shape.dims], digest: 0 };
         let mut buffer = AlignedBytes::default();
         for start in rows.clone().step_by(shape.block_rows() as usize) {
             let block = start..rows.end.min(start + shape.block_rows());
-            source.read(block.clone(), buffer.resized(shape.bytes_of(&block)))?;
-            progress::advance(buffer.len() as u64);
-            let values: &[T] = bytemuck::cast_slice(&buffer);
+            let bytes = source.view(block, &mut buffer)?;
+            monitor.proceed(bytes.len() as u64)?;
+            let values: &[T] = bytemuck::cast_slice(bytes);
             let lanes = pulp::Arch::new().dispatch(
                 #[inline(always)]
                 || summarise(values, shape.dims),
@@ -115,7 +115,7 @@ impl Survey {
             if lanes.iter().any(|lane| lane.mean.is_nan() || lane.largest > LARGEST_VALUE) {
                 check_values(values, shape.dims, |row| start + row as u64).map_err(|error| error.at(source.name()))?;
             }
-            survey.absorb(lanes, &buffer);
+            survey.absorb(lanes, bytes);
         }
         Ok(survey)
     }

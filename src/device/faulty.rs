@@ -55,7 +55,7 @@ impl Faulty {
     }
 
     fn alive(&mut self) -> Result<&mut EmulatedGpu> {
-        if self.is_dead { Err(Error::failure("the card fell off the bus")) } else { Ok(&mut self.gpu) }
+        if self.is_dead { Err(Error::device("the card fell off the bus")) } else { Ok(&mut self.gpu) }
     }
 }
 
@@ -64,7 +64,7 @@ impl Gpu for Faulty {
 
     fn allocate(&mut self, name: &str, bytes: u64) -> Result<u64> {
         if matches!(self.flaw, Flaw::Has(room) if self.allocated.values().sum::<u64>() + bytes > room) {
-            return Err(Error::failure("out of memory"));
+            return Err(Error::out_of_memory("out of memory"));
         }
         self.call(Call::Allocate)?.allocate(name, bytes).inspect(|address| _ = self.allocated.insert(*address, bytes))
     }

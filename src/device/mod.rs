@@ -30,7 +30,7 @@ pub use spin_wait::SpinWait;
 pub use watch::Watch;
 
 use crate::error::Result;
-use crate::progress;
+use crate::monitor::Monitor;
 use crate::units::Bytes;
 use crate::workload::{Batches, Collect, Gather, MOST_ROWS_A_LAUNCH, Stage, Sums};
 
@@ -59,6 +59,7 @@ pub struct Job<S: ?Sized = dyn Stage, C: ?Sized = dyn Collect> {
     pub watch: Arc<Watch>,
     /// Whether the outcome is to have spans.
     pub traced: bool,
+    pub monitor: Monitor,
     /// How far a row moves the progress bar.
     pub progress_per_row: f64,
     /// The share of the outputs that the gatherer may hold at the same time.
@@ -80,6 +81,7 @@ impl<S: ?Sized, C: ?Sized> Job<S, C> {
             recurring,
             watch,
             traced: false,
+            monitor: Monitor::default(),
             progress_per_row: 0.0,
             held_share: 0.0,
             most_rows: MOST_ROWS_A_LAUNCH,
@@ -92,7 +94,7 @@ impl<S: ?Sized, C: ?Sized> Job<S, C> {
     }
 
     fn show_progress(&self, rows: &Range<u64>) {
-        progress::advance(((rows.end - rows.start) as f64 * self.progress_per_row) as u64);
+        self.monitor.advance(((rows.end - rows.start) as f64 * self.progress_per_row) as u64);
     }
 }
 

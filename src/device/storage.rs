@@ -58,7 +58,7 @@ impl Storage {
             self.free(gpu, role);
             let total = Bytes(bytes + self.buffers.values().map(|(_, size)| size).sum::<u64>());
             if total > self.cap {
-                return Err(Error::failure(format!("the buffers need {total}, and the cap is {}", self.cap)));
+                return Err(Error::out_of_memory(format!("the buffers need {total}, and the cap is {}", self.cap)));
             }
             let address = gpu.allocate(&name.to_string(), bytes).inspect_err(|_| self.was_refused = true)?;
             self.buffers.insert(role, (address, bytes));

@@ -1,7 +1,6 @@
 //! When checkpoints are written: now and then, before the result, and as a run is cut short.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,9 +8,9 @@ use serde::Serialize;
 
 use super::checkpoint::{self, Checkpoint};
 use super::identity::Identity;
-use crate::data::Source;
+use crate::data::{Sink, Source};
 use crate::error::{Error, Result};
-use crate::progress;
+use crate::monitor::Monitor;
 use crate::units::Seconds;
 use crate::workload::{Phase, Workload};
 
@@ -85,7 +84,7 @@ impl Keeper {
         })
     }
 
-    pub fn after_step(&mut self, workload: &dyn Workload) -> Result<()> {
+    pub fn after_step(&mut self, workload: &dyn Workload, monitor: &Monitor) -> Result<()> {
         self.steps += 1;
         let least = self.cost * WORK_FOR_EACH;
         let interval = self.every.unwrap_or(least.max(USUAL_INTERVAL));
@@ -102,27 +101,26 @@ impl Keeper {
         self.source.check_unchanged()?;
         let saved = self.save(workload);
         if let Some(error) = saved.as_ref().err().filter(|_| !self.is_failing) {
-            progress::warn(format_args!("{error}; the run goes on, and keeps any earlier checkpoint"));
+            monitor.warn(format_args!("{error}; the run goes on, and keeps any earlier checkpoint"));
         }
         self.is_failing = saved.is_err();
         Ok(())
     }
 
     /// Secures what was done before `error`, and adds the way on to its message.
-    pub fn cut_short(&mut self, workload: &dyn Workload, folder: &Path, error: Error) -> Error {
-        let Error::Failure(message) = error else { return error };
-        // The half-written result may be what has filled the disk. It is emptied, since it may still be open.
-        let files = fs::read_dir(folder).into_iter().flatten().flatten().filter(|_| self.path.is_some());
-        files.for_each(|file| _ = File::create(file.path()));
-        let unsaved = self.source.check_unchanged().and_then(|()| self.save(workload)).err();
-        let unsaved = unsaved.map(|cause| format!("; {cause}")).unwrap_or_default();
-        match self.path.as_ref().filter(|_| self.saved_steps > 0) {
-            Some(path) => Error::failure(format!(
-                "{message}{unsaved}; pass --resume to go on from the checkpoint {}, on the same or other devices",
-                path.display()
-            )),
-            None => Error::failure(message + &unsaved),
+    pub fn cut_short(&mut self, workload: &dyn Workload, sink: &Sink, error: Error) -> Error {
+        if error.is_bad_input() {
+            return error;
         }
+        // The half-written result may be what has filled the disk.
+        if self.path.is_some() {
+            sink.truncate_files();
+        }
+        let unsaved = self.source.check_unchanged().and_then(|()| self.save(workload)).err();
+        let way_on = self.path.as_ref().filter(|_| self.saved_steps > 0).map(|path| {
+            format!("pass --resume to go on from the checkpoint {}, on the same or other devices", path.display())
+        });
+        unsaved.map(|cause| cause.to_string()).into_iter().chain(way_on).fold(error, Error::followed_by)
     }
 
     fn save(&mut self, workload: &dyn Workload) -> Result<()> {

@@ -23,7 +23,7 @@ mod workers;
 
 pub use checkpoint::Checkpoint;
 pub use keeper::Keeping;
-pub use run::{Planning, RunOptions, run, run_with, start};
+pub use run::{Planning, RunOptions, run_with, start};
 pub use stored_report::StoredReport;
 pub use summary::{Measured, Published, RunSummary};
 pub use timeline::{Timeline, TracedPass};

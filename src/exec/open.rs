@@ -70,7 +70,7 @@ fn open_cards(platform: &Platform) -> Result<Vec<Opened>> {
         // Ranks that share a card all split it the same way, and each keeps its own parts.
         let sizes = Vec::from_iter(parts.iter().filter_map(|member| Some(platform.members[*member].model()?.sms())));
         let contexts = match Context::partitions(Card::at(*card)?, &sizes) {
-            Err(wrong_sizes @ Error::Input(_)) => return Err(wrong_sizes),
+            Err(wrong_sizes) if wrong_sizes.is_bad_input() => return Err(wrong_sizes),
             contexts => contexts,
         };
         for (place, member) in parts.into_iter().enumerate().filter(|(_, member)| platform.is_local(*member)) {

@@ -1,6 +1,5 @@
 //! A whole run: read, plan, step the workload to its end, and say what it took.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -13,12 +12,11 @@ use super::stopwatch::Stopwatch;
 use super::summary::{Published, RunSummary, with_measurements};
 use super::timeline::Timeline;
 use super::workers::DeviceWorkers;
-use crate::data::{Shape, Source};
+use crate::data::{Shape, Sink, Source};
 use crate::error::Result;
+use crate::monitor::{Activity, Amount, Monitor};
 use crate::plan::{Chores, Elapsed, Plan, Platform, SavedPlan, Strategy};
-use crate::progress::{self, Amount};
 use crate::ranks::Ranks;
-use crate::stop;
 use crate::units::Seconds;
 use crate::workload::{Input, Phase, Request, Setting, Workload};
 
@@ -32,8 +30,7 @@ pub struct Planning<'a> {
 /// What a run does about faults, and what it keeps of its course.
 pub struct RunOptions<'a> {
     pub checkpoints: Option<Keeping>,
-    /// Whether Ctrl-C and SIGTERM end the run in good order.
-    pub listens: bool,
+    pub monitor: Monitor,
     /// The silence that a card is allowed beyond what its estimate gives it.
     pub timeout: Seconds,
     pub open: &'a Opener<'a>,
@@ -49,7 +46,7 @@ impl Default for RunOptions<'_> {
     fn default() -> Self {
         Self {
             checkpoints: None,
-            listens: false,
+            monitor: Monitor::default(),
             timeout: USUAL_TIMEOUT,
             open: &open::open_device,
             traced: false,
@@ -59,27 +56,17 @@ impl Default for RunOptions<'_> {
     }
 }
 
-/// Writes the result's files to `folder`. `started` is when the user began to wait.
-pub fn run(
-    request: &Request,
-    source: Arc<dyn Source>,
-    planning: Planning,
-    folder: &Path,
-    started: Instant,
-) -> Result<RunSummary> {
-    run_with(RunOptions::default(), request, source, planning, folder, started)
-}
-
+/// `started` is when the user began to wait.
 pub fn run_with(
     run_options: RunOptions,
     request: &Request,
     source: Arc<dyn Source>,
     planning: Planning,
-    folder: &Path,
+    sink: &Sink,
     started: Instant,
 ) -> Result<RunSummary> {
     let Planning { platform, strategy, saved } = planning;
-    let RunOptions { checkpoints, listens, timeout, open, traced, released_defaults, mut publish_interim } =
+    let RunOptions { checkpoints, monitor, timeout, open, traced, released_defaults, mut publish_interim } =
         run_options;
     open::check_runnable(&platform)?;
     let ranks = platform.ranks.clone();
@@ -87,10 +74,10 @@ pub fn run_with(
 
     let opening = Opening::start(platform.clone());
     let prepare = || {
-        let (mut workload, identity) = start(request, &source, folder, &ranks)?;
+        let (mut workload, identity) = start(request, &source, sink, &ranks, &monitor)?;
         let identity = Identity { released_defaults, ..identity };
         let surveying = Some(stopwatch.end_reading());
-        let _task = progress::start("planning", Amount::Unknown);
+        let _task = monitor.start(Activity::Planning, Amount::Unknown);
         let (shape, forecast) = (source.shape(), workload.forecast()?);
         let input =
             if shape.rows == 0 { Input::Shape(Shape { rows: 1, ..shape }) } else { Input::Rows(source.clone()) };
@@ -111,6 +98,7 @@ pub fn run_with(
     let devices = plan.platform.local_members().map(|index| Ok((index, open(&plan, index, cards[index].take())?)));
     let workers = DeviceWorkers::start(devices.collect::<Result<_>>()?)?;
     let mut executor = Executor::new(&plan, workers, main_results, strategy, timeout);
+    executor.monitor = monitor.clone();
     executor.may_stop = !workload.ends_when_stopped();
     executor.record.timeline = traced.then(|| Timeline::new(started));
     for (name, took) in stopwatch.end_opening() {
@@ -119,10 +107,7 @@ pub fn run_with(
 
     let work = plan.sweeps.iter().map(|sweep| sweep.pass_nanoseconds() * sweep.times as f64).sum::<f64>() as u64;
     let is_endless = request.takes_streams() && source.origin().is_some_and(|origin| origin.piped);
-    let task = progress::start("starting", if is_endless { Amount::Unknown } else { Amount::AtMost(work) });
-    if listens {
-        stop::listen();
-    }
+    let task = monitor.start(Activity::Running, if is_endless { Amount::Unknown } else { Amount::AtMost(work) });
     let summarise = |workload: &dyn Workload, executor: &Executor, keeper: &Keeper, stopwatch: &Stopwatch| {
         let (record, result) = (&executor.record, workload.summary());
         let (mut planned, pass_seconds) = with_measurements(summary.clone(), &plan, &executor.shares.sweeps[0], record);
@@ -151,11 +136,11 @@ pub fn run_with(
     while let Some(phase) = workload.phase() {
         let (name, is_iteration): (&str, _) = (phase.into(), phase == Phase::Iterating);
         match is_iteration {
-            true => progress::describe(format_args!("iteration {}", stopwatch.iterations + 1)),
-            false => progress::describe(name),
+            true => monitor.step(format_args!("iteration {}", stopwatch.iterations + 1)),
+            false => monitor.step(name),
         }
-        workload.step(&mut executor).map_err(|error| keeper.cut_short(&*workload, folder, error))?;
-        keeper.after_step(&*workload)?;
+        workload.step(&mut executor).map_err(|error| keeper.cut_short(&*workload, sink, error))?;
+        keeper.after_step(&*workload, &monitor)?;
         if let Some(publish) = publish_interim.as_mut().filter(|_| workload.has_interim_result()) {
             publish(summarise(&*workload, &executor, &keeper, &stopwatch))?;
         }
@@ -174,16 +159,17 @@ pub fn run_with(
 pub fn start(
     request: &Request,
     source: &Arc<dyn Source>,
-    folder: &Path,
+    sink: &Sink,
     ranks: &Ranks,
+    monitor: &Monitor,
 ) -> Result<(Box<dyn Workload>, Identity)> {
     if request.takes_streams() {
         ranks.refuse_several(&request.to_string())?;
     }
-    let _task = progress::start("checking the rows", Amount::Bytes(source.shape().bytes()));
+    let _task = monitor.start(Activity::Checking, Amount::Bytes(source.shape().bytes()));
     let sampled = Identity::of(request, &**source)?;
     sampled.check_common(ranks)?;
-    let setting = Setting::new(folder, ranks.clone());
+    let setting = Setting::new(sink.clone(), ranks.clone(), monitor.clone());
     let workload = request.start(source.clone(), &setting)?;
     if !workload.spans_ranks() {
         ranks.refuse_several(&request.to_string())?;

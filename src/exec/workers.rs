@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::device::{Device, Outcome, Watch};
 use crate::error::{Error, Result};
-use crate::stop;
+use crate::monitor::{CancelToken, LOOK_EVERY};
 use crate::units::Seconds;
 
 /// Waking a sleeping thread costs a tenth of a short pass, so a worker polls this long before it sleeps.
@@ -57,19 +57,20 @@ impl DeviceWorkers {
     }
 
     /// The next device to finish, fail or pass its deadline; none once all have. It polls for a while before it
-    /// sleeps, and gives up if it `may_stop` and is asked to.
-    pub fn next(&mut self, mut polling: Duration, may_stop: bool) -> Result<Option<(usize, Reply)>> {
-        while !(may_stop && stop::is_requested()) {
+    /// sleeps, and gives up once `cancel` is set.
+    pub fn next(&mut self, mut polling: Duration, cancel: Option<&CancelToken>) -> Result<Option<(usize, Reply)>> {
+        loop {
+            cancel.map_or(Ok(()), CancelToken::check)?;
             if self.awaited.is_empty() {
                 return Ok(None);
             }
             let polled = poll(&self.replies, std::mem::take(&mut polling));
-            let (device, reply) = match polled.map_or_else(|| self.replies.recv_timeout(stop::LOOK_EVERY), Ok) {
+            let (device, reply) = match polled.map_or_else(|| self.replies.recv_timeout(LOOK_EVERY), Ok) {
                 Ok(answer) => answer,
                 Err(RecvTimeoutError::Disconnected) => return Err(Error::failure("every device's thread has ended")),
                 Err(RecvTimeoutError::Timeout) => {
                     let mut awaited = self.awaited.iter();
-                    let late = awaited.find(|(_, (watch, deadline))| watch.expires(stop::LOOK_EVERY, *deadline));
+                    let late = awaited.find(|(_, (watch, deadline))| watch.expires(LOOK_EVERY, *deadline));
                     let Some((device, (_, deadline))) = late else { continue };
                     self.has_hung = true;
                     (*device, Err(Fault::Hung(Seconds(deadline.as_secs_f64()))))
@@ -83,7 +84,6 @@ impl DeviceWorkers {
                 return Ok(Some((device, reply)));
             }
         }
-        Err(Error::failure("stopped by a signal"))
     }
 }
 

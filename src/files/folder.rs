@@ -12,6 +12,7 @@ use super::place::Place;
 use super::record::FileRecord;
 use super::state::{NextState, StateFile};
 use crate::error::{Error, Result};
+use crate::monitor::Monitor;
 use crate::store::Format;
 
 pub const WORK: &str = ".warpplan";
@@ -35,7 +36,7 @@ pub struct ResultFolder {
 
 impl ResultFolder {
     /// Takes the folder for this process, and tidies up after any that died in it.
-    pub(super) fn take(path: &Path) -> Result<Self> {
+    pub(super) fn take(path: &Path, monitor: &Monitor) -> Result<Self> {
         let (place, unwritable) = (Place::of(path), |cause| Error::writing(path, cause));
         if place.found.as_ref().is_some_and(|found| !found.is_dir()) {
             return Err(Error::input(format!("--out {} is a file, not a folder", path.display())));
@@ -44,7 +45,7 @@ impl ResultFolder {
             return Err(Error::input(format!("{} is a link; remove it", path.join(WORK).display())));
         }
         let made = place.path.ancestors().take_while(|folder| !folder.exists()).count();
-        let lock = Lock::take(&place.path.join(WORK).join(LOCK)).map_err(unwritable)?;
+        let lock = Lock::take(&place.path.join(WORK).join(LOCK), monitor).map_err(unwritable)?;
         let lock = lock.ok_or_else(|| Error::input(format!("another run is using --out {}", path.display())))?;
         let folder = Self { path: path.to_owned(), owned: Vec::new(), made, lock: Some(lock) };
         draft::remove_if_present(&folder.decoded()).map_err(unwritable)?;
@@ -189,7 +190,7 @@ mod tests {
         fill(out.path(), &["moved"], "new");
         fill(out.path(), &["waiting"], "old");
         fill(&out.path().join(WORK).join(WHOLE), &["absent.obsolete", "waiting", REPORT, "../checkpoint"], "new");
-        drop(ResultFolder::take(out.path()).unwrap());
+        drop(ResultFolder::take(out.path(), &Monitor::default()).unwrap());
         assert_eq!(contents(out.path()), all(&[REPORT, "moved", "waiting"], "new"));
         assert!(!out.path().join(WORK).exists());
     }
@@ -197,7 +198,10 @@ mod tests {
     /// Leaves what a run leaves that dies just before or after it renames its state.
     fn die_while_publishing(out: &Path, state: &Path, commits: bool) {
         fill(out, &[REPORT, "dropped", "labels"], "old");
-        let (mut folder, state) = (ResultFolder::take(out).unwrap(), StateFile::take(state).unwrap());
+        let (mut folder, state) = (
+            ResultFolder::take(out, &Monitor::default()).unwrap(),
+            StateFile::take(state, &Monitor::default()).unwrap(),
+        );
         folder.owned = [REPORT, "dropped", "labels"].map(|name| FileRecord::of(out, name).unwrap()).into();
         fill(&folder.staging(), &[REPORT, "labels"], "new");
         let (draft, receipt) =
@@ -219,7 +223,7 @@ mod tests {
             fs::write(&state, "monday").unwrap();
             die_while_publishing(&out, &state, commits);
             fs::write(&state, fs::read_to_string(&state).unwrap() + " wednesday").unwrap();
-            drop(ResultFolder::take(&out).unwrap());
+            drop(ResultFolder::take(&out, &Monitor::default()).unwrap());
             let expected =
                 if commits { all(&[REPORT, "labels"], "new") } else { all(&[REPORT, "dropped", "labels"], "old") };
             assert_eq!(contents(&out), expected);
@@ -232,9 +236,12 @@ mod tests {
         let out = root.path().join("out");
         die_while_publishing(&out, &root.path().join("state"), true);
         fill(&out, &["labels", "dropped"], "mine");
-        assert!(ResultFolder::take(&out).is_err_and(|error| error.to_string().contains("labels has appeared")));
+        assert!(
+            ResultFolder::take(&out, &Monitor::default())
+                .is_err_and(|error| error.to_string().contains("labels has appeared"))
+        );
         fs::rename(out.join("labels"), out.join("saved")).unwrap();
-        drop(ResultFolder::take(&out).unwrap());
+        drop(ResultFolder::take(&out, &Monitor::default()).unwrap());
         let texts = Vec::from_iter(contents(&out).into_iter().map(|(_, text)| text));
         assert_eq!(texts, ["new", "mine", "new", "mine"]);
     }

@@ -8,6 +8,7 @@ use super::place::Place;
 use super::state::StateFile;
 use crate::data;
 use crate::error::{Error, Result};
+use crate::monitor::Monitor;
 
 /// Declare every read before the first write.
 #[derive(Default)]
@@ -55,15 +56,15 @@ impl Footprint {
     }
 
     /// Declares a state before its folder, which may be `--out`, has been made.
-    pub fn state(&mut self, path: &Path) -> Result<impl FnOnce() -> Result<StateFile> + use<>> {
+    pub fn state(&mut self, path: &Path) -> Result<impl FnOnce(&Monitor) -> Result<StateFile> + use<>> {
         let path = path.to_owned();
-        self.write("--state", &path).map(|()| move || StateFile::take(&path))
+        self.write("--state", &path).map(|()| move |monitor: &Monitor| StateFile::take(&path, monitor))
     }
 
     /// `files` are those that the run is sure to write.
-    pub fn result_folder(&mut self, path: &Path, files: &[String]) -> Result<ResultFolder> {
+    pub fn result_folder(&mut self, path: &Path, files: &[String], monitor: &Monitor) -> Result<ResultFolder> {
         files.iter().map(String::as_str).chain([WORK]).try_for_each(|name| self.result_file(path, name))?;
-        ResultFolder::take(path)
+        ResultFolder::take(path, monitor)
     }
 
     /// Declares all that publishing `files` there will write or remove.

@@ -6,7 +6,8 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::{progress, store};
+use crate::monitor::Monitor;
+use crate::store;
 
 /// A process that was killed holds its locks until it has let go of its memory and its cards.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -19,7 +20,7 @@ pub struct Lock {
 
 impl Lock {
     /// None if another process has it. The folder is made if need be, since the last holder may have removed it.
-    pub fn take(path: &Path) -> io::Result<Option<Self>> {
+    pub fn take(path: &Path, monitor: &Monitor) -> io::Result<Option<Self>> {
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
             fs::create_dir_all(store::folder_of(path))?;
@@ -36,7 +37,7 @@ impl Lock {
                 }
                 // Some cluster file systems are mounted without locks.
                 Err(TryLockError::Error(cause)) => {
-                    progress::warn(format_args!("cannot lock {}: {cause}; start no other run there", path.display()));
+                    monitor.warn(format_args!("cannot lock {}: {cause}; start no other run there", path.display()));
                 }
             }
             return Ok(Some(Self { path: path.to_owned(), _file: file }));

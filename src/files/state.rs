@@ -11,6 +11,7 @@ use super::lock::Lock;
 use super::place::Place;
 use super::record::FileRecord;
 use crate::error::{Error, Result};
+use crate::monitor::Monitor;
 use crate::store::folder_of;
 
 pub struct StateFile {
@@ -35,13 +36,13 @@ pub struct Receipt {
 }
 
 impl StateFile {
-    pub(super) fn take(name: &Path) -> Result<Self> {
+    pub(super) fn take(name: &Path, monitor: &Monitor) -> Result<Self> {
         let (place, unwritable) = (Place::of(name), |cause| Error::writing(name, cause));
         if place.found.as_ref().is_some_and(|found| !found.is_file()) {
             return Err(Error::input(format!("--state {} is not a regular file", name.display())));
         }
         draft::check_writable(&place).map_err(unwritable)?;
-        let lock = Lock::take(&place.path.with_file_name(companion(&place, "lock"))).map_err(unwritable)?;
+        let lock = Lock::take(&place.path.with_file_name(companion(&place, "lock")), monitor).map_err(unwritable)?;
         let _lock = lock.ok_or_else(|| Error::input(format!("another run is using --state {}", name.display())))?;
         draft::remove_if_present(&place.path.with_file_name(companion(&place, "next"))).map_err(unwritable)?;
         Ok(Self { name: name.to_owned(), known: record(name), _lock })

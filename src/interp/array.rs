@@ -32,7 +32,7 @@ impl<T: Zeroable> Array<T> {
     pub fn zeroed(len: usize, room: &Arc<Room>) -> Result<Self> {
         const { assert!(align_of::<T>() <= align_of::<u64>()) };
         let too_large = || {
-            Error::failure(format!(
+            Error::out_of_memory(format!(
                 "this machine has no room for {}",
                 Bytes((len as u64).saturating_mul(size_of::<T>() as u64))
             ))

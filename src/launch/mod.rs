@@ -50,9 +50,9 @@ impl Kernel {
 
     /// Adds this kernel's name to a fault that the interpreter found.
     pub fn faulted(&self, error: Error) -> Error {
-        match error {
-            Error::Input(_) => error.at(format!("the kernel `{}` faulted", crate::ptx::plain_name(&self.name))),
-            Error::Failure(_) => error,
+        match error.is_bad_input() {
+            true => error.at(format!("the kernel `{}` faulted", crate::ptx::plain_name(&self.name))),
+            false => error,
         }
     }
 }

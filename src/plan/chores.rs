@@ -11,6 +11,7 @@ use super::usual_host::{CORES, DECODING, HASHING, PLANNING, SURVEYING};
 use crate::data::{self, Origin, Source, Survey};
 use crate::error::Result;
 use crate::model::DeviceKind;
+use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::units::{Bytes, MIB, Seconds};
 use crate::workload::{Batches, Forecast, Input, Work};
@@ -129,7 +130,7 @@ fn time_survey(forecast: &Forecast, source: &dyn Source) -> Result<Seconds> {
     let (start, all) = (Instant::now(), surveyed_bytes(forecast, &Input::Shape(shape)));
     match forecast.passes[0].work {
         Work::Rows(_) => drop(Survey::of_first(source, rows)?),
-        Work::Batches(_) => drop(data::digest(source, rows, &Ranks::default())?),
+        Work::Batches(_) => drop(data::digest(source, rows, &Ranks::default(), &Monitor::default())?),
     }
     Ok(Seconds::since(start) * (all as f64 / (rows * shape.row_bytes()) as f64))
 }

@@ -1,5 +1,6 @@
 //! Notices a rank that has frozen. Each sends a beat to the next from a thread of its own, however busy the rest is.
 
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -10,7 +11,6 @@ use mpi::traits::{Communicator, Destination, Source};
 use parking_lot::Mutex;
 
 use crate::error::Error;
-use crate::progress;
 use crate::units::Seconds;
 
 const BEAT_EVERY: Duration = Duration::from_millis(250);
@@ -68,8 +68,8 @@ impl Drop for Heartbeat {
     }
 }
 
-/// Ends all ranks.
+/// Ends all ranks. Nothing returns to the caller, so the error is printed here.
 pub fn abort(error: &Error) -> ! {
-    progress::say(format_args!("error: {error}"));
+    let _ = writeln!(io::stderr(), "error: {error}");
     SimpleCommunicator::world().abort(error.exit_status().into())
 }

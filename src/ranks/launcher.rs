@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::Ranks;
 use crate::error::{Error, Result};
+use crate::monitor::Monitor;
 
 static WORLD: OnceLock<Ranks> = OnceLock::new();
 
@@ -13,17 +14,17 @@ pub fn world() -> Ranks {
 }
 
 /// Runs `work` as this process's part of the world.
-pub fn launch<T>(work: impl FnOnce(&Ranks) -> T) -> Result<T> {
+pub fn launch<T>(monitor: &Monitor, work: impl FnOnce(&Ranks) -> T) -> Result<T> {
     let number = |name: &str| std::env::var(name).ok()?.parse().ok();
     match launched(number, || number("SLURM_TASK_PID").is_some_and(is_task_of_a_step)) {
         None => Ok(work(&world())),
-        Some(least) => among(least, work),
+        Some(least) => among(least, monitor, work),
     }
 }
 
 #[cfg(feature = "mpi")]
-fn among<T>(least: u64, work: impl FnOnce(&Ranks) -> T) -> Result<T> {
-    let (_session, transport) = super::mpi::start()?;
+fn among<T>(least: u64, monitor: &Monitor, work: impl FnOnce(&Ranks) -> T) -> Result<T> {
+    let (_session, transport) = super::mpi::start(monitor)?;
     let ranks = WORLD.get_or_init(|| Ranks::over(transport));
     if ranks.count() == 1 && least > 1 {
         return Err(Error::input(format!(
@@ -35,7 +36,7 @@ fn among<T>(least: u64, work: impl FnOnce(&Ranks) -> T) -> Result<T> {
 
 /// A first rank that cannot know of others does the whole job, and they refuse it.
 #[cfg(not(feature = "mpi"))]
-fn among<T>(least: u64, work: impl FnOnce(&Ranks) -> T) -> Result<T> {
+fn among<T>(least: u64, _: &Monitor, work: impl FnOnce(&Ranks) -> T) -> Result<T> {
     if least == 1 {
         return Ok(work(&world()));
     }

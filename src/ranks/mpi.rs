@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 use super::heartbeat::{Heartbeat, abort};
 use super::{Transport, USUAL_TIMEOUT};
 use crate::error::{Error, Result};
+use crate::monitor::Monitor;
 use crate::packed::Packed;
-use crate::progress;
 use crate::units::Seconds;
 
 /// How long a rank that has failed waits for the others to hear of it, before it has them killed.
@@ -47,13 +47,13 @@ pub struct World {
     timeout: Arc<Mutex<Seconds>>,
 }
 
-pub fn start() -> Result<(Session, World)> {
+pub fn start(monitor: &Monitor) -> Result<(Session, World)> {
     let started = mpi::initialize_with_threading(Threading::Multiple);
     let (universe, threading) = started.ok_or_else(|| Error::failure("MPI was started twice"))?;
     let (index, count) = (universe.world().rank() as usize, universe.world().size() as usize);
     let (timeout, has_threads) = (Arc::new(Mutex::new(USUAL_TIMEOUT)), threading == Threading::Multiple);
     if !has_threads && index == 0 {
-        progress::warn("this MPI allows no second thread, so a rank that freezes will not be noticed");
+        monitor.warn("this MPI allows no second thread, so a rank that freezes will not be noticed");
     }
     let _heartbeat = (has_threads && count > 1).then(|| Heartbeat::start(timeout.clone()));
     Ok((Session { _heartbeat, _universe: universe }, World { index, count, timeout }))

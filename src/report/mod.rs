@@ -10,10 +10,12 @@ pub mod html;
 mod plan;
 mod rent;
 mod run;
+mod terminal;
 pub mod trace;
 
 pub use calibrate::CalibrationReport;
 pub use run::Ran;
+pub use terminal::Terminal;
 
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Collect, Setting};
-use crate::data::{LABELS, NpyWriter};
+use crate::data::{ArrayWriter, LABELS};
 use crate::error::Result;
 use crate::launch::Scalar;
 
@@ -12,7 +12,7 @@ pub const LABEL_BYTES: u64 = size_of::<i32>() as u64;
 /// Writes a stage's first output.
 #[derive(Clone)]
 pub struct LabelFile {
-    pub file: Arc<NpyWriter>,
+    pub file: Arc<ArrayWriter>,
     /// Where the stage's rows begin in the file.
     pub first_row: u64,
     /// What to write for each label, where that is not the label itself.

@@ -78,7 +78,7 @@ pub trait Workload {
         false
     }
 
-    /// Whether it watches [`crate::stop`] itself and then ends with a result, as one on an endless stream must.
+    /// Whether it watches the cancel token itself and then ends with a result, as one on an endless stream must.
     /// Any other is cut off in the middle of a pass.
     fn ends_when_stopped(&self) -> bool {
         false

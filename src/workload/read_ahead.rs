@@ -48,7 +48,7 @@ impl Source for Lengthened {
         if !early.is_empty() {
             self.head.read(early, before)?;
         }
-        self.more.read_at(rows.start.saturating_sub(seam) * self.shape.row_bytes(), after).map_err(Error::failure)
+        self.more.read_at(rows.start.saturating_sub(seam) * self.shape.row_bytes(), after).map_err(Error::disk)
     }
 
     fn origin(&self) -> Option<&Origin> {

@@ -5,10 +5,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{Gather, Setting};
-use crate::data::{NpyWriter, Shape};
+use crate::data::{ArrayWriter, Shape};
 use crate::error::Result;
 
-pub struct RowFiles(Vec<(NpyWriter, Shape)>);
+pub struct RowFiles(Vec<(ArrayWriter, Shape)>);
 
 impl RowFiles {
     /// Each file has a name, a shape, and whether it has two axes even if there is one column.

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::lines::{self, Listing};
 use super::prepare::Prepared;
-use crate::cli::fleet;
 use crate::device::cuda::{Card, Context};
 use crate::device::trial::Trial;
 use crate::error::{Error, Result};
+use crate::fleet::Catalogue;
 use crate::model::{DeviceKind, DeviceSpec, GpuModel};
 use crate::ptx::plain_name;
 use crate::report::estimate::Estimated;
@@ -34,12 +34,12 @@ pub struct Device {
 }
 
 impl Inquiry {
-    pub fn device(&self, spec: &DeviceSpec) -> Result<Device> {
-        self.find(spec).map_err(|error| error.at(spec))
+    pub fn device(&self, spec: &DeviceSpec, catalogue: &Catalogue) -> Result<Device> {
+        self.find(spec, catalogue).map_err(|error| error.at(spec))
     }
 
-    fn find(&self, spec: &DeviceSpec) -> Result<Device> {
-        let model = fleet::gpu_model(spec)?;
+    fn find(&self, spec: &DeviceSpec, catalogue: &Catalogue) -> Result<Device> {
+        let model = catalogue.gpu_model(spec)?;
         let card = match spec.kind {
             DeviceKind::Gpu(index) => Some(Card::at(index)?),
             DeviceKind::Emulated(_) if self.measure => {

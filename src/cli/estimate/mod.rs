@@ -18,10 +18,11 @@ pub use workload::of_workload;
 
 use super::input::{DATA_HELP, ShapeFlags};
 use super::page::PageFlag;
+use super::reads;
 use super::workload::WorkloadFlags;
-use super::{fleet, reads};
 use crate::error::{Error, Result};
 use crate::files::Footprint;
+use crate::fleet::{self, Catalogue};
 use crate::model::{DeviceKind, DeviceSpec};
 use crate::report::estimate::{KernelEstimates, Row};
 use crate::report::estimates::Estimates;
@@ -65,7 +66,7 @@ pub struct Args {
     workload: WorkloadFlags,
 }
 
-pub fn run(args: &Args) -> Result<Estimates> {
+pub fn run(args: &Args, catalogue: &Catalogue) -> Result<Estimates> {
     let Some(name) = args.file.to_str().filter(|name| Request::names().contains(name) || job::is_job(name)) else {
         if args.data.is_some() || args.shape != ShapeFlags::default() || args.workload != WorkloadFlags::default() {
             return Err(Error::input(format!(
@@ -77,16 +78,17 @@ pub fn run(args: &Args) -> Result<Estimates> {
         }
         let variants = args.variants()?;
         let footprint = reads_of_kernel(args, &variants)?;
-        return args.pictured(footprint, || Ok(Estimates { cards: of_kernel(args, &variants)?, cpus: Vec::new() }));
+        return args
+            .pictured(footprint, || Ok(Estimates { cards: of_kernel(args, &variants, catalogue)?, cpus: Vec::new() }));
     };
     if args.launch != LaunchFlags::default() || !args.variants.is_empty() {
         return Err(Error::input(format!("{name} chooses its own launches, so the flags of a launch do not apply")));
     }
-    let devices = if args.devices.is_empty() { fleet::cards_or_cpu() } else { args.devices.clone() };
+    let devices = if args.devices.is_empty() { fleet::cards_or_cpu(&catalogue.monitor) } else { args.devices.clone() };
     let request = args.workload.request(name)?;
     args.pictured(args.shape.footprint(&request, args.data.as_deref())?, || {
-        let (request, input) = args.shape.open(request, args.data.as_deref(), None)?;
-        of_workload(&request, &input, &devices, &args.inquiry)
+        let (request, input) = args.shape.open(request, args.data.as_deref(), None, &catalogue.monitor)?;
+        of_workload(&request, &input, &devices, &args.inquiry, catalogue)
     })
 }
 
@@ -99,10 +101,10 @@ fn reads_of_kernel(args: &Args, variants: &[Variant]) -> Result<Footprint> {
     Ok(footprint)
 }
 
-fn of_kernel(args: &Args, variants: &[Variant]) -> Result<KernelEstimates> {
+fn of_kernel(args: &Args, variants: &[Variant], catalogue: &Catalogue) -> Result<KernelEstimates> {
     let mut file = KernelFile::open(&args.file)?;
     let (mut estimates, mut endless) = (Vec::new(), HashMap::new());
-    for device in args.devices()? {
+    for device in args.devices(catalogue)? {
         let mut rows = Vec::new();
         for (variant, flags) in variants {
             let outcome = file.prepare(flags, &device.model, device.card).and_then(|prepared| {
@@ -112,7 +114,8 @@ fn of_kernel(args: &Args, variants: &[Variant]) -> Result<KernelEstimates> {
                     return Err(Error::clone(error));
                 }
                 let outcome = args.inquiry.estimate(args.noting_default(prepared, &device), &device, &args.file);
-                if let Err(error @ Error::Input(_)) = &outcome
+                if let Err(error) = &outcome
+                    && error.is_bad_input()
                     && started.elapsed() > SLOW_REFUSAL
                 {
                     endless.insert(key, error.clone());
@@ -172,11 +175,12 @@ impl Args {
         prepared
     }
 
-    fn devices(&self) -> Result<Vec<Device>> {
-        let mut specs = if self.devices.is_empty() { fleet::cards_found() } else { self.devices.clone() };
+    fn devices(&self, catalogue: &Catalogue) -> Result<Vec<Device>> {
+        let mut specs =
+            if self.devices.is_empty() { fleet::cards_found(&catalogue.monitor) } else { self.devices.clone() };
         if specs.is_empty() {
             specs.push(DeviceSpec::new(DeviceKind::Model(DEFAULT_MODEL.to_owned())));
         }
-        specs.iter().map(|spec| self.inquiry.device(spec)).collect()
+        specs.iter().map(|spec| self.inquiry.device(spec, catalogue)).collect()
     }
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::inquiry::{Device, Inquiry};
 use super::prepare::Prepared;
-use crate::cli::fleet;
 use crate::error::{Error, Result};
+use crate::fleet::{self, Catalogue};
 use crate::model::{DeviceKind, DeviceSpec};
 use crate::plan::{Hardware, Residence, SampleLaunch, price_cpu, typical_batch};
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
@@ -13,7 +13,13 @@ use crate::report::estimates::{CpuEstimate, Estimates};
 use crate::units::{Bytes, Seconds};
 use crate::workload::{Allowance, ExpectedPass, Input, Request, Work};
 
-pub fn of_workload(request: &Request, input: &Input, devices: &[DeviceSpec], inquiry: &Inquiry) -> Result<Estimates> {
+pub fn of_workload(
+    request: &Request,
+    input: &Input,
+    devices: &[DeviceSpec],
+    inquiry: &Inquiry,
+    catalogue: &Catalogue,
+) -> Result<Estimates> {
     let pass = &request.forecast(input)?.passes[0];
     let mut cpus = Vec::new();
     for (place, spec) in devices.iter().enumerate().filter(|(_, spec)| spec.kind == DeviceKind::Cpu) {
@@ -29,13 +35,19 @@ pub fn of_workload(request: &Request, input: &Input, devices: &[DeviceSpec], inq
         ));
     }
     let cards = devices.iter().filter(|spec| spec.kind != DeviceKind::Cpu);
-    let rows = cards.map(|spec| on_card(pass, input, spec, inquiry)).collect::<Result<Vec<_>>>()?;
+    let rows = cards.map(|spec| on_card(pass, input, spec, inquiry, catalogue)).collect::<Result<Vec<_>>>()?;
     Ok(Estimates { cards: KernelEstimates { estimates: rows.into_iter().flatten().collect() }, cpus })
 }
 
-fn on_card(pass: &ExpectedPass, input: &Input, spec: &DeviceSpec, inquiry: &Inquiry) -> Result<Option<Row>> {
-    let device = inquiry.device(spec)?;
-    let Hardware::Gpu { memory, .. } = fleet::hardware(spec, 0)? else { return Ok(None) };
+fn on_card(
+    pass: &ExpectedPass,
+    input: &Input,
+    spec: &DeviceSpec,
+    inquiry: &Inquiry,
+    catalogue: &Catalogue,
+) -> Result<Option<Row>> {
+    let device = inquiry.device(spec, catalogue)?;
+    let Hardware::Gpu { memory, .. } = catalogue.hardware(spec, 0)? else { return Ok(None) };
     let mut assumptions = vec![match input {
         Input::Rows(source) => format!("the rows are like a sample of {}, and are on the card", source.name()),
         Input::Shape(_) => "the rows are noise, and are on the card".to_owned(),

@@ -14,12 +14,12 @@ use crate::data::stored::{Spooler, Stored};
 use crate::data::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
-use crate::progress;
 
 pub fn read(file: Stored, choose: impl Fn(&[String]) -> Result<usize>, reading: Reading) -> Result<(Stored, Extent)> {
+    let monitor = reading.monitor.clone();
     let storage = RangeRequestStorage::new(file.len(), move |offset, len| {
         let mut bytes = vec![0; len.min(file.len() as usize)];
-        progress::advance(len as u64);
+        monitor.proceed(len as u64).map_err(std::io::Error::other)?;
         Ok(file.read_at(offset, &mut bytes).map(|()| bytes).map_err(std::io::Error::other)?)
     });
     let options = OpenOptions::default().with_chunk_cache_bytes(0);

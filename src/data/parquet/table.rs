@@ -10,7 +10,7 @@ use crate::data::spool::{Piece, Room, Spool};
 use crate::data::stored::unreadable;
 use crate::data::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::progress;
+use crate::monitor::Monitor;
 use crate::units::KIB;
 
 const BATCH_VALUES: usize = 1 << 17;
@@ -30,6 +30,7 @@ pub struct Table<'a> {
     pub id: Option<usize>,
     pub conversion: Conversion,
     pub room: &'a Room,
+    pub monitor: &'a Monitor,
 }
 
 /// A row group.
@@ -129,7 +130,7 @@ impl Table<'_> {
             }
             rows.push(keep(batch)?);
             let file_bytes = self.file.metadata.row_group(group.index).compressed_size();
-            progress::advance((file_bytes as f64 * share * count as f64) as u64);
+            self.monitor.proceed((file_bytes as f64 * share * count as f64) as u64)?;
         }
         Ok(rows)
     }

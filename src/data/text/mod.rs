@@ -26,7 +26,7 @@ use super::spool::Spool;
 use super::stream::{Batch, Batches};
 use super::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::progress;
+use crate::monitor::Monitor;
 use chunks::{Chunk, Chunks};
 use parser::{Parsed, Parser};
 use skipped::Skipped;
@@ -65,7 +65,8 @@ pub fn stream(inflow: Inflow, reading: Reading) -> Result<(Box<dyn Batches>, Con
     let mut first = chunks.sample(1)?;
     let (parser, contents) =
         fitting::parser_for(&mut first, reading)?.ok_or_else(|| Error::input("it holds no rows"))?;
-    Ok((Box::new(TextStream { first: Some(first), chunks, parser, skipped: Skipped::default() }), contents))
+    let (skipped, monitor) = (Skipped::default(), reading.monitor.clone());
+    Ok((Box::new(TextStream { first: Some(first), chunks, parser, skipped, monitor }), contents))
 }
 
 struct TextStream {
@@ -73,6 +74,7 @@ struct TextStream {
     chunks: Chunks,
     parser: Parser,
     skipped: Skipped,
+    monitor: Monitor,
 }
 
 impl Batches for TextStream {
@@ -82,7 +84,10 @@ impl Batches for TextStream {
 
     fn next(&mut self) -> Result<Option<Batch>> {
         let Some(chunk) = self.first.take().map_or_else(|| self.chunks.next(1), |first| Ok(Some(first)))? else {
-            std::mem::take(&mut self.skipped).notes(self.parser.last_line)?.iter().for_each(progress::warn);
+            std::mem::take(&mut self.skipped)
+                .notes(self.parser.last_line)?
+                .iter()
+                .for_each(|note| self.monitor.warn(note));
             return Ok(None);
         };
         let Parsed { batch, skipped, .. } = self.parser.parse(&chunk)?;

@@ -214,7 +214,7 @@ fn a_stream_gives_exact_blocks_however_it_arrives() {
     for step in [1, 7, 300] {
         let (options, inflow) = (options("--id-column 2"), Inflow::new(Trickle(io::Cursor::new(text.clone()), step)));
         let room = Room::new(Bytes(0), None).unwrap().into();
-        let reader = Reader { options, room, streams: true, form: Form::Floats, sharing: None };
+        let reader = Reader { options, room, streams: true, ..Reader::of(Form::Floats, None).unwrap() };
         let (batches, contents) = super::stream(inflow, reader.reading()).unwrap();
         let first = crate::data::stream::start("text".into(), batches, contents, &reader).unwrap();
         let (mut values, mut rest) = (Table::read(&first).unwrap().to_matrix().values, first.continuation().unwrap());

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Trial;
-use crate::data::{NpyWriter, Shape, Table};
+use crate::data::{ArrayWriter, Shape, Table};
 use crate::launch::Scalar::{self, *};
 use crate::random::Draws;
 use crate::workload::{Request, sort};
@@ -67,7 +67,7 @@ impl Case {
         let request = |folder: &Path| {
             let save = |((element, dims), bytes): ((Scalar, usize), Vec<u8>)| {
                 let path = folder.join("values.npy");
-                NpyWriter::create(&path, element, &[shape.rows, dims as u64]).unwrap().write(0, &bytes).unwrap();
+                ArrayWriter::create(&path, element, &[shape.rows, dims as u64]).unwrap().write(0, &bytes).unwrap();
                 path
             };
             Request::Sort(sort::Options { values: self.values.zip(values).map(save), descending: self.descending })

@@ -56,7 +56,7 @@ impl Found {
     fn get() -> Result<&'static Self> {
         FOUND.as_ref().map_err(|none| {
             let cause = match none {
-                NoCards::Absent(cause) => Error::failure(cause),
+                NoCards::Absent(cause) => Error::device(cause),
                 NoCards::Broken(error) => error.clone(),
             };
             cause.followed_by("use `--device cpu`, or `sim:h100` to emulate a card")
@@ -97,7 +97,7 @@ impl Card {
             return Ok(());
         }
         let [has, needs] = [self.compute_capability, OLDEST_CARD].map(|(major, minor)| format!("{major}.{minor}"));
-        Err(Error::failure(format!("the card has compute capability {has}, and {needs} is needed")))
+        Err(Error::device(format!("the card has compute capability {has}, and {needs} is needed")))
     }
 
     pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {

@@ -37,10 +37,10 @@ impl Context {
         // SAFETY: the handle came from the driver, and `Drop` releases the context once.
         let context = match unsafe { result::primary_ctx::retain(card.handle) } {
             Err(DriverError(sys::CUresult::CUDA_ERROR_DEVICE_UNAVAILABLE)) => {
-                return Err(Error::failure("the card is in exclusive mode, and another process has it"));
+                return Err(Error::device("the card is in exclusive mode, and another process has it"));
             }
             Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
-                return Err(Error::failure("the card has too little free memory to be opened"));
+                return Err(Error::out_of_memory("the card has too little free memory to be opened"));
             }
             opened => opened.doing("opening the card")?,
         };

@@ -73,5 +73,5 @@ fn why_not_loaded() -> NoCards {
 }
 
 fn broken(cause: impl fmt::Display) -> NoCards {
-    NoCards::Broken(Error::failure(cause))
+    NoCards::Broken(Error::device(cause))
 }

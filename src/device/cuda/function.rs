@@ -82,6 +82,6 @@ fn load_module(context: &Context, ptx: &str) -> Result<sys::CUmodule> {
     });
     loaded.map(|()| module).map_err(|error| {
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        Error::failure(format!("{error}\n{log}").trim_end())
+        Error::device(format!("{error}\n{log}").trim_end())
     })
 }

@@ -56,7 +56,7 @@ impl PinnedMemory {
     pub fn new(context: &Context, len: usize) -> Result<Self> {
         let doing = format!("pinning {} of host memory", Bytes(len as u64));
         let pages = MmapMut::map_anon(len.next_multiple_of(HUGE_PAGE).max(1));
-        let mut pages = pages.map_err(|cause| Error::failure(cause).at(&doing))?;
+        let mut pages = pages.map_err(|cause| Error::out_of_memory(cause).at(&doing))?;
         // Where the system has none, small pages do as well.
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);

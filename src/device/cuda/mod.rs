@@ -40,15 +40,18 @@ impl<T> Doing<T> for Result<T, DriverError> {
                 | CUDA_ERROR_MISALIGNED_ADDRESS
                 | CUDA_ERROR_INVALID_ADDRESS_SPACE
                 | CUDA_ERROR_ASSERT
-                | CUDA_ERROR_LAUNCH_FAILED => Error::failure(format!(
+                | CUDA_ERROR_LAUNCH_FAILED => Error::device(format!(
                     "a kernel faulted: {cause} ({:?}); an emulated card, such as sim:h100, names the line",
                     error.0
                 )),
-                CUDA_ERROR_LAUNCH_TIMEOUT => Error::failure(format!(
+                CUDA_ERROR_LAUNCH_TIMEOUT => Error::device(format!(
                     "the display's watchdog stopped a kernel ({:?}); use a card that drives no display",
                     error.0
                 )),
-                status => Error::failure(format!("{what} failed: {cause} ({status:?})")),
+                status @ CUDA_ERROR_OUT_OF_MEMORY => {
+                    Error::out_of_memory(format!("{what} failed: {cause} ({status:?})"))
+                }
+                status => Error::device(format!("{what} failed: {cause} ({status:?})")),
             }
         })
     }

@@ -23,7 +23,7 @@ pub fn usable_memory(card: &Card) -> Result<Bytes> {
     card.check_generation()?;
     let mode = card.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)?;
     if mode == CUcomputemode::CU_COMPUTEMODE_PROHIBITED as u32 {
-        return Err(Error::failure("the card's compute mode is `prohibited`"));
+        return Err(Error::device("the card's compute mode is `prohibited`"));
     }
     let is_open_to_us = |status: &Status| mode == CUcomputemode::CU_COMPUTEMODE_DEFAULT as u32 || status.processes == 0;
     let free = match Status::of(card) {
@@ -32,6 +32,6 @@ pub fn usable_memory(card: &Card) -> Result<Bytes> {
     };
     match less_the_drivers(free) {
         usable if usable.0 >= LEAST_BYTES => Ok(usable),
-        _ => Err(Error::failure(format!("the card is nearly full, with {free} of {} free", card.memory))),
+        _ => Err(Error::out_of_memory(format!("the card is nearly full, with {free} of {} free", card.memory))),
     }
 }

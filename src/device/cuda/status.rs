@@ -28,7 +28,7 @@ pub struct Status {
 impl Status {
     pub fn of(card: &Card) -> Result<Self> {
         static NVML: OnceLock<Result<Nvml>> = OnceLock::new();
-        let failed = |cause| Error::failure(format!("NVML cannot describe gpu:{}: {cause}", card.index));
+        let failed = |cause| Error::device(format!("NVML cannot describe gpu:{}: {cause}", card.index));
         let nvml = NVML.get_or_init(|| Nvml::init().map_err(failed)).as_ref().map_err(Clone::clone)?;
         let device = nvml.device_by_uuid(card.uuid.as_str()).map_err(failed)?;
         // A MIG slice has its own memory and processes, and its card's slot.

@@ -59,7 +59,8 @@ impl Executor<'_> {
             let mut job = Job::new(stage.clone(), collector.clone(), placement.runs[device].clone(), recurring);
             job.claims = shared.as_mut().and_then(Iterator::next).unwrap_or(job.claims);
             let most_rows = watchdog::most_rows(&self.platform.members[device], device, planned);
-            let job = Job { traced: self.record.timeline.is_some(), most_rows, progress_per_row, held_share, ..job };
+            let (traced, monitor) = (self.record.timeline.is_some(), self.monitor.clone());
+            let job = Job { traced, monitor, most_rows, progress_per_row, held_share, ..job };
             let deadline = self.deadlines.of(device, &planned.costs.devices[device], split[device]);
             self.workers.send(device, job.watch.clone(), deadline, Box::new(move |device| run(device, &job)))?;
         }
@@ -98,11 +99,11 @@ impl Executor<'_> {
         let polling = if self.are_cards(busy) { SHORT_PASS } else { Duration::ZERO };
         let mut timeline = self.record.timeline.as_mut().filter(|_| is_shown);
         let (mut sums, mut answers) = (Sums::default(), Vec::<Answer>::new());
-        while let Some((device, reply)) = self.workers.next(polling, self.may_stop)? {
+        while let Some((device, reply)) = self.workers.next(polling, self.may_stop.then_some(&self.monitor.cancel))? {
             check()?;
             answers.push(match reply {
                 // The data or the kernel is at fault, and would be on any device.
-                Err(Fault::Failed(error @ Error::Input(_))) => return Err(error),
+                Err(Fault::Failed(error)) if error.is_bad_input() => return Err(error),
                 Err(fault) => (device, Err(fault)),
                 Ok((outcome, seconds)) => {
                     sums = sums.plus(outcome.sums);

@@ -17,6 +17,7 @@ use super::shares::Shares;
 use super::workers::DeviceWorkers;
 use crate::device::SpinWait;
 use crate::error::Result;
+use crate::monitor::Monitor;
 use crate::plan::{Plan, Platform, Strategy};
 use crate::units::{Bytes, Seconds};
 use crate::workload::{Batches, Collect, Gather, Results, Stage, Sums, Sweep};
@@ -32,8 +33,9 @@ pub struct Executor<'a> {
     /// What the pass that the plan was made for yields. One of its kind that yields less does less work.
     main_results: Results,
     passes: u64,
-    /// Whether a signal cuts a pass off.
+    /// Whether cancelling cuts a pass off.
     pub may_stop: bool,
+    pub monitor: Monitor,
     pub shares: Shares,
     pub record: Record,
 }
@@ -55,6 +57,7 @@ impl<'a> Executor<'a> {
             main_results,
             passes: 0,
             may_stop: true,
+            monitor: Monitor::default(),
             shares: Shares::new(&plan.sweeps, strategy),
             record: Record { split, peak_memory: vec![Bytes(0); devices], ..Record::default() },
         }

@@ -5,11 +5,10 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::Executor;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::exec::record::{Incident, Mishap, TimedPass};
 use crate::exec::workers::Fault;
 use crate::model::DeviceKind;
-use crate::progress;
 use crate::units::{Bytes, Seconds};
 
 /// What all ranks learn of a device's part in a pass.
@@ -60,13 +59,14 @@ impl Executor<'_> {
             pass.steady = false;
             pass.steady_devices.fill(None);
             for incident in self.record.incidents[earlier..].iter().filter(|_| self.platform.ranks.is_first()) {
-                progress::say(format!("warning: {incident}; the rows are planned again"));
+                self.monitor.warn(format_args!("{incident}; the rows are planned again"));
             }
         }
         Ok(is_whole.then_some(pass))
     }
 
     fn lose(&mut self, device: usize, fault: Fault) -> Result<()> {
+        let is_full = matches!(&fault, Fault::Failed(error) if error.kind() == ErrorKind::OutOfMemory);
         let incident = match fault {
             Fault::Failed(error) => self.incident(device, Mishap::Failed, error.to_string()),
             Fault::Hung(silence) => self.incident(device, Mishap::Hung, format!("it gave no answer for {silence}")),
@@ -74,7 +74,8 @@ impl Executor<'_> {
         if !self.shares.lose(device) {
             let is_card = self.platform.members[device].spec.kind != DeviceKind::Cpu;
             let poison = if is_card { " A CUDA fault can poison every context of a process." } else { "" };
-            return Err(Error::failure(format!("{incident}.{poison} No device is left")));
+            let kind = if is_full { ErrorKind::OutOfMemory } else { ErrorKind::Device };
+            return Err(Error::new(kind, format!("{incident}.{poison} No device is left")));
         }
         self.record.incidents.push(incident);
         Ok(())

@@ -16,7 +16,9 @@ fn outcome(request: &Request, source: &Arc<dyn Source>, flaws: &[(usize, Flaw)])
     let platform = platform(&[if flaws.is_empty() { &["cpu"] } else { DEVICES }], &Ranks::default());
     let run_options = RunOptions { open: &open, timeout: Seconds(1.0), ..RunOptions::default() };
     let planning = Planning { platform, strategy: Strategy::Even, saved: None };
-    let summary = run_with(run_options, request, source.clone(), planning, folder.path(), Instant::now()).unwrap();
+    let summary =
+        run_with(run_options, request, source.clone(), planning, &Sink::Folder(folder.path().into()), Instant::now())
+            .unwrap();
     let files = request.files().unwrap().into_iter().map(|file| fs::read(folder.path().join(file)).ok());
     (summary.incidents.len(), files.collect())
 }

@@ -52,7 +52,7 @@ fn ten_thousand_passes_hold_no_more_memory_than_three_thousand() {
     let platform = platform(&[&["sim:t4", "cpu"]], &Ranks::default());
     let source = Arc::new(Table::blobs(Shape { rows: 64, ..SHAPE }, 5, 1.0, Draws::new(1)));
     let planning = Planning { platform, strategy: Strategy::Even, saved: None };
-    run_with(run_options, &request, source, planning, folder.path(), Instant::now()).unwrap();
+    run_with(run_options, &request, source, planning, &Sink::Folder(folder.path().into()), Instant::now()).unwrap();
 
     let weights = weights.lock().unwrap();
     let [early, late] = [3000, PASSES].map(|passes| *weights[passes - 100..passes].iter().min().unwrap());

@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use super::{Planning, RunOptions, RunSummary, run_with};
-use crate::data::{Shape, Source, Table};
+use crate::data::{Shape, Sink, Source, Table};
 use crate::device::faulty::{Faulty, Flaw};
 use crate::device::{Device, Pipeline};
 use crate::error::Result;
@@ -64,7 +64,7 @@ fn open_with(flaws: &[(usize, Flaw)], plan: &Plan, index: usize) -> Result<Box<d
 /// The split starts even, so that every device has rows.
 fn run(platform: Platform, source: Arc<dyn Source>, run_options: RunOptions, folder: &Path) -> Result<RunSummary> {
     let planning = Planning { platform, strategy: Strategy::Even, saved: None };
-    run_with(run_options, &request(), source, planning, folder, Instant::now())
+    run_with(run_options, &request(), source, planning, &Sink::Folder(folder.into()), Instant::now())
 }
 
 fn files(folder: &Path) -> [Vec<u8>; 2] {

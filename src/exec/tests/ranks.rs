@@ -33,7 +33,14 @@ fn centres_that_come_from_pools_are_the_same_on_ranks() {
         let folder = tempfile::tempdir().unwrap();
         let summaries = on_ranks(hosts.len(), |ranks| {
             let planning = Planning { platform: platform(hosts, ranks), strategy: Strategy::Even, saved: None };
-            crate::exec::run(&request, rows.clone(), planning, folder.path(), Instant::now())
+            run_with(
+                RunOptions::default(),
+                &request,
+                rows.clone(),
+                planning,
+                &Sink::Folder(folder.path().into()),
+                Instant::now(),
+            )
         });
         for summary in summaries.into_iter().map(Result::unwrap) {
             assert_eq!(summary.plan.devices.iter().map(|device| device.rows).sum::<u64>(), 2100);
@@ -61,7 +68,14 @@ impl Watched {
         let options = kmeans::Options { init: kmeans::Init::Random, max_iter: 30, tol: 0.0, ..kmeans::Options::new(9) };
         let planning =
             Planning { platform: platform(&[&["cpu"], &["cpu"]], ranks), strategy: Strategy::Even, saved: None };
-        crate::exec::run(&Request::Kmeans(options), self.clone(), planning, folder, Instant::now())
+        run_with(
+            RunOptions::default(),
+            &Request::Kmeans(options),
+            self.clone(),
+            planning,
+            &Sink::Folder(folder.into()),
+            Instant::now(),
+        )
     }
 }
 

@@ -1,16 +1,16 @@
 //! Where a run's blocks come from: the rows of a file that the state lacks, or a stream.
 
-use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use super::blocks::{Blocking, Reader};
 use super::excerpt::Excerpt;
-use crate::data::{LABELS, NpyWriter, Source, Survey, Table};
+use crate::data::{ArrayWriter, LABELS, Source, Survey, Table};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 use crate::workload::fingerprint::{Fingerprint, Hasher, skip_known};
-use crate::workload::{LabelFile, Setting};
+use crate::workload::{LABEL_BYTES, LabelFile, Setting};
 
 pub struct FileFeed {
     /// The rows that are to go into the model.
@@ -59,7 +59,7 @@ pub struct StreamFeed {
     /// Of the rows that are labelled, and of those among them that went into the model.
     pub labelled: Hasher,
     pub absorbed: Hasher,
-    labels: Arc<NpyWriter>,
+    labels: Arc<ArrayWriter>,
     /// The same file. It has no name, since it goes on growing while copies of it are published.
     written: File,
 }
@@ -73,10 +73,9 @@ impl StreamFeed {
         setting: &Setting,
     ) -> Result<(Self, Reader, u64)> {
         let first_new = skip_known(&mut known.to_vec(), source, 0..u64::MAX)?;
-        let path = setting.folder.join(LABELS);
-        let labels = Arc::new(NpyWriter::create(&path, Scalar::I32, &[0])?);
-        let unlinked = File::open(&path).and_then(|file| fs::remove_file(&path).map(|()| file));
-        let written = unlinked.map_err(|cause| Error::writing(&path, cause))?;
+        let folder = setting.sink.folder().map_or_else(std::env::temp_dir, Into::into);
+        let named = tempfile::NamedTempFile::new_in(&folder).map_err(|cause| Error::writing(&folder, cause))?;
+        let (labels, written) = (ArrayWriter::join(named.path(), Scalar::I32, &[0])?.into(), named.into_file());
         let repeated = (first_new > 0).then(|| Excerpt::of(source, std::iter::once(0..first_new)));
         let feed = Self { repeated, labelled: Hasher::default(), absorbed: Hasher::default(), labels, written };
         Ok((feed, Reader::of_stream(source.clone(), first_new, blocking), first_new))
@@ -93,9 +92,14 @@ impl StreamFeed {
     }
 
     pub fn copy_labels(&mut self, setting: &Setting) -> Result<()> {
-        self.labels.set_rows(self.labelled.rows)?;
-        let path = setting.folder.join(LABELS);
-        let copied = self.written.rewind().and_then(|()| io::copy(&mut self.written, &mut File::create(&path)?));
-        copied.map(drop).map_err(|cause| Error::writing(&path, cause))
+        const ROWS_AT_ONCE: u64 = 1 << 18;
+        let (rows, mut bytes) = (self.labelled.rows, Vec::new());
+        let copy = setting.sink.create(LABELS, Scalar::I32, &[rows])?;
+        (0..rows).step_by(ROWS_AT_ONCE as usize).try_for_each(|first| {
+            bytes.resize((ROWS_AT_ONCE.min(rows - first) * LABEL_BYTES) as usize, 0);
+            let read = self.written.read_exact_at(&mut bytes, ArrayWriter::HEADER_BYTES + first * LABEL_BYTES);
+            read.map_err(|cause| Error::disk(cause).at("reading the labels so far"))?;
+            copy.write(first, &bytes)
+        })
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::exact_sum::ExactSum;
-use crate::data::NpyWriter;
+use crate::data::ArrayWriter;
 use crate::error::Result;
 use crate::random::Draws;
 use crate::ranks::Ranks;
@@ -16,13 +16,13 @@ use crate::workload::Collect;
 
 /// The inertia and which clusters have rows, and the labels if there is a file for them.
 pub struct Totals {
-    file: Option<NpyWriter>,
+    file: Option<ArrayWriter>,
     inertia: Mutex<ExactSum>,
     occupied: Vec<AtomicBool>,
 }
 
 impl Totals {
-    pub fn new(clusters: usize, file: Option<NpyWriter>) -> Self {
+    pub fn new(clusters: usize, file: Option<ArrayWriter>) -> Self {
         Self { file, inertia: Mutex::default(), occupied: (0..clusters).map(|_| AtomicBool::new(false)).collect() }
     }
 
@@ -50,7 +50,7 @@ impl Collect for Totals {
     }
 
     fn meet(&self, ranks: &Ranks) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), NpyWriter::flush)?;
+        self.file.as_ref().map_or(Ok(()), ArrayWriter::flush)?;
         let mine = Vec::from_iter(self.occupied.iter().map(|occupied| occupied.load(Relaxed)));
         let mut inertia = self.inertia.lock();
         for (part, occupied) in ranks.gather((std::mem::take(&mut *inertia), mine))? {

@@ -13,7 +13,7 @@ use super::memory::{self, USUAL_LIMBS};
 use super::options::{Init, Metric, Options};
 use super::seeding::{self, Method};
 use super::unit_rows::{self, as_measured};
-use crate::data::{Matrix, NpyWriter, Source, Survey};
+use crate::data::{ArrayWriter, Matrix, Source, Survey};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::packed::Packed;
@@ -148,7 +148,7 @@ impl Kmeans {
 fn measure(
     source: &Arc<dyn Source>,
     fit: &Fit,
-    file: Option<NpyWriter>,
+    file: Option<ArrayWriter>,
     devices: &mut dyn Sweep,
 ) -> Result<Arc<Totals>> {
     let totals = Arc::new(Totals::new(fit.centres.len(), file));

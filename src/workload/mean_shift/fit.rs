@@ -11,7 +11,7 @@ use super::modes::distinct_modes;
 use super::nearest::Nearest;
 use super::options::Options;
 use super::shift::Shift;
-use crate::data::{Matrix, Source, Survey};
+use crate::data::{Matrix, Source};
 use crate::error::{Error, Result};
 use crate::packed::Packed;
 use crate::workload::kmeans::CENTRES;
@@ -39,7 +39,7 @@ impl MeanShift {
         let scales = options.scales(source.shape().dims)?;
         check_size(source.shape())?;
         check_memory(&*source, None)?;
-        setting.depend_on(&Survey::of(&*source)?.digest.to_le_bytes());
+        setting.survey(&*source)?;
         let start = Start::new(&scales.of(&*source))?;
         check_memory(&*source, Some(start.seeds.len() as u64))?;
         let (most_moves, setting) = (options.max_iter, setting.clone());

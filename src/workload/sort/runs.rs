@@ -162,5 +162,5 @@ impl Source for Ranged {
 }
 
 fn read_at(spool: &Spool, offset: u64, bytes: &mut [u8]) -> Result<()> {
-    spool.read_at(offset, bytes).map_err(|cause| Error::failure(cause).at("reading a sorted run"))
+    spool.read_at(offset, bytes).map_err(|cause| Error::disk(cause).at("reading a sorted run"))
 }

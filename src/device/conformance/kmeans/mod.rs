@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cases::Case;
 
 use super::Trial;
-use crate::data::{Matrix, NpyWriter, Source};
+use crate::data::{ArrayWriter, Matrix, Source};
 use crate::launch::Scalar;
 use crate::workload::Request;
 use crate::workload::kmeans::{CENTRES, Init, Options};
@@ -19,7 +19,7 @@ const ITERATIONS: u32 = 3;
 fn from_start(name: &str, rows: Arc<dyn Source>, centres: &Matrix, max_iter: u32) -> Trial {
     Trial::new(name, rows, 1, |folder| {
         let start = folder.join("start.npy");
-        let file = NpyWriter::create(&start, Scalar::F64, &[centres.len() as u64, centres.dims as u64]).unwrap();
+        let file = ArrayWriter::create(&start, Scalar::F64, &[centres.len() as u64, centres.dims as u64]).unwrap();
         file.write(0, bytemuck::cast_slice(&centres.values)).unwrap();
         Request::Kmeans(Options { init: Init::File(start), max_iter, tol: 0.0, ..Options::new(centres.len()) })
     })

@@ -71,7 +71,7 @@ impl Ordered {
     fn read(heap: &Spool, room: &Arc<Room>) -> Result<Self> {
         let from_scratch = || {
             let mut bytes = Array::zeroed(heap.len() as usize, room)?;
-            heap.read_at(0, &mut bytes).map_err(|cause| Error::failure(cause).at("reading pairs from scratch"))?;
+            heap.read_at(0, &mut bytes).map_err(|cause| Error::disk(cause).at("reading pairs from scratch"))?;
             Ok::<_, Error>(bytes.into())
         };
         let bytes: Bytes = heap.in_memory().map_or_else(from_scratch, Ok)?;

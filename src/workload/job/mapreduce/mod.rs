@@ -11,7 +11,8 @@ mod pairs;
 mod reduce;
 mod table;
 
-use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
 use field::Fields;
@@ -58,13 +59,18 @@ impl MapReduce {
     }
 
     /// Groups, reduces and writes. Returns the number of lines.
-    fn finish(&self, mapped: &Heaps, setting: &Setting, devices: &mut dyn Sweep) -> Result<u64> {
-        let (job, path) = (&self.map.job, setting.folder.join(PAIRS));
+    fn finish(
+        &self,
+        mapped: &Heaps,
+        file: &mut (dyn Write + Send),
+        path: &Path,
+        devices: &mut dyn Sweep,
+    ) -> Result<u64> {
+        let job = &self.map.job;
         let groups = job.file.group.as_ref().map(|_| Groups::of(mapped, self.ranking(), devices)).transpose()?;
-        let (fields, unwritable) =
-            (self.reduced.as_ref().unwrap_or(&self.mapped), |cause| Error::writing(&path, cause));
+        let (fields, unwritable) = (self.reduced.as_ref().unwrap_or(&self.mapped), |cause| Error::writing(path, cause));
         let is_grouped = groups.is_some() && self.reduced.is_none();
-        let mut table = Table::new(File::create(&path).map_err(unwritable)?, fields, is_grouped);
+        let mut table = Table::new(file, fields, is_grouped);
         let append = |pairs: Vec<Pair>| table.append(&pairs).map_err(unwritable);
         match groups {
             None => mapped.by_portions(fields, append),
@@ -108,7 +114,10 @@ impl Workload for Run {
             None => {
                 self.mapped = Some(Heaps::of_pass(Arc::new(self.work.map.clone()), &self.work.map.job.room, devices)?)
             }
-            Some(mapped) => self.lines = Some(self.work.finish(mapped, &self.setting, devices)?),
+            Some(mapped) => {
+                let (sink, path) = (&self.setting.sink, self.setting.sink.path_of(PAIRS));
+                self.lines = Some(sink.write_file(PAIRS, |file| self.work.finish(mapped, file, &path, devices))?);
+            }
         }
         self.work.map.job.check_unchanged()
     }

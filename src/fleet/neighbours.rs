@@ -7,6 +7,7 @@ use crate::device::cuda::Card;
 use crate::device::host;
 use crate::error::Result;
 use crate::model::{DeviceKind, Host};
+use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::units::{Bytes, Spelled};
 
@@ -42,11 +43,11 @@ impl Neighbours {
     }
 
     /// Spells out this rank's part of whatever `host` leaves to the machine.
-    pub fn divide(&self, host: &mut Host) -> Result<()> {
+    pub fn divide(&self, host: &mut Host, monitor: &Monitor) -> Result<()> {
         host.name = host.name.take().or_else(host::name);
         host.memory.get_or_insert(Spelled(Bytes(host::memory().0 / self.reaches.len() as u64)));
         if host.devices().next().is_none() {
-            host.devices = cards_or_cpu_of(self.cards());
+            host.devices = cards_or_cpu_of(self.cards(), monitor);
         }
         let cards = host.devices().filter(|spec| matches!(spec.kind, DeviceKind::Gpu(_))).count();
         let threads = self.threads().saturating_sub(cards).max(1).to_string();

@@ -1,6 +1,6 @@
 //! From a fleet to hardware: models, real cards, and what they share.
 
-use super::hardware;
+use super::Catalogue;
 use crate::device::cuda::{Card, usable_memory};
 use crate::device::host;
 use crate::error::{Error, Result};
@@ -13,7 +13,7 @@ use crate::units::Bytes;
 const MOST_EMULATED: usize = 256;
 
 /// Each of several ranks looks at its own host alone.
-pub fn resolve(fleet: &Fleet) -> Result<Platform> {
+pub fn resolve(fleet: &Fleet, catalogue: &Catalogue) -> Result<Platform> {
     let ranks = ranks::world();
     let is_here = fleet.hosts.len() == 1 && !fleet.devices().any(|spec| matches!(spec.kind, DeviceKind::Model(_)));
     let limits = |(index, host): (usize, &Host)| HostLimits {
@@ -29,7 +29,7 @@ pub fn resolve(fleet: &Fleet) -> Result<Platform> {
     let mut platform = Platform { hosts, network: fleet.network, ranks: ranks.clone(), ..Platform::default() };
 
     let own = fleet.hosts.iter().enumerate().filter(|(index, _)| ranks.count() == 1 || *index == ranks.index());
-    let own = own.map(|(index, host)| members_of(index, host)).collect::<Result<Vec<_>>>()?;
+    let own = own.map(|(index, host)| members_of(index, host, catalogue)).collect::<Result<Vec<_>>>()?;
     for (host, members) in fleet.hosts.iter().zip(ranks.gather(own)?.into_iter().flatten()) {
         let count = |specs: &[DeviceSpec]| specs.iter().flat_map(DeviceSpec::each).count();
         let mut places = platform.members.len() + count(&host.devices)..;
@@ -56,7 +56,7 @@ pub fn resolve(fleet: &Fleet) -> Result<Platform> {
     Ok(platform)
 }
 
-fn members_of(index: usize, host: &Host) -> Result<Vec<Member>> {
+fn members_of(index: usize, host: &Host, catalogue: &Catalogue) -> Result<Vec<Member>> {
     let cards = host.devices().filter(|spec| matches!(spec.kind, DeviceKind::Gpu(_))).count();
     let emulated = host.devices().filter(|spec| matches!(spec.kind, DeviceKind::Emulated(_)));
     if emulated.flat_map(DeviceSpec::each).count() > MOST_EMULATED {
@@ -66,7 +66,7 @@ fn members_of(index: usize, host: &Host) -> Result<Vec<Member>> {
     }
     let mut members = Vec::new();
     for spec in host.devices() {
-        let hardware = hardware(spec, cards).map_err(|error| error.at(spec.name()))?;
+        let hardware = catalogue.hardware(spec, cards).map_err(|error| error.at(spec.name()))?;
         let card = real_card(spec, &hardware)?;
         members.extend(spec.each().map(|spec| Member {
             spec,

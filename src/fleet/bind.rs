@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::Catalogue;
 use super::found::is_usable;
-use super::gpu_model;
 use crate::device::cuda::Card;
 use crate::error::{Error, Result};
 use crate::model::{DeviceKind, DeviceSpec, Host};
 
 /// Puts one of `cards` of the same product in the place of each model: a card of its own while there is one, and else
 /// the one with most multiprocessors left.
-pub fn bind_to_cards(host: &mut Host, cards: &[&Card]) -> Result<()> {
+pub fn bind_to_cards(host: &mut Host, cards: &[&Card], catalogue: &Catalogue) -> Result<()> {
     let mut taken: BTreeMap<u32, u32> = BTreeMap::new();
     let mut wanted = Vec::new();
     for specs in host.device_lists_mut() {
@@ -19,13 +19,14 @@ pub fn bind_to_cards(host: &mut Host, cards: &[&Card]) -> Result<()> {
         for spec in specs {
             match spec.kind {
                 DeviceKind::Gpu(index) => *taken.entry(index).or_default() += spec.sms.unwrap_or(u16::MAX.into()),
-                DeviceKind::Model(_) => wanted.push((gpu_model(spec)?, spec)),
+                DeviceKind::Model(_) => wanted.push((catalogue.gpu_model(spec)?, spec)),
                 _ => {}
             }
         }
     }
     let is_wanted = |card: &Card| wanted.iter().any(|(model, _)| model.product() == card.name);
-    let cards = Vec::from_iter(cards.iter().copied().filter(|card| is_wanted(card) && is_usable(card)));
+    let cards =
+        Vec::from_iter(cards.iter().copied().filter(|card| is_wanted(card) && is_usable(card, &catalogue.monitor)));
     // Or small partitions would spread over the cards that larger ones need whole.
     wanted.sort_by_key(|(model, _)| Reverse(model.sms()));
     for (model, spec) in wanted {

@@ -1,0 +1,54 @@
+//! The flags that name devices.
+
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::fleet::{self, Catalogue};
+use crate::model::{DeviceSpec, Fleet};
+use crate::units::{Bytes, BytesPerSecond, Spelled};
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Devices")]
+pub struct FleetFlags {
+    /// gpu:0, cpu, a model (h100, model.yaml) or an emulated card (sim:h100), with keys such as sms=16,memory=2GiB;
+    /// repeat it for each device [default: the GPUs found, or else the CPU]
+    #[arg(long = "device", value_name = "DEV")]
+    pub devices: Vec<DeviceSpec>,
+    /// A YAML file of hosts, devices and shared links
+    #[arg(long, value_name = "FILE", conflicts_with = "devices")]
+    pub fleet: Option<PathBuf>,
+    /// The host memory that rows and pinned buffers may take [default: this machine's]
+    #[arg(long, value_name = "SIZE")]
+    pub host_memory: Option<Bytes>,
+    /// The speed at which each host reads rows and writes results, such as 500MB/s [default: 2GB/s]
+    #[arg(long, value_name = "SPEED")]
+    pub storage: Option<BytesPerSecond>,
+}
+
+impl FleetFlags {
+    /// A first look, which touches no card, leaves a pipe unread and leaves errors for later.
+    pub fn named(&self) -> Option<Fleet> {
+        match &self.fleet {
+            Some(path) => path.is_file().then(|| Fleet::read(path).ok())?,
+            None => (!self.devices.is_empty()).then(|| Fleet::one_host(self.devices.clone())),
+        }
+    }
+
+    /// The devices named; without any, those found.
+    pub fn fleet(&self, catalogue: &Catalogue) -> Result<Fleet> {
+        self.fleet_for(None, catalogue)
+    }
+
+    /// For a run of a `planned` fleet, that is the default, and real cards take the place of models.
+    pub fn fleet_for(&self, planned: Option<&Fleet>, catalogue: &Catalogue) -> Result<Fleet> {
+        let mut fleet = match (&self.fleet, planned) {
+            (Some(path), _) => Fleet::read(path)?,
+            (None, Some(planned)) if self.devices.is_empty() => planned.clone().spelled_out()?,
+            (None, _) => Fleet::one_host(self.devices.clone()),
+        };
+        fleet.check_size()?;
+        fleet.hosts.iter_mut().for_each(|host| host.memory = self.host_memory.map(Spelled).or(host.memory));
+        fleet.hosts.iter_mut().for_each(|host| host.storage = self.storage.map(Spelled).or(host.storage));
+        fleet::completed(fleet, planned.is_some(), catalogue)
+    }
+}

@@ -1,0 +1,76 @@
+//! Writes an array in any order and from any thread, as devices finish their rows: as `.npy`, or into memory.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::array::Filling;
+use crate::error::{Error, Result};
+use crate::launch::Scalar;
+
+pub struct ArrayWriter {
+    target: Target,
+    element: Scalar,
+    row_bytes: u64,
+}
+
+enum Target {
+    File(File, PathBuf),
+    Memory(Arc<Filling>),
+}
+
+impl ArrayWriter {
+    /// Where a file's values start.
+    pub const HEADER_BYTES: u64 = 128;
+
+    pub fn create(path: &Path, element: Scalar, shape: &[u64]) -> Result<Self> {
+        let (kind, size) = (stored(element).to_string().remove(0), stored(element).bytes());
+        let lengths: String = shape.iter().map(|length| format!("{length},")).collect();
+        let fields = format!("{{'descr': '<{kind}{size}', 'fortran_order': False, 'shape': ({lengths})}}");
+        let text_bytes = Self::HEADER_BYTES as usize - 10;
+        let text = format!("{fields:0$}\n", text_bytes - 1);
+        let header = [b"\x93NUMPY\x01\x00", &(text_bytes as u16).to_le_bytes()[..], text.as_bytes()].concat();
+        std::fs::write(path, header).map_err(|cause| Error::writing(path, cause))?;
+        Self::join(path, element, shape)
+    }
+
+    /// Opens a file that has been created, perhaps by another process.
+    pub fn join(path: &Path, element: Scalar, shape: &[u64]) -> Result<Self> {
+        let file = File::options().write(true).open(path).map_err(|cause| Error::writing(path, cause))?;
+        Ok(Self::to(Target::File(file, path.to_owned()), element, shape))
+    }
+
+    pub(super) fn in_memory(element: Scalar, shape: &[u64]) -> Result<(Self, Arc<Filling>)> {
+        let array = Arc::new(Filling::zeroed(stored(element), shape)?);
+        Ok((Self::to(Target::Memory(array.clone()), element, shape), array))
+    }
+
+    fn to(target: Target, element: Scalar, shape: &[u64]) -> Self {
+        Self { target, element, row_bytes: shape[1..].iter().product::<u64>() * stored(element).bytes() as u64 }
+    }
+
+    pub fn write(&self, first_row: u64, bytes: &[u8]) -> Result<()> {
+        let widened = || Vec::from_iter(bytes.as_chunks().0.iter().flat_map(|&[low, high]| [0, 0, low, high]));
+        let (bytes, offset) =
+            (if self.element == Scalar::Bf16 { &widened() } else { bytes }, first_row * self.row_bytes);
+        match &self.target {
+            Target::File(file, path) => {
+                file.write_all_at(bytes, Self::HEADER_BYTES + offset).map_err(|cause| Error::writing(path, cause))?
+            }
+            Target::Memory(array) => array.write_at(offset as usize, bytes),
+        }
+        Ok(())
+    }
+
+    /// A network file system may report a full disk only now.
+    pub fn flush(&self) -> Result<()> {
+        let Target::File(file, path) = &self.target else { return Ok(()) };
+        file.sync_data().map_err(|cause| Error::writing(path, cause))
+    }
+}
+
+/// NumPy has no bfloat16, and float32 holds each such value exactly.
+fn stored(element: Scalar) -> Scalar {
+    if element == Scalar::Bf16 { Scalar::F32 } else { element }
+}
