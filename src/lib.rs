@@ -41,9 +41,9 @@ mod timing;
 
 mod workload;
 
-mod plan;
-
 mod device;
+
+mod plan;
 
 mod exec;
 

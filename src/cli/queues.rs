@@ -1,8 +1,8 @@
 //! The driver spreads a card's streams over eight queues, in which one partition's work would wait behind another's
 //! long kernels. More queues make every command slower to start, so they are asked for only where they help.
 
+use crate::device::OUTPUT_LANES;
 use crate::model::Fleet;
-use crate::plan::OUTPUT_LANES;
 
 const VARIABLE: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 const MOST_QUEUES: usize = 32;

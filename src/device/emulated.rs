@@ -9,10 +9,10 @@ use bytes::Bytes;
 use super::gpu::{Gpu, RowCopy, landed_parts};
 use super::kernels::Loaded;
 use crate::data::{AlignedBytes, Room};
+use crate::device::chunks::OUTPUT_LANES;
 use crate::error::Result;
 use crate::interp::{Executable, Memory};
 use crate::launch::Launch;
-use crate::plan::OUTPUT_LANES;
 use crate::units::Seconds;
 
 #[derive(Default)]
@@ -46,6 +46,15 @@ impl Gpu for EmulatedGpu {
         const ZEROS: [u8; 4096] = [0; _];
         let piece = |start: u64| &ZEROS[..ZEROS.len().min((bytes - start) as usize)];
         (0..bytes).step_by(ZEROS.len()).try_for_each(|start| self.upload(lane, address + start, piece(start)))
+    }
+
+    fn copy(&mut self, lane: usize, to: u64, from: u64, bytes: u64) -> Result<()> {
+        let mut piece = [0; 4096];
+        (0..bytes).step_by(piece.len()).try_for_each(|start| {
+            let piece = &mut piece[..4096.min(bytes - start) as usize];
+            self.memory.read(from + start, piece)?;
+            self.upload(lane, to + start, piece)
+        })
     }
 
     fn upload(&mut self, _: usize, address: u64, bytes: &[u8]) -> Result<()> {

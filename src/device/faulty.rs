@@ -78,6 +78,10 @@ impl Gpu for Faulty {
         self.alive()?.zero(lane, address, bytes)
     }
 
+    fn copy(&mut self, lane: usize, to: u64, from: u64, bytes: u64) -> Result<()> {
+        self.alive()?.copy(lane, to, from, bytes)
+    }
+
     fn upload(&mut self, lane: usize, address: u64, bytes: &[u8]) -> Result<()> {
         self.call(Call::Copy)?.upload(lane, address, bytes)
     }

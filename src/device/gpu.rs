@@ -34,6 +34,9 @@ pub trait Gpu: Send {
 
     fn zero(&mut self, lane: usize, address: u64, bytes: u64) -> Result<()>;
 
+    /// Within the card.
+    fn copy(&mut self, lane: usize, to: u64, from: u64, bytes: u64) -> Result<()>;
+
     fn upload(&mut self, lane: usize, address: u64, bytes: &[u8]) -> Result<()>;
 
     fn upload_rows(&mut self, lane: usize, address: u64, copy: RowCopy) -> Result<()>;

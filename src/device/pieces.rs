@@ -5,20 +5,20 @@ use std::ops::Range;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Piece {
     pub rows: Range<u64>,
-    pub place: Place,
+    /// If it is resident: the rows that lie before it and its halo in the card's resident buffers.
+    pub position: Option<u64>,
+    /// How many of its rows are there already.
+    pub loaded: u64,
 }
 
-/// A position counts the rows before it in the card's resident buffer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    Resident {
-        position: u64,
-    },
-    /// To be copied there first.
-    Loading {
-        position: u64,
-    },
-    Streamed,
+impl Piece {
+    pub fn streamed(rows: Range<u64>) -> Self {
+        Self { rows, position: None, loaded: 0 }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.rows.start + self.loaded == self.rows.end
+    }
 }
 
 pub fn count(runs: &[Range<u64>]) -> u64 {
@@ -37,35 +37,43 @@ pub fn slice(runs: &[Range<u64>], positions: Range<u64>) -> Vec<Range<u64>> {
     runs.iter().filter_map(clip).collect()
 }
 
-/// How many rows two lists of runs start with in common. Neighbouring runs must not touch.
+/// How many rows two lists of runs start with in common.
 pub fn common_start(old: &[Range<u64>], new: &[Range<u64>]) -> u64 {
     let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
     let partly = old.get(same).zip(new.get(same)).filter(|(old, new)| old.start == new.start);
     count(&old[..same]) + partly.map_or(0, |(old, new)| old.end.min(new.end) - old.start)
 }
 
+/// The same rows in runs of at most this length.
+pub fn at_most(runs: &[Range<u64>], length: u64) -> impl Iterator<Item = Range<u64>> {
+    let parts = move |Range { start, end }: Range<u64>| {
+        (start..end).step_by(length as usize).map(move |at| at..end.min(at + length))
+    };
+    runs.iter().cloned().flat_map(parts)
+}
+
 /// The first `loaded` rows are on the card, those up to `resident` are to stay there, and the rest stream.
 /// Copies are at most `chunk_rows` long. Launches on loaded rows are whole chunks, and at most `longest`.
 pub fn cut(runs: &[Range<u64>], loaded: u64, resident: u64, chunk_rows: u64, longest: u64) -> Vec<Piece> {
-    let pieces = |positions: Range<u64>, length: u64, place: &dyn Fn(u64) -> Place| {
-        let mut position = positions.start;
-        let mut pieces = Vec::new();
-        for run in slice(runs, positions) {
-            for start in run.clone().step_by(length as usize) {
-                let rows = start..run.end.min(start + length);
-                let len = rows.end - rows.start;
-                pieces.push(Piece { rows, place: place(position) });
-                position += len;
+    let pieces = |positions: Range<u64>, length: u64| {
+        let mut end = positions.start;
+        Vec::from_iter(at_most(&slice(runs, positions), length).map(|rows| {
+            let (position, len) = (end, rows.end - rows.start);
+            end += len;
+            Piece {
+                rows,
+                position: (position < resident).then_some(position),
+                loaded: if position < loaded { len } else { 0 },
             }
-        }
-        pieces
+        }))
     };
-    let mut copied = pieces(loaded..resident, chunk_rows, &|position| Place::Loading { position });
-    copied.extend(pieces(resident..count(runs), chunk_rows, &|_| Place::Streamed));
-    // Loaded rows are spread among the copies, to keep the card busy while they cross the link.
+    let copied = [pieces(loaded..resident, chunk_rows), pieces(resident..count(runs), chunk_rows)].concat();
     let length = loaded.div_ceil(copied.len().max(1) as u64).max(1).next_multiple_of(chunk_rows).min(longest);
-    let ready = pieces(0..loaded, length, &|position| Place::Resident { position });
+    interleave(copied, pieces(0..loaded, length))
+}
 
+/// Spreads the pieces that are ready among the copies, to keep the card busy while those cross the link.
+pub fn interleave(copied: Vec<Piece>, ready: Vec<Piece>) -> Vec<Piece> {
     let timed = |pieces: Vec<Piece>| {
         let len = pieces.len() as f64;
         pieces.into_iter().enumerate().map(move |(index, piece)| (index as f64 / len, piece))
@@ -84,14 +92,14 @@ mod tests {
         let far = 1 << 40;
         let pieces = cut(&[far..far + 30, 0..20], 20, 35, 10, u64::MAX);
         let expected = [
-            (far + 20..far + 30, Place::Loading { position: 20 }),
-            (far..far + 10, Place::Resident { position: 0 }),
-            (0..5, Place::Loading { position: 30 }),
-            (5..15, Place::Streamed),
-            (far + 10..far + 20, Place::Resident { position: 10 }),
-            (15..20, Place::Streamed),
+            (far + 20..far + 30, Some(20), 0),
+            (far..far + 10, Some(0), 10),
+            (0..5, Some(30), 0),
+            (5..15, None, 0),
+            (far + 10..far + 20, Some(10), 10),
+            (15..20, None, 0),
         ];
-        assert_eq!(pieces, expected.map(|(rows, place)| Piece { rows, place }));
+        assert_eq!(pieces, expected.map(|(rows, position, loaded)| Piece { rows, position, loaded }));
     }
 
     #[test]

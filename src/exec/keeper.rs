@@ -20,6 +20,11 @@ const WORK_FOR_EACH: f64 = 100.0;
 /// Writing a result is what fills a disk, so this much work is secured first.
 const WORTH_SECURING: Seconds = Seconds(5.0);
 
+/// `cost` is what the last one took.
+pub fn checkpoint_interval(every: Option<Seconds>, cost: Seconds) -> Seconds {
+    every.unwrap_or((cost * WORK_FOR_EACH).max(USUAL_INTERVAL))
+}
+
 #[derive(Clone)]
 pub struct Keeping {
     pub path: PathBuf,
@@ -40,7 +45,7 @@ pub struct Kept {
 pub struct Keeper {
     /// None on a rank that writes no checkpoints.
     path: Option<PathBuf>,
-    every: Option<Seconds>,
+    pub every: Option<Seconds>,
     identity: Identity,
     source: Arc<dyn Source>,
     steps: u64,
@@ -66,12 +71,13 @@ impl Keeper {
             let unusable = |fault: &str, error| checkpoint::unusable(path, format!("{fault} {error}"));
             earlier.identity.check_same(&identity).map_err(|error| unusable("was made", error))?;
             workload.restore(&earlier.snapshot).map_err(|error| unusable("cannot be used:", error))?;
+            checkpoint::read_rows(path, &workload.carried())?;
             kept.resumed_at_step = Some(earlier.steps);
         }
-        let (path, every) = keeping.filter(|_| writes).map(|keeping| (keeping.path, keeping.every)).unzip();
+        let (path, every) = keeping.map(|keeping| (keeping.path, keeping.every)).unzip();
         let steps = kept.resumed_at_step.unwrap_or(0);
         Ok(Self {
-            path,
+            path: path.filter(|_| writes),
             every: every.flatten(),
             identity,
             source,
@@ -87,7 +93,7 @@ impl Keeper {
     pub fn after_step(&mut self, workload: &dyn Workload, monitor: &Monitor) -> Result<()> {
         self.steps += 1;
         let least = self.cost * WORK_FOR_EACH;
-        let interval = self.every.unwrap_or(least.max(USUAL_INTERVAL));
+        let interval = checkpoint_interval(self.every, self.cost);
         let waited = Seconds::since(self.tried_at);
         let is_due = match workload.phase() {
             None => false,
@@ -127,7 +133,8 @@ impl Keeper {
         let Some(path) = self.path.as_ref().filter(|_| self.steps > self.saved_steps) else { return Ok(()) };
         let start = Instant::now();
         let Some(snapshot) = workload.snapshot()? else { return Ok(()) };
-        let written = Checkpoint { identity: self.identity.clone(), steps: self.steps, snapshot }.write(path);
+        let written = Checkpoint { identity: self.identity.clone(), steps: self.steps, snapshot }
+            .write(path, &workload.carried());
         (self.tried_at, self.cost) = (Instant::now(), Seconds::since(start));
         self.kept.checkpoint_seconds += self.cost;
         written?;

@@ -3,11 +3,10 @@
 mod balance;
 mod checkpoint;
 mod deadline;
+mod delivery;
 mod executor;
-mod gate;
 mod identity;
 mod keeper;
-mod ledger;
 mod open;
 mod placement;
 mod record;

@@ -4,12 +4,12 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use crate::device::cuda::{Card, Context};
-use crate::device::{BatchJob, Cpu, Device, EmulatedGpu, FileAccess, Gpu, Job, Outcome, Pipeline, RealGpu, host};
+use crate::device::{Cpu, Device, EmulatedGpu, FileAccess, Gpu, Pipeline, RealGpu, WorkDone, WorkOrder, host};
 use crate::error::{Error, Result};
 use crate::launch::Launch;
 use crate::model::DeviceKind;
 use crate::plan::{Hardware, Plan, Platform};
-use crate::workload::{Forecast, Work};
+use crate::workload::{CardPass, Forecast, Target};
 
 /// Nothing for a member that is no real card of this rank.
 pub type Opened = Option<Result<RealGpu>>;
@@ -39,12 +39,14 @@ impl Opening {
         Self { wanted, thread: thread::spawn(open) }
     }
 
-    /// Batches are left out, since their launches depend on the plan.
+    /// Passes that keep no rows are left out, since they prepare themselves.
     pub fn compile(&self, platform: &Platform, forecast: &Forecast) {
         for member in local_cards(platform) {
-            for pass in &forecast.passes {
-                if let (Work::Rows(stage), Some(model)) = (&pass.work, platform.members[member].model()) {
-                    _ = self.wanted.send((member, stage.launches(model, 0..1)));
+            let Hardware::Gpu { model, memory } = &platform.members[member].hardware else { continue };
+            for pass in forecast.passes.iter().filter(|pass| pass.outline().keeps_rows()) {
+                let pass = CardPass::new(&*pass.work, Target { gpu: model, memory: *memory });
+                if let Ok(chunk) = pass.and_then(|pass| pass.chunk(0..1, 1)) {
+                    _ = self.wanted.send((member, chunk.launches));
                 }
             }
         }
@@ -114,11 +116,7 @@ pub fn open_device(plan: &Plan, index: usize, card: Opened) -> Result<Box<dyn De
 struct Unopened(Error);
 
 impl Device for Unopened {
-    fn run(&mut self, _: &Job) -> Result<Outcome> {
-        Err(self.0.clone())
-    }
-
-    fn run_batches(&mut self, _: &BatchJob) -> Result<Outcome> {
+    fn run(&mut self, _: &WorkOrder) -> Result<WorkDone> {
         Err(self.0.clone())
     }
 }

@@ -89,16 +89,16 @@ pub fn run_with(
         let summary =
             plan.summary(&Chores::new(&plan.platform, &forecast, &input, elapsed)?, request, &forecast, &input);
         saved.map_or(Ok(()), |saved| saved.check_memory(&summary))?;
-        Ok((workload, identity, keeper, forecast.passes[0].work.results(), plan, summary))
+        Ok((workload, identity, keeper, forecast.passes[0].outline(), plan, summary))
     };
     let prepared: Result<_> = prepare();
     let cards = opening.finish();
-    let (mut workload, identity, mut keeper, main_results, plan, summary) = prepared?;
+    let (mut workload, identity, mut keeper, main, plan, summary) = prepared?;
     let mut cards = cards?;
     let devices = plan.platform.local_members().map(|index| Ok((index, open(&plan, index, cards[index].take())?)));
     let workers = DeviceWorkers::start(devices.collect::<Result<_>>()?)?;
-    let mut executor = Executor::new(&plan, workers, main_results, strategy, timeout);
-    executor.monitor = monitor.clone();
+    let mut executor = Executor::new(&plan, workers, main, strategy, timeout);
+    (executor.monitor, executor.save_every) = (monitor.clone(), keeper.every);
     executor.may_stop = !workload.ends_when_stopped();
     executor.record.timeline = traced.then(|| Timeline::new(started));
     for (name, took) in stopwatch.end_opening() {

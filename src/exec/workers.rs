@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::device::{Device, Outcome, Watch};
+use crate::device::{Device, Watch, WorkDone};
 use crate::error::{Error, Result};
 use crate::monitor::{CancelToken, LOOK_EVERY};
 use crate::units::Seconds;
@@ -19,8 +19,8 @@ const POLLING: Duration = Duration::from_micros(500);
 /// How long the end of a run waits for a device that has not answered.
 const PARTING: Duration = Duration::from_millis(500);
 
-pub type Task = Box<dyn FnOnce(&mut dyn Device) -> Result<Outcome> + Send>;
-pub type Reply = Result<(Outcome, Seconds), Fault>;
+pub type Task = Box<dyn FnOnce(&mut dyn Device) -> Result<WorkDone> + Send>;
+pub type Reply = Result<(WorkDone, Seconds), Fault>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Fault {

@@ -22,6 +22,14 @@ pub struct Draft {
 impl Draft {
     /// With no `name` it takes a random one.
     pub fn new(target: &Place, name: Option<&Path>, mut contents: impl Read) -> io::Result<Self> {
+        Self::written_by(target, name, |file| io::copy(&mut contents, file).map(drop))
+    }
+
+    fn written_by(
+        target: &Place,
+        name: Option<&Path>,
+        write: impl FnOnce(&mut &File) -> io::Result<()>,
+    ) -> io::Result<Self> {
         // Nobody else may open it before it has the mode of the file that it replaces.
         let mode = if target.found.is_some() { 0o600 } else { 0o666 };
         let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
@@ -31,7 +39,7 @@ impl Draft {
             None => builder.prefix(PREFIX),
         };
         let file = builder.make_in(folder_of(&target.path), create)?;
-        io::copy(&mut contents, &mut file.as_file())?;
+        write(&mut file.as_file())?;
         target.found.iter().try_for_each(|earlier| inherit(file.as_file(), earlier))?;
         file.as_file().sync_all()?;
         Ok(Self { file, target: target.path.clone() })
@@ -46,7 +54,11 @@ impl Draft {
 
 /// Replaces `path`, or the file that it links to, in one step.
 pub fn write_atomically(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
-    let draft = Draft::new(&Place::of(path), None, contents.as_ref());
+    write_atomically_with(path, |file| file.write_all(contents.as_ref()))
+}
+
+pub fn write_atomically_with(path: &Path, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> Result<()> {
+    let draft = Draft::written_by(&Place::of(path), None, |file| write(file));
     draft.and_then(Draft::commit).map_err(|cause| Error::writing(path, cause))
 }
 

@@ -13,7 +13,7 @@ mod place;
 mod record;
 mod state;
 
-pub use draft::write_atomically;
+pub use draft::{write_atomically, write_atomically_with};
 pub use folder::ResultFolder;
 pub use footprint::Footprint;
 pub use journal::REPORT;

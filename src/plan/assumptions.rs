@@ -16,7 +16,7 @@ impl Plan {
             (HostLimits::USUAL_STORAGE, members.iter().any(|each| self.platform.is_rented(each)));
         let is_storage_assumed = any_host(|host| !host.is_storage_stated);
         let sentences = [
-            (passes > 1, format!("The run makes all {passes} passes that --max-iter allows, and never converges.")),
+            (passes > 1, format!("The run makes {passes} passes, and does not converge sooner.")),
             (matches!(input, Input::Shape(_)), "The rows are like random noise, and are stored as one .npy.".into()),
             (
                 any_host(|host| host.memory.is_none()),

@@ -14,7 +14,7 @@ use crate::model::DeviceKind;
 use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::units::{Bytes, MIB, Seconds};
-use crate::workload::{Batches, Forecast, Input, Work};
+use crate::workload::{Forecast, Input, Retry};
 
 /// Reading is timed on this much of the data. On less, waking the threads would count for too much.
 const TIMED_BYTES: u64 = 256 * MIB;
@@ -71,7 +71,7 @@ impl Chores {
         let (rows, all) = (input.shape().bytes(), surveyed_bytes(forecast, input));
         let in_files = origin.and_then(files).map_or(rows, |files| files.iter().map(fs::Metadata::len).sum());
         let decoding = |origin| Bytes(in_files) / (DECODING * decoding_cores(origin, cores) as f64);
-        let rate = if forecast.passes[0].work.batches().is_some() { HASHING } else { SURVEYING };
+        let rate = if is_only_hashed(forecast) { HASHING } else { SURVEYING };
         Self {
             is_here: false,
             is_reading_timed: false,
@@ -94,10 +94,16 @@ fn is_here(platform: &Platform) -> bool {
         && has(|kind| matches!(kind, DeviceKind::Gpu(_) | DeviceKind::Cpu))
 }
 
+/// The clusterings check every value, and they alone have nothing but outputs by row.
+fn is_only_hashed(forecast: &Forecast) -> bool {
+    forecast.passes[0].outline().retry == Retry::StartAgain
+}
+
 /// The rows, and what travels with them, as a sort's values do.
 fn surveyed_bytes(forecast: &Forecast, input: &Input) -> u64 {
-    let in_batches = |stage: &dyn Batches| stage.traffic().input * stage.shape().rows as f64;
-    input.shape().bytes().max(forecast.passes[0].work.batches().map_or(0.0, in_batches) as u64)
+    let first = forecast.passes[0].outline();
+    let split = if is_only_hashed(forecast) { first.input_bytes * first.shape.rows as f64 } else { 0.0 };
+    input.shape().bytes().max(split as u64)
 }
 
 /// None if the rows came through a pipe.
@@ -128,9 +134,9 @@ fn time_survey(forecast: &Forecast, source: &dyn Source) -> Result<Seconds> {
     let shape = source.shape();
     let rows = (TIMED_BYTES / shape.row_bytes()).clamp(1, shape.rows);
     let (start, all) = (Instant::now(), surveyed_bytes(forecast, &Input::Shape(shape)));
-    match forecast.passes[0].work {
-        Work::Rows(_) => drop(Survey::of_first(source, rows)?),
-        Work::Batches(_) => drop(data::digest(source, rows, &Ranks::default(), &Monitor::default())?),
+    match is_only_hashed(forecast) {
+        false => drop(Survey::of_first(source, rows)?),
+        true => drop(data::digest(source, rows, &Ranks::default(), &Monitor::default())?),
     }
     Ok(Seconds::since(start) * (all as f64 / (rows * shape.row_bytes()) as f64))
 }

@@ -5,15 +5,15 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::costs::Costs;
-use super::layout::Layout;
 use super::platform::{Hardware, Platform};
 use super::pricer::Pricer;
 use super::split::{Slabs, Strategy};
 use super::threads::working_threads;
 use crate::data::Shape;
+use crate::device::Layout;
 use crate::error::Result;
 use crate::units::Bytes;
-use crate::workload::{Batches, ExpectedPass, Forecast, Input};
+use crate::workload::{ExpectedPass, Forecast, Input, Target};
 
 pub struct Plan {
     pub platform: Platform,
@@ -33,7 +33,7 @@ pub struct Sweeping {
     pub granule: u64,
     pub times: u64,
     pub sum_bytes: Bytes,
-    /// What comes back for each row.
+    /// What comes back for each row, in the mean of all passes.
     pub output_bytes: f64,
     pub costs: Costs,
     pub split: Vec<u64>,
@@ -64,7 +64,8 @@ impl Plan {
             let Hardware::Gpu { model, memory } = &member.hardware else { return Ok(None) };
             let allowance = platform.host_allowance(member);
             let alike = known.entry((member.spec.name(), model.product(), model.sms(), *memory, allowance));
-            let layout = alike.or_insert_with(|| Layout::new(forecast, model, *memory, allowance));
+            let layout =
+                alike.or_insert_with(|| Layout::new(forecast, Target { gpu: model, memory: *memory }, allowance));
             layout.clone().map(Some).map_err(|error| error.at(&member.spec))
         });
         let threads = platform.members.iter().map(|member| match member.hardware {
@@ -88,15 +89,18 @@ impl Plan {
         })?;
         drop(pricers);
 
-        let sweeping = |(pass, (costs, split)): (&ExpectedPass, _)| Sweeping {
-            kind: pass.work.kind(),
-            shape: pass.shape(),
-            granule: forecast.granule(),
-            times: pass.times,
-            sum_bytes: Bytes(pass.work.results().sum_bytes()),
-            output_bytes: pass.work.traffic().output,
-            costs,
-            split,
+        let sweeping = |(pass, (costs, split)): (&ExpectedPass, _)| {
+            let outline = pass.outline();
+            Sweeping {
+                kind: outline.kind,
+                shape: outline.shape,
+                granule: forecast.granule(),
+                times: pass.times,
+                sum_bytes: outline.sum_bytes(),
+                output_bytes: outline.output_bytes / if outline.is_repeated { pass.times as f64 } else { 1.0 },
+                costs,
+                split,
+            }
         };
         plan.sweeps = forecast.passes.iter().zip(solved).map(sweeping).collect();
         let Sweeping { split, shape, .. } = &plan.sweeps[0];
@@ -104,9 +108,8 @@ impl Plan {
             *rows == shape.rows && layout.is_some_and(|layout| layout.chunk_rows >= shape.rows)
         };
         if split.iter().zip(&plan.layouts).any(takes_all) {
-            let joins = |pass: &ExpectedPass| pass.work.batches().is_some_and(Batches::joins_batches);
             let pairs = plan.sweeps.iter_mut().zip(&forecast.passes);
-            pairs.filter(|(_, pass)| joins(pass)).for_each(|(sweep, _)| sweep.times = 0);
+            pairs.filter(|(_, pass)| pass.work.joins_chunks()).for_each(|(sweep, _)| sweep.times = 0);
         }
         Ok(plan)
     }

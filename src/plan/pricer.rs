@@ -6,16 +6,14 @@ use std::collections::{BTreeMap, HashMap};
 use rayon::prelude::*;
 
 use super::costs::{Costs, DeviceCost, PerRow, SharedCost};
-use super::layout::Layout;
 use super::platform::{Bottleneck, Hardware, Platform};
-use super::price::CardPricer;
-use super::price_cpu::price_cpu;
 use super::split::{Slabs, Strategy};
 use crate::data::Shape;
+use crate::device::{CardPricer, Layout, price_cpu};
 use crate::error::Result;
 use crate::model::GpuModel;
 use crate::units::Bytes;
-use crate::workload::{ExpectedPass, Forecast, Input, Traffic};
+use crate::workload::{ExpectedPass, Forecast, Input};
 
 struct CardMember<'a> {
     index: usize,
@@ -50,7 +48,7 @@ impl<'a> Pricer<'a> {
             let member = CardMember { index, model, layout };
             match cards.iter_mut().find(|(alike, _)| alike[0].model.file() == model.file()) {
                 Some((alike, _)) => alike.push(member),
-                None => cards.push((vec![member], CardPricer::new(&pass.work))),
+                None => cards.push((vec![member], CardPricer::new(&*pass.work))),
             }
         }
         cards.iter_mut().for_each(|(alike, _)| alike.sort_by_key(|member| Reverse(member.model.sms())));
@@ -125,16 +123,21 @@ impl<'a> Pricer<'a> {
     }
 
     fn shared_costs(&self) -> Vec<SharedCost> {
-        let (results, Traffic { input: row, output }) = (self.pass.work.results(), self.pass.work.traffic());
+        let outline = self.pass.outline();
+        let (row, output) = (outline.input_bytes, outline.output_bytes);
+        let returned = PerRow { resident: outline.resident_output_bytes(), streamed: output };
         let mut costs = Vec::new();
         for resource in &self.platform.shared {
             let bytes = match resource.kind {
-                Bottleneck::Link => vec![PerRow::when_streamed(row), PerRow::always(output)],
-                Bottleneck::BothWays if output > 0.0 => vec![PerRow { resident: output, streamed: row + output }],
+                Bottleneck::Link => vec![PerRow::when_streamed(row), returned],
+                Bottleneck::BothWays if output > 0.0 => vec![PerRow { streamed: row + output, ..returned }],
                 Bottleneck::BothWays => Vec::new(),
                 // A streamed row is written by the copy and then read.
                 Bottleneck::Dram => {
-                    vec![PerRow { resident: row + results.memo_bytes as f64 + output, streamed: 2.0 * row + output }]
+                    vec![PerRow {
+                        resident: outline.resident_bytes as f64 + returned.resident,
+                        streamed: 2.0 * row + output,
+                    }]
                 }
             };
             costs.extend(bytes.into_iter().filter(|bytes| bytes.streamed > 0.0).map(|bytes| SharedCost {

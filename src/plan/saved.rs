@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::platform::{Hardware, Member, Platform};
+use super::split::Slabs;
 use super::summary::PlanSummary;
 use crate::data::{ReadOptions, Shape, Source, Table};
 use crate::error::{Error, Result};
@@ -13,7 +14,7 @@ use crate::model::Fleet;
 use crate::random::Draws;
 use crate::store::{self, Format};
 use crate::units::{Seconds, Spelled};
-use crate::workload::{Forecast, Input, Request};
+use crate::workload::{Forecast, Input, Request, Retry};
 
 const FINGERPRINTED_ROWS: u64 = 1024;
 
@@ -123,19 +124,21 @@ impl SavedPlan {
             }
         }
         let split: Vec<u64> = self.shares.iter().map(|share| share.rows).collect();
+        let weights = Vec::from_iter(split.iter().map(|rows| *rows as f64));
+        let in_proportion = || Slabs::of(forecast.passes[0].shape(), granule).in_proportion(&weights);
         match split.iter().map(|rows| u128::from(*rows)).sum::<u128>() {
+            // A plan can only estimate how many seeds there will be, so its shares of them are proportions.
+            total @ 1.. if total != rows.into() && forecast.items != "rows" => Ok(in_proportion()),
             total if total == rows.into() => match split.iter().filter(|rows| *rows % granule > 0).count() {
                 0 | 1 => Ok(split),
+                // Release 0.1 cut a job with a sum of floats anywhere.
+                _ if forecast.passes[0].outline().retry == Retry::StartAgain
+                    && forecast.passes[0].outline().sum_cells > 0 =>
+                {
+                    Ok(in_proportion())
+                }
                 _ => Err(Error::input(format!("all but one of the plan's shares must be multiples of {granule} rows"))),
             },
-            // A plan can only estimate how many seeds there will be, so its shares of them are proportions.
-            total @ 1.. if forecast.items == "seeds" => {
-                let ends = split.iter().scan(0, |sum, share| {
-                    *sum += u128::from(*share);
-                    Some((*sum * u128::from(rows) / total) as u64)
-                });
-                Ok(ends.scan(0, |start, end| Some(end - std::mem::replace(start, end))).collect())
-            }
             total => Err(Error::input(format!("the plan's shares add up to {total} rows, not {rows}"))),
         }
     }

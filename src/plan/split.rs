@@ -6,7 +6,7 @@ use super::costs::Costs;
 use super::{program, turns};
 use crate::data::Shape;
 use crate::error::Result;
-use crate::units::KIB;
+use crate::workload::slab_rows;
 
 /// Among more devices than this, the slabs that rounding leaves are dealt many at a time.
 const FEW_DEVICES: usize = 256;
@@ -34,9 +34,7 @@ pub struct Slabs {
 
 impl Slabs {
     pub fn of(shape: Shape, granule: u64) -> Self {
-        // Many, so that rounding costs no balance; small, so that any memory holds a few.
-        let rows_each = (shape.rows / 4096).min(8 * KIB / shape.row_bytes()).max(granule);
-        Self { rows: shape.rows, rows_each: 1 << rows_each.ilog2() }
+        Self { rows: shape.rows, rows_each: slab_rows(shape, granule) }
     }
 
     /// The split with the shortest pass.

@@ -22,6 +22,7 @@ pub use names::plain_name;
 pub use operand::{Operand, Reg, Special};
 pub use program::{Function, Program, Variable};
 pub use syntax::Module;
+pub use tokens::{Token, Tokens};
 pub use types::{Rounding, Space, Type};
 
 #[cfg(test)]

@@ -86,6 +86,10 @@ impl<'a> Tokens<'a> {
         Ok(Self { tokens, next: 0 })
     }
 
+    pub fn into_vec(self) -> Vec<Token<'a>> {
+        self.tokens
+    }
+
     pub fn peek(&self) -> Token<'a> {
         self.tokens[self.next]
     }

@@ -3,13 +3,9 @@
 use std::ops::{Add, Mul};
 use std::sync::Arc;
 
-use super::{Batches, Results, Stage, Traffic};
+use super::{Outline, Pass};
 use crate::data::Shape;
-use crate::units::{Bytes, Seconds};
-
-/// Small jobs are cut finer, so that the CPU's threads still finish together.
-const FEWEST_BLOCKS_A_THREAD: u64 = 8;
-const FEWEST_BLOCK_ROWS: u64 = 64;
+use crate::units::{KIB, Seconds};
 
 pub struct Forecast {
     /// The first is the pass that the run repeats, and that the plan is made for.
@@ -59,8 +55,8 @@ impl Mul<f64> for HostWork {
 }
 
 pub struct ExpectedPass {
-    /// A typical stage, which may be over a sample of the rows.
-    pub work: Work,
+    /// A typical one, which may be over a sample of the rows.
+    pub work: Arc<dyn Pass>,
     /// The rows that the real one sweeps.
     pub rows: u64,
     pub times: u64,
@@ -68,88 +64,31 @@ pub struct ExpectedPass {
     pub reads_input: bool,
 }
 
-/// All passes of a workload are of one of these.
-#[derive(Clone)]
-pub enum Work {
-    Rows(Arc<dyn Stage>),
-    Batches(Arc<dyn Batches>),
-}
-
-impl Work {
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Rows(stage) => stage.kind(),
-            Self::Batches(stage) => stage.kind(),
-        }
-    }
-
-    pub fn batches(&self) -> Option<&dyn Batches> {
-        if let Self::Batches(stage) = self { Some(&**stage) } else { None }
-    }
-
-    pub fn results(&self) -> Results {
-        match self {
-            Self::Rows(stage) => stage.results(),
-            Self::Batches(_) => Results::default(),
-        }
-    }
-
-    pub fn traffic(&self) -> Traffic {
-        match self {
-            Self::Rows(stage) => Traffic {
-                input: self.shape().row_bytes() as f64,
-                output: stage.results().output_bytes_per_row() as f64,
-            },
-            Self::Batches(stage) => stage.traffic(),
-        }
-    }
-
-    /// How many of its `rows` each of the CPU's threads takes at a time.
-    pub fn cpu_rows(&self, rows: u64, threads: u64) -> u64 {
-        match self {
-            Self::Rows(stage) => {
-                let fine = rows / threads / FEWEST_BLOCKS_A_THREAD;
-                fine.min(self.shape().block_rows()).max(1).next_multiple_of(stage.granule().max(FEWEST_BLOCK_ROWS))
-            }
-            Self::Batches(stage) => stage.cpu_rows(rows, threads),
-        }
-    }
-
-    /// What those threads hold between them.
-    pub fn cpu_bytes(&self, rows: u64, threads: u64) -> Bytes {
-        let Traffic { input, output } = self.traffic();
-        let blocks = (threads * self.cpu_rows(rows, threads)) as f64 * (input + output);
-        Bytes((blocks as u64).saturating_add(threads.saturating_mul(self.results().sum_bytes())))
-    }
-
-    fn shape(&self) -> Shape {
-        match self {
-            Self::Rows(stage) => stage.source().shape(),
-            Self::Batches(stage) => stage.shape(),
-        }
-    }
-
-    fn granule(&self) -> u64 {
-        match self {
-            Self::Rows(stage) => stage.granule(),
-            Self::Batches(stage) => stage.granule(),
-        }
-    }
-}
-
 impl ExpectedPass {
-    pub fn once(stage: Arc<dyn Batches>) -> Self {
-        Self { rows: stage.shape().rows, work: Work::Batches(stage), times: 1, reads_input: false }
+    pub fn once(work: Arc<dyn Pass>) -> Self {
+        Self { rows: work.outline().shape.rows, work, times: 1, reads_input: false }
+    }
+
+    /// Of the real one.
+    pub fn outline(&self) -> Outline {
+        let outline = self.work.outline();
+        Outline { shape: Shape { rows: self.rows, ..outline.shape }, ..outline }
     }
 
     pub fn shape(&self) -> Shape {
-        Shape { rows: self.rows, ..self.work.shape() }
+        self.outline().shape
     }
 }
 
 impl Forecast {
     /// One that suits every pass, since they share their splits.
     pub fn granule(&self) -> u64 {
-        self.passes.iter().map(|pass| pass.work.granule()).max().unwrap_or(1)
+        self.passes.iter().map(|pass| pass.outline().granule).max().unwrap_or(1)
     }
+}
+
+/// The unit in which rows are handed out. There are many, so that rounding costs no balance, and they are small, so
+/// that any memory holds a few.
+pub fn slab_rows(shape: Shape, granule: u64) -> u64 {
+    1 << (shape.rows / 4096).min(8 * KIB / shape.row_bytes()).max(granule).ilog2()
 }

@@ -1,10 +1,12 @@
 //! A stage's outputs for all rows, in host memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::{Collect, Stage, Sweep};
+use super::{Collect, RowPass, Sweep};
 use crate::data::AlignedBytes;
 use crate::error::Result;
 
@@ -14,7 +16,7 @@ pub struct Gathered<const OUTPUTS: usize> {
 }
 
 impl<const OUTPUTS: usize> Gathered<OUTPUTS> {
-    pub fn sweep(stage: Arc<dyn Stage>, devices: &mut dyn Sweep) -> Result<[AlignedBytes; OUTPUTS]> {
+    pub fn sweep(stage: Arc<impl RowPass + 'static>, devices: &mut dyn Sweep) -> Result<[AlignedBytes; OUTPUTS]> {
         let (rows, row_bytes) = (stage.source().shape().rows, stage.results().outputs);
         let outputs =
             Mutex::new(std::array::from_fn(|output| AlignedBytes::zeroed((rows * row_bytes[output]) as usize)));
@@ -25,7 +27,7 @@ impl<const OUTPUTS: usize> Gathered<OUTPUTS> {
 }
 
 impl<const OUTPUTS: usize> Collect for Gathered<OUTPUTS> {
-    fn collect(&self, first_row: u64, outputs: &[&[u8]]) -> Result<()> {
+    fn collect(&self, Range { start: first_row, .. }: Range<u64>, outputs: &[Bytes]) -> Result<()> {
         let mut all = self.outputs.lock();
         for ((all, part), row_bytes) in all.iter_mut().zip(outputs).zip(&self.row_bytes) {
             all[(first_row * row_bytes) as usize..][..part.len()].copy_from_slice(part);

@@ -1,6 +1,5 @@
 //! What can be planned and run: the mathematics, the CPU path and the launches. Nothing below names a workload.
 
-mod batch;
 pub mod columns;
 mod distance;
 pub mod fingerprint;
@@ -13,26 +12,24 @@ pub mod job;
 pub mod kmeans;
 mod labels;
 pub mod mean_shift;
+mod pass;
 mod read_ahead;
 mod request;
 mod row_files;
 mod setting;
 pub mod sort;
-mod stage;
 mod summary;
 mod sums;
 
-use batch::reference_card;
-pub use batch::{Allowance, Batch, Batches, Bench, GROWTH, Gather, HEAP_UNIT, Part, Role, Start, Traffic};
-pub use forecast::{ExpectedPass, Forecast, HostWork, Work};
+pub use forecast::{ExpectedPass, Forecast, HostWork, slab_rows};
 use gathered::Gathered;
 pub use input::Input;
 use labels::LABEL_BYTES;
 pub use labels::LabelFile;
+pub use pass::*;
 pub use read_ahead::read_ahead;
 pub use request::Request;
 pub use setting::Setting;
-pub use stage::{Broadcast, Collect, MOST_ROWS_A_LAUNCH, Results, Slot, Stage, Sweep, broadcast_of};
 pub use summary::{Blocks, Candidate, Change, ChangeAt, Changes, Summary, Written};
 pub use sums::Sums;
 
@@ -66,6 +63,11 @@ pub trait Workload {
     /// kept with it. A workload that has none starts afresh.
     fn snapshot(&self) -> Result<Option<Packed>> {
         Ok(None)
+    }
+
+    /// The rest of its state, which may be too large for memory. A checkpoint holds what was last saved of each.
+    fn carried(&self) -> Vec<std::sync::Arc<Carried>> {
+        Vec::new()
     }
 
     /// Goes on from the snapshot of one that had the same request and data.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Gather, Setting};
+use super::{Collect, Setting};
 use crate::data::{ArrayWriter, Shape};
 use crate::error::Result;
 
@@ -39,8 +39,8 @@ impl RowFiles {
     }
 }
 
-impl Gather for RowFiles {
-    fn gather(&self, rows: Range<u64>, outputs: &[bytes::Bytes]) -> Result<()> {
+impl Collect for RowFiles {
+    fn collect(&self, rows: Range<u64>, outputs: &[bytes::Bytes]) -> Result<()> {
         outputs.par_iter().enumerate().try_for_each(|(file, bytes)| self.write_in_parallel(file, rows.start, bytes))
     }
 }

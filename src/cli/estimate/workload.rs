@@ -4,14 +4,15 @@ use std::path::Path;
 
 use super::inquiry::{Device, Inquiry};
 use super::prepare::Prepared;
+use crate::device::{Residence, SampleLaunch, price_cpu, typical_chunk};
 use crate::error::{Error, Result};
 use crate::fleet::{self, Catalogue};
 use crate::model::{DeviceKind, DeviceSpec};
-use crate::plan::{Hardware, Residence, SampleLaunch, price_cpu, typical_batch};
+use crate::plan::Hardware;
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
 use crate::report::estimates::{CpuEstimate, Estimates};
 use crate::units::{Bytes, Seconds};
-use crate::workload::{Allowance, ExpectedPass, Input, Request, Work};
+use crate::workload::{CardPass, ExpectedPass, Input, Request, Target};
 
 pub fn of_workload(
     request: &Request,
@@ -52,16 +53,16 @@ fn on_card(
         Input::Rows(source) => format!("the rows are like a sample of {}, and are on the card", source.name()),
         Input::Shape(_) => "the rows are noise, and are on the card".to_owned(),
     }];
-    let (samples, batches) = match &pass.work {
-        Work::Rows(stage) => (SampleLaunch::of_stage(&**stage, &device.model, pass.rows, Residence::Resident)?, 1.0),
-        Work::Batches(stage) => {
-            let allowance = Allowance { gpu: &device.model, memory, growth: 1 };
-            let (batch, rows) = typical_batch(&**stage, allowance, pass.rows)?;
-            let note = format!("all rows take the time of one batch, of {rows}; `plan` counts the copies too");
-            assumptions.extend((rows < pass.rows).then_some(note));
-            (SampleLaunch::of_batch(&**stage, allowance, &batch, rows)?, pass.rows as f64 / rows as f64)
-        }
+    let on_card = CardPass::new(&*pass.work, Target { gpu: &device.model, memory })?;
+    let whole = on_card.outline.keeps_rows().then(|| on_card.chunk(0..pass.rows.min(on_card.outline.most_rows), 1));
+    let chunk = match whole {
+        Some(Ok(whole)) if whole.grid_excess() <= 1.0 => whole,
+        _ => typical_chunk(&on_card, pass.rows)?,
     };
+    let note = format!("all rows take the time of one chunk, of {}; `plan` counts the copies too", chunk.len());
+    assumptions.extend((chunk.len() < pass.rows).then_some(note));
+    let (samples, batches) =
+        (SampleLaunch::of(&on_card, &chunk, Residence::Resident)?, pass.rows as f64 / chunk.len() as f64);
     let needed = Bytes(samples.iter().take(1).flat_map(|first| &first.buffers).map(|buffer| buffer.bytes()).sum());
     if needed > memory {
         assumptions.push(format!("that takes {needed} and there is {memory}; `plan` counts the streaming too"));

@@ -12,8 +12,8 @@ use trial::Trial;
 use super::cuda::{Card, Context};
 use super::gpu::Gpu;
 use super::{EmulatedGpu, FileAccess, Pipeline, RealGpu};
+use crate::device::Layout;
 use crate::model::GpuModel;
-use crate::plan::Layout;
 use crate::store;
 use crate::units::{Bytes, GIB};
 
@@ -24,7 +24,7 @@ fn conforms<G: Gpu + 'static>(trials: &[fn() -> Vec<Trial>], model: &GpuModel, g
     for trial in trials.iter().flat_map(|trials| trials()) {
         let [chunk_rows, resident_capacity] =
             [trial.rows() / 2 + 1, trial.rows() * 2 / 3].map(|rows| rows.next_multiple_of(trial.granule));
-        let layout = Layout { memory: Bytes(GIB), card_memory: Bytes(GIB), chunk_rows, resident_capacity };
+        let layout = Layout { resident_capacity, ..Layout::streaming(Bytes(GIB), chunk_rows) };
         let outcome = trial.on(Box::new(Pipeline::new(gpu(), model.clone(), layout)));
         assert!(outcome == trial.on_cpu(), "{} differs from the CPU's result", trial.name);
     }

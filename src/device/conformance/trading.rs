@@ -6,11 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Trial, sorting};
 use crate::data::{Noise, Shape};
-use crate::device::{BatchJob, Claims, Cpu, Device, EmulatedGpu, Job, Outcome, Pipeline};
+use crate::device::{Claims, Cpu, Device, EmulatedGpu, Layout, Pipeline, WorkDone, WorkOrder};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::model::GpuModel;
-use crate::plan::Layout;
 use crate::units::{Bytes, KIB};
 use crate::workload::{Request, job};
 
@@ -21,24 +20,20 @@ struct Unpunctual {
 }
 
 impl Device for Unpunctual {
-    fn run(&mut self, job: &Job) -> Result<Outcome> {
-        self.devices[0].run(job)
-    }
-
-    fn run_batches(&mut self, job: &BatchJob) -> Result<Outcome> {
-        let (all, granule) = (job.stage.shape().rows, job.stage.granule());
+    fn run(&mut self, order: &WorkOrder) -> Result<WorkDone> {
+        let (all, granule) = (order.pass.outline().shape.rows, order.pass.outline().granule);
         let cut = all / 10 / granule * granule;
         let shares = [0..cut, cut..all].map(|rows| Vec::from_iter(Some(rows).filter(|rows| !rows.is_empty())));
         let claims = Claims::shared(shares.iter().map(|rows| (rows.clone(), 1.0)), granule);
         let mut done = Vec::new();
         for ((device, rows), claims) in self.devices.iter_mut().zip(shares).zip(claims) {
-            let own = Job { claims, ..Job::new(job.stage.clone(), job.collector.clone(), rows, false) };
-            device.prepare_batches(&own)?;
-            done.extend(device.run_batches(&own)?.rows);
+            let own = WorkOrder { claims, ..WorkOrder::new(order.pass.clone(), order.collector.clone(), rows, false) };
+            device.prepare(&own)?;
+            done.extend(device.run(&own)?.rows);
         }
         assert_eq!(done[0] + done[1], all);
         self.traded.fetch_add(done[0] - cut, Relaxed);
-        Ok(Outcome::default())
+        Ok(WorkDone::default())
     }
 }
 
@@ -47,8 +42,7 @@ fn rows_that_change_hands_within_a_pass_give_the_same_result() {
     let image = Arc::new(Noise::new(Shape { rows: 301, dims: 20, element: Scalar::F32 }));
     let smooth = |_: &_| Request::Job(job::Options::new("smooth", &["radius=2".into()]).unwrap());
     let card = || -> Box<dyn Device> {
-        let layout =
-            Layout { memory: Bytes(4096 * KIB), card_memory: Bytes(4096 * KIB), chunk_rows: 1, resident_capacity: 0 };
+        let layout = Layout::streaming(Bytes(4096 * KIB), 1);
         Box::new(Pipeline::new(EmulatedGpu::default(), GpuModel::built_in("t4").unwrap(), layout))
     };
     let cpu = || -> Box<dyn Device> { Box::new(Cpu::new(2).unwrap()) };

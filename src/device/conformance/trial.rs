@@ -7,10 +7,10 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use crate::data::{self, Matrix, Source, Table};
-use crate::device::{Cpu, Device, Job};
+use crate::device::{Cpu, Device, WorkOrder};
 use crate::error::Result;
 use crate::launch::{Scalar, little_endian};
-use crate::workload::{Batches, Collect, Gather, LABELS, Request, Setting, Stage, Summary, Sums, Sweep};
+use crate::workload::{Collect, LABELS, Loop, Pass, Request, Setting, Steps, Summary, Sums, Sweep};
 
 pub struct Trial {
     pub name: String,
@@ -21,7 +21,7 @@ pub struct Trial {
 }
 
 #[derive(PartialEq)]
-pub struct Outcome {
+pub struct Written {
     files: BTreeMap<String, (Scalar, Vec<u8>)>,
     pub summary: Summary,
 }
@@ -41,7 +41,7 @@ impl Trial {
         Table::read(&*self.source).unwrap().to_matrix()
     }
 
-    pub fn on(&self, device: Box<dyn Device>) -> Outcome {
+    pub fn on(&self, device: Box<dyn Device>) -> Written {
         let folder = tempfile::tempdir().unwrap();
         let mut workload = self.request.start(self.source.clone(), &Setting::alone(folder.path())).unwrap();
         let mut alone = Alone { device, passes: 0 };
@@ -54,15 +54,15 @@ impl Trial {
             written => written.iter().map(|written| written.file.clone()).collect(),
         };
         let read = |name: String| (name.clone(), data::read_elements(&folder.path().join(name)).unwrap());
-        Outcome { files: names.into_iter().map(read).collect(), summary }
+        Written { files: names.into_iter().map(read).collect(), summary }
     }
 
-    pub fn on_cpu(&self) -> Outcome {
+    pub fn on_cpu(&self) -> Written {
         self.on(Box::new(Cpu::new(3).unwrap()))
     }
 }
 
-impl Outcome {
+impl Written {
     pub fn values(&self, file: &str) -> Vec<f64> {
         let (element, bytes) = &self.files[file];
         bytes.chunks(element.bytes()).map(|value| element.decode(little_endian(value))).collect()
@@ -84,22 +84,24 @@ struct Alone {
 }
 
 impl Sweep for Alone {
-    fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Sums> {
-        let (all, granule) = (stage.source().shape().rows, stage.granule());
+    fn sweep(&mut self, pass: Arc<dyn Pass>, collector: Arc<dyn Collect>) -> Result<Sums> {
+        let (all, granule) = (pass.outline().shape.rows, pass.outline().granule);
         let [first, second] = [all / 3, all / 2].map(|cut| cut / granule * granule);
         self.passes += 1;
-        let rows = match self.passes >= 3 && 0 < first && first < second {
+        let rows = match pass.outline().keeps_rows() && self.passes >= 3 && 0 < first && first < second {
             // A short granule has to come last.
             true if granule > 1 => vec![first..second, 0..first, second..all],
             true => vec![0..first, second..all, first..second],
             false => Vec::from_iter(Some(0..all)),
         };
-        Ok(self.device.run(&Job::new(stage, collector, rows, true))?.sums)
+        let order = WorkOrder::new(pass, collector, rows, true);
+        if !order.pass.outline().keeps_rows() {
+            self.device.prepare(&order)?;
+        }
+        Ok(self.device.run(&order)?.sums)
     }
 
-    fn run_batches(&mut self, stage: Arc<dyn Batches>, gatherer: Arc<dyn Gather>) -> Result<()> {
-        let job = Job::new(stage.clone(), gatherer, Vec::from_iter(Some(0..stage.shape().rows)), false);
-        self.device.prepare_batches(&job)?;
-        self.device.run_batches(&job).map(drop)
+    fn repeat(&mut self, _: Arc<dyn Loop>, _: u64) -> Result<Steps> {
+        unreachable!("loops are tested through the executor")
     }
 }

@@ -1,175 +1,196 @@
-//! Runs a job on a card: what fits stays there, and the rest streams through a few chunks while the card computes.
+//! Runs a pass on a card: what fits stays there, and the rest streams through a few lanes while the card computes.
 
-mod batches;
+mod common;
 mod lanes;
-mod tasks;
+mod looping;
+mod queue;
+mod resident;
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::gpu::Gpu;
-use super::pieces::{self, Place};
+use lanes::Flight;
+use queue::Queue;
+use resident::Resident;
+
+use super::chunks::{OUTPUT_LANES, STREAM_LANES};
+use super::gpu::{Gpu, landed_parts};
+use super::layout::Layout;
+use super::order::{Device, WorkDone, WorkOrder};
 use super::spans::Tracer;
-use super::storage::{Role, Storage};
-use super::{BatchJob, Device, Job, Outcome};
-use crate::data::Source;
+use super::storage::Storage;
+use super::{Claims, pieces};
+use crate::data::Room;
 use crate::error::Result;
 use crate::model::GpuModel;
-use crate::plan::{Layout, OUTPUT_LANES, STREAM_LANES};
-use crate::workload::Sums;
+use crate::workload::{CardPass, Chunk, Declared, Pass, Target};
 
 pub struct Pipeline<G> {
     gpu: G,
-    model: GpuModel,
+    model: Arc<GpuModel>,
     layout: Layout,
     storage: Storage,
-    /// The rows in the resident buffer, in order.
-    loaded: Vec<Range<u64>>,
-    loaded_from: Option<Arc<dyn Source>>,
-    /// Whether the memo and the kept sums are those of the loaded rows.
-    memo_is_current: bool,
-    /// The rows whose outputs each lane is downloading.
-    awaited: [Option<Range<u64>>; OUTPUT_LANES],
+    resident: Resident,
+    /// The loop whose common buffers are on the card.
+    looping: Option<Looping>,
     tracer: Tracer,
+}
+
+/// What need not be worked out again for each step.
+struct Looping {
+    pass: Arc<dyn Pass>,
+    declared: Arc<Declared>,
+    /// Those of the resident rows.
+    chunks: HashMap<Range<u64>, Arc<Chunk>>,
+}
+
+/// An order, as this card is to carry it out.
+struct Task<'a> {
+    order: &'a WorkOrder,
+    pass: CardPass<'a>,
+    /// Whether it is a further step of the loop that the card is in.
+    is_next_step: bool,
+    has_resident_rows: bool,
+    has_streamed_rows: bool,
 }
 
 impl<G: Gpu> Pipeline<G> {
     pub fn new(gpu: G, model: GpuModel, layout: Layout) -> Self {
-        let storage = Storage::new(layout.card_memory);
-        Self {
-            gpu,
-            model,
-            layout,
-            storage,
-            loaded: Vec::new(),
-            loaded_from: None,
-            memo_is_current: false,
-            awaited: Default::default(),
-            tracer: Tracer::default(),
-        }
+        let (storage, (resident, looping, tracer)) = (Storage::new(layout.card_memory), Default::default());
+        Self { gpu, model: model.into(), layout, storage, resident, looping, tracer }
     }
 
-    /// Makes room for the resident rows, and returns how many of them are in place already.
-    fn settle(&mut self, resident: Vec<Range<u64>>, source: &Arc<dyn Source>) -> Result<u64> {
-        if !self.loaded_from.replace(source.clone()).is_some_and(|before| Arc::ptr_eq(&before, source)) {
-            self.loaded.clear();
+    /// With no resident rows yet.
+    fn task<'a>(&mut self, order: &'a WorkOrder, gpu: &'a GpuModel) -> Result<Task<'a>> {
+        let (pass, target) = (&*order.pass, Target { gpu, memory: self.layout.memory });
+        self.gpu.keep_within(&pass.room());
+        self.looping.take_if(|looping| !Arc::ptr_eq(&looping.pass, &order.pass));
+        let (is_next_step, pass) = match &self.looping {
+            Some(Looping { declared, .. }) => {
+                (true, CardPass { pass, target, outline: pass.outline(), declared: declared.clone() })
+            }
+            None => (false, order.watch.on_host(|| CardPass::new(pass, target))?),
+        };
+        if pass.outline.is_repeated && !is_next_step {
+            let (pass, declared) = (order.pass.clone(), pass.declared.clone());
+            self.looping = Some(Looping { pass, declared, chunks: HashMap::new() });
         }
-        let (rows, row_bytes) = (pieces::count(&resident), source.shape().row_bytes());
-        let mut in_place = pieces::common_start(&self.loaded, &resident);
-        self.memo_is_current &= resident == self.loaded;
-        self.loaded = resident;
-        if rows * row_bytes > self.storage.size(Role::ResidentRows) {
-            // Some room to spare, so that a corrected split need not load everything again.
-            let room = (rows + rows / 4).min(self.layout.resident_capacity);
-            self.storage.reserve(&mut self.gpu, Role::ResidentRows, room * row_bytes)?;
-            in_place = 0;
-        }
-        Ok(in_place)
+        Ok(Task { order, pass, is_next_step, has_resident_rows: false, has_streamed_rows: true })
     }
 
-    fn clear(&mut self, role: Role, bytes: u64) -> Result<()> {
-        let address = self.storage.reserve(&mut self.gpu, role, bytes)?;
-        self.gpu.zero(0, address, bytes)
+    fn attempt(&mut self, order: &WorkOrder) -> Result<WorkDone> {
+        self.tracer = if order.traced { Tracer::start(&mut self.gpu)? } else { Tracer::default() };
+        let model = self.model.clone();
+        let mut task = self.task(order, &model)?;
+        let (mut queue, mut done) = match task.pass.outline.keeps_rows() {
+            true => {
+                let (pieces, steady) = self.deal(&mut task)?;
+                (Queue::dealt(pieces), WorkDone { steady, ..WorkDone::default() })
+            }
+            false => (Queue::claimed(&order.claims), WorkDone::default()),
+        };
+
+        let (mut flights, mut first) = (<[Option<Flight>; OUTPUT_LANES]>::default(), None);
+        let is_lone = queue.is_lone();
+        loop {
+            let lane = queue.next_lane(&task.pass.outline);
+            if let Some(flight) = flights[lane].take() {
+                // What comes after a lone chunk is on its lane, and so needs no wait.
+                let is_whole = is_lone && flight.downloads.is_empty() || self.land(&flight, &task)?;
+                queue.finish(&flight.chunk, is_whole);
+                order.show_progress(flight.chunk.len() * u64::from(is_whole) * done.steps.unwrap_or(1));
+            }
+            let Some(mut flight) = self.take(lane, &mut queue, &task)? else {
+                if flights.iter().all(Option::is_none) {
+                    break;
+                }
+                continue;
+            };
+            if first.is_none() && self.fill_common(&flight, &task)? && !is_lone {
+                self.gpu.finish(lane)?;
+            }
+            self.fill(&flight, &task)?;
+            if first.replace((lane, flight.chunk.clone())).is_none() {
+                order.claims.start();
+            }
+            self.launch(&flight, &flight.chunk.launches, &task)?;
+            if is_lone {
+                done.steps = self.go_on_alone(&mut flight, &task)?;
+            }
+            self.start_downloads(&mut flight, &task)?;
+            flights[lane] = Some(flight);
+        }
+
+        if let Some((lane, chunk)) = first {
+            done.sums = self.collect_common(lane, &chunk, done.steps.is_some(), &task)?;
+        }
+        self.end_step(&task);
+        done.steady &= !self.gpu.take_unsteadiness();
+        done.rows = (!task.pass.outline.keeps_rows()).then(|| order.claims.finished_rows());
+        Ok(WorkDone { spans: self.tracer.finish(&mut self.gpu)?, ..done })
     }
 
-    /// Returns the inputs' addresses.
-    fn broadcast(&mut self, job: &Job) -> Result<Vec<u64>> {
-        let mut addresses = Vec::new();
-        for (index, bytes) in job.watch.on_host(|| Ok(job.stage.broadcasts(&self.model)))?.iter().enumerate() {
-            let address = self.storage.reserve(&mut self.gpu, Role::Broadcast(index), bytes.len() as u64)?;
-            self.gpu.upload(0, address, bytes)?;
-            addresses.push(address);
-        }
-        Ok(addresses)
+    fn let_go(&mut self) {
+        self.storage.free_all(&mut self.gpu);
+        (self.resident, self.looping) = Default::default();
     }
 
     /// Lets go of everything, and keeps a quarter fewer rows from now on.
     fn make_room(&mut self) -> Result<()> {
         (0..OUTPUT_LANES).try_for_each(|lane| self.gpu.finish(lane).map(drop))?;
-        self.storage.free_all(&mut self.gpu);
         // Both are whole slabs, so this power of two is too.
         let unit = 1 << (self.layout.chunk_rows | self.layout.resident_capacity).trailing_zeros();
-        self.layout.resident_capacity = pieces::count(&self.loaded) * 3 / 4 / unit * unit;
-        (self.loaded, self.memo_is_current, self.awaited) = Default::default();
+        self.layout.resident_capacity = self.resident.rows() * 3 / 4 / unit * unit;
+        self.let_go();
         Ok(())
-    }
-
-    fn attempt(&mut self, job: &Job) -> Result<Outcome> {
-        self.tracer = if job.traced { Tracer::start(&mut self.gpu)? } else { Tracer::default() };
-        let (results, row_bytes) = (job.stage.results(), job.stage.source().shape().row_bytes());
-        let rows = pieces::count(&job.rows);
-        let resident = if job.recurring { rows.min(self.layout.resident_capacity) } else { 0 };
-        let in_place =
-            if job.recurring { self.settle(pieces::slice(&job.rows, 0..resident), job.stage.source())? } else { 0 };
-
-        let keeps_sums = results.memo_bytes > 0 && resident > 0;
-        let has_fresh_sums = results.sum_cells > 0 && (!keeps_sums || rows > resident);
-        let renews_memo = keeps_sums && !self.memo_is_current;
-        if renews_memo {
-            self.clear(Role::Memo, self.storage.size(Role::ResidentRows) / row_bytes * results.memo_bytes)?;
-            self.clear(Role::KeptSums, results.sum_bytes())?;
-            self.memo_is_current = true;
-        }
-        if has_fresh_sums {
-            self.clear(Role::FreshSums, results.sum_bytes())?;
-        }
-        let inputs = self.broadcast(job)?;
-
-        let chunk_rows = self.layout.chunk_rows.min(job.most_rows);
-        let longest = if results.outputs.is_empty() { job.most_rows } else { chunk_rows };
-        let pieces = pieces::cut(&job.rows, in_place, resident, chunk_rows, longest);
-        if let [piece] = &pieces[..] {
-            // On the lane that set it up, a lone launch need not wait for that.
-            self.start(0, piece, job, &results, &inputs)?;
-            if !results.outputs.is_empty() {
-                self.finish(0, job, &results)?;
-            }
-        } else {
-            self.gpu.finish(0)?;
-            let (mut copying, mut computing) = ((0..STREAM_LANES).cycle(), (STREAM_LANES..OUTPUT_LANES).cycle());
-            for piece in &pieces {
-                let lanes = if matches!(piece.place, Place::Resident { .. }) { &mut computing } else { &mut copying };
-                let lane = lanes.next().unwrap_or_default();
-                self.finish(lane, job, &results)?;
-                self.start(lane, piece, job, &results, &inputs)?;
-            }
-            (0..OUTPUT_LANES).try_for_each(|lane| self.finish(lane, job, &results))?;
-        }
-
-        let mut sums = Sums::default();
-        for (role, is_used) in [(Role::KeptSums, keeps_sums), (Role::FreshSums, has_fresh_sums)] {
-            if is_used {
-                let start = self.storage.address(role);
-                self.gpu.download(0, &[Range { start, end: start + results.sum_bytes() }])?;
-                sums = sums.plus(Sums::Lent(self.gpu.finish(0)?));
-            }
-        }
-        let steady = !self.gpu.take_unsteadiness() && in_place == resident && !renews_memo;
-        let spans = self.tracer.finish(&mut self.gpu)?;
-        Ok(Outcome { sums, steady, rows: None, peak_memory: self.storage.peak(), reduced_capacity: None, spans })
     }
 }
 
 impl<G: Gpu> Device for Pipeline<G> {
-    fn run(&mut self, job: &Job) -> Result<Outcome> {
-        job.stage.source().origin().inspect(|origin| self.gpu.keep_within(&origin.room));
-        let planned = self.layout.resident_capacity;
-        loop {
-            match self.attempt(job) {
-                Err(_) if self.storage.take_refusal() && !self.loaded.is_empty() => self.make_room()?,
-                outcome => {
-                    let reduced_capacity = Some(self.layout.resident_capacity).filter(|rows| *rows < planned);
-                    return outcome.map(|outcome| Outcome { reduced_capacity, ..outcome });
-                }
+    /// Does beforehand what would spoil the time of a pass that runs only once: allocating, pinning and compiling.
+    fn prepare(&mut self, order: &WorkOrder) -> Result<WorkDone> {
+        self.let_go();
+        let (model, planned) = (self.model.clone(), Claims::alone(order.rows.clone()));
+        let (task, mut queue) = (self.task(order, &model)?, Queue::claimed(&planned));
+        let (mut chunk_rows, mut landed) = (1, 0);
+        for lane in 0..STREAM_LANES {
+            let Some(flight @ Flight { chunk, .. }) = &self.take(lane, &mut queue, &task)? else { break };
+            self.gpu.prepare_launches(&[&task.pass.declared.setup[..], &chunk.launches].concat())?;
+            for (buffer, source) in chunk.buffers.iter().filter_map(|buffer| Some((buffer, buffer.source()?))) {
+                let (runs, bytes) = (if lane == 0 { &order.rows[..] } else { &[] }, chunk.bytes(buffer));
+                order.watch.on_host(|| self.gpu.prepare_rows(&source, runs, lanes::with_slack(bytes)))?;
             }
+            chunk_rows = chunk.len().max(chunk_rows);
+            let parts = Vec::from_iter(flight.wanted_downloads(&task).into_iter().map(|download| download.bytes));
+            landed = landed_parts(&parts).last().map_or(0, |last| lanes::with_slack(last.end as u64)).max(landed);
         }
+        let chunks = pieces::count(&order.rows).div_ceil(chunk_rows);
+        let held = if landed >= Room::LEAST_HELD { (chunks as f64 * order.held_share) as u64 } else { 0 };
+        order.watch.on_host(|| self.gpu.prepare_landings(chunks.min(held + STREAM_LANES as u64), landed))?;
+        Ok(WorkDone { peak_memory: self.storage.peak(), ..WorkDone::default() })
     }
 
-    fn prepare_batches(&mut self, job: &BatchJob) -> Result<Outcome> {
-        self.prepare(job)
+    fn run(&mut self, order: &WorkOrder) -> Result<WorkDone> {
+        let planned = self.layout.resident_capacity;
+        let done = loop {
+            match self.attempt(order) {
+                Err(_) if self.storage.take_refusal() && self.resident.rows() > 0 => self.make_room()?,
+                done => break done?,
+            }
+            // What the last step left on the card is gone, so the loop must go back to what the host has saved.
+            if order.step.is_some() {
+                break WorkDone::default();
+            }
+        };
+        let reduced_capacity = Some(self.layout.resident_capacity).filter(|rows| *rows < planned);
+        Ok(WorkDone { peak_memory: self.storage.peak(), reduced_capacity, ..done })
     }
 
-    fn run_batches(&mut self, job: &BatchJob) -> Result<Outcome> {
-        self.stream_batches(job)
+    fn save(&mut self, order: &WorkOrder) -> Result<WorkDone> {
+        let model = self.model.clone();
+        let task = self.task(order, &model)?;
+        self.save_leaving_rows(&task)?;
+        Ok(WorkDone { peak_memory: self.storage.peak(), ..WorkDone::default() })
     }
 }

@@ -20,9 +20,9 @@ use super::cuda::{Context, DeviceMemory, Event, Function, Stream};
 use super::gpu::{Gpu, RowCopy, landed_parts};
 use super::kernels::Loaded;
 use crate::data::Source;
+use crate::device::chunks::OUTPUT_LANES;
 use crate::error::Result;
 use crate::launch::Launch;
-use crate::plan::OUTPUT_LANES;
 use crate::units::Seconds;
 
 /// Fewer bytes than this are quicker to copy than to hand to another core.
@@ -85,6 +85,10 @@ impl Gpu for RealGpu {
 
     fn zero(&mut self, lane: usize, address: u64, bytes: u64) -> Result<()> {
         self.lanes[lane].stream.zero(address, bytes)
+    }
+
+    fn copy(&mut self, lane: usize, to: u64, from: u64, bytes: u64) -> Result<()> {
+        self.lanes[lane].stream.copy(to, from, bytes)
     }
 
     fn upload(&mut self, lane: usize, address: u64, bytes: &[u8]) -> Result<()> {

@@ -1,8 +1,8 @@
 //! The pinned memory that uploads pass through: a ring, so that cores fill one slot while the link empties another.
 
+use crate::device::chunks::{OUTPUT_LANES, STREAM_LANES};
 use crate::device::cuda::{Context, Event, PinnedMemory, Stream};
 use crate::error::Result;
-use crate::plan::{OUTPUT_LANES, STREAM_LANES};
 use crate::units::MIB;
 
 /// The slots, and the MiB of each, for a card that has the host to itself. Smaller pieces are slower to fill.

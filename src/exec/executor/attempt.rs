@@ -1,18 +1,18 @@
-//! One try of a pass: this rank's devices get their jobs, and all ranks learn how every device fared.
+//! One try of a pass: this rank's devices get their orders, and all ranks learn how every device fared.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::review::{Answer, Finished};
 use super::{Executor, watchdog};
-use crate::data::Shape;
-use crate::device::{Claims, Device, Job, Outcome};
-use crate::error::{Error, Result};
+use crate::device::{Claims, Device, Step, WorkDone, WorkOrder};
+use crate::error::{Error, ErrorKind, Result};
+use crate::exec::delivery::Delivery;
 use crate::exec::placement::Placement;
 use crate::exec::record::TimedPass;
 use crate::exec::workers::Fault;
 use crate::model::DeviceKind;
-use crate::workload::Sums;
+use crate::workload::{Outline, Pass, Sums};
 
 /// Passes shorter than this are polled for, unless a CPU device could use the core.
 const SHORT_PASS: Duration = Duration::from_millis(20);
@@ -21,68 +21,95 @@ const MANY_CELLS: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
-    pub kind: &'static str,
-    pub shape: Shape,
+    pub pass: &'a Arc<dyn Pass>,
+    pub delivery: &'a Arc<Delivery>,
     pub placement: &'a Placement,
-    pub sum_cells: usize,
-    /// The granule at which devices may take each other's rows, if they may.
-    pub trading: Option<u64>,
-    /// See [`Job::held_share`].
+    pub action: Action<'a>,
+    pub step: Option<Step>,
+    /// See [`WorkOrder::held_share`].
     pub held_share: f64,
-    pub start: Instant,
-    /// Whether it is the very pass that the plan was made for.
-    pub is_typical: bool,
-    /// Whether it belongs in the timeline.
-    pub is_shown: bool,
+    /// Whether cancelling may cut it off.
+    pub may_stop: bool,
+}
+
+/// As the methods of [`Device`].
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    Prepare,
+    Run,
+    /// For this placement. With none, all rows are saved.
+    Save(Option<&'a Placement>),
+}
+
+pub struct Completed {
+    /// Of all ranks.
+    pub sums: Sums,
+    /// Of one step, if there were several.
+    pub times: TimedPass,
+    /// See [`WorkDone::steps`].
+    pub steps: Option<u64>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(pass: &'a Arc<dyn Pass>, delivery: &'a Arc<Delivery>, placement: &'a Placement) -> Self {
+        Self { pass, delivery, placement, action: Action::Run, step: None, held_share: 0.0, may_stop: true }
+    }
 }
 
 impl Executor<'_> {
-    /// Returns the sums of all ranks and the pass's times, unless a device was lost. `check` gives the collector's error.
-    pub(super) fn attempt<S: ?Sized + Send + Sync + 'static, C: ?Sized + Send + Sync + 'static>(
-        &mut self,
-        attempt: Attempt,
-        (stage, collector): (Arc<S>, Arc<C>),
-        run: fn(&mut dyn Device, &Job<S, C>) -> Result<Outcome>,
-        check: impl Fn() -> Result<()>,
-    ) -> Result<Option<(Sums, TimedPass)>> {
-        let Attempt { kind, shape, placement, held_share, .. } = attempt;
-        let (split, main, planned) = (placement.split(), &self.shares.sweeps[0], self.shares.planned(kind, shape));
-        let (is_main, recurring) = (kind == main.kind, kind == main.kind || shape == main.shape);
+    /// None if a device was lost.
+    pub(super) fn attempt(&mut self, attempt: Attempt) -> Result<Option<Completed>> {
+        let (Attempt { pass, delivery, placement, action, step, held_share, .. }, start) = (attempt, Instant::now());
+        let (outline @ Outline { kind, shape, .. }, split) = (pass.outline(), placement.split());
+        let (planned, is_main) = (self.shares.planned(kind, shape), kind == self.main.kind);
         let busy = Vec::from_iter(self.platform.local_members().filter(|device| split[*device] > 0));
         let local_part = busy.iter().map(|device| split[*device]).sum::<u64>() as f64 / shape.rows as f64;
         let progress_per_row = planned.pass_nanoseconds() / planned.shape.rows as f64 / local_part;
-        if attempt.sum_cells >= MANY_CELLS && self.are_cards(&busy) {
+        if outline.sum_cells >= MANY_CELLS && self.are_cards(&busy) {
             self.spin_wait.extend(None);
         }
-        let mut shared = attempt.trading.map(|granule| self.backlog(&busy, attempt, granule).into_iter());
+        let mut shared = self.backlog(&busy, &outline, placement).into_iter();
         for &device in &busy {
-            let mut job = Job::new(stage.clone(), collector.clone(), placement.runs[device].clone(), recurring);
-            job.claims = shared.as_mut().and_then(Iterator::next).unwrap_or(job.claims);
-            let most_rows = watchdog::most_rows(&self.platform.members[device], device, planned);
-            let (traced, monitor) = (self.record.timeline.is_some(), self.monitor.clone());
-            let job = Job { traced, monitor, most_rows, progress_per_row, held_share, ..job };
+            let (rows, act): (_, fn(&mut dyn Device, &WorkOrder) -> Result<WorkDone>) = match action {
+                Action::Prepare => (Some(placement), |device, order| device.prepare(order)),
+                Action::Run => (Some(placement), |device, order| device.run(order)),
+                Action::Save(next) => (next, |device, order| device.save(order)),
+            };
+            let rows = rows.map(|placement| placement.runs[device].clone()).unwrap_or_default();
+            let order = WorkOrder::new(pass.clone(), delivery.clone(), rows, is_main || shape == self.main.shape);
+            let order = WorkOrder {
+                claims: shared.next().unwrap_or(order.claims),
+                step,
+                traced: self.record.timeline.is_some(),
+                monitor: self.monitor.clone(),
+                progress_per_row,
+                held_share,
+                most_rows: watchdog::most_rows(&self.platform.members[device], device, planned),
+                ..order
+            };
             let deadline = self.deadlines.of(device, &planned.costs.devices[device], split[device]);
-            self.workers.send(device, job.watch.clone(), deadline, Box::new(move |device| run(device, &job)))?;
+            self.workers.send(device, order.watch.clone(), deadline, Box::new(move |device| act(device, &order)))?;
         }
 
-        let (sums, answers) = self.answers(attempt, &busy, &check)?;
-        let mut pass = self.review(answers, attempt.start)?;
-        pass.iter_mut().for_each(|pass| pass.steady &= attempt.is_typical);
-        if let Some(timeline) = self.record.timeline.as_mut().filter(|_| attempt.is_shown) {
-            timeline.end_pass(kind, attempt.start, is_main, pass.as_ref().is_some_and(|pass| pass.steady));
+        let (sums, answers, steps) = self.answers(attempt, &busy, outline.sum_cells)?;
+        let mut times = self.review(answers, start, steps.unwrap_or(1))?;
+        times.iter_mut().for_each(|times| times.steady &= outline == self.main);
+        if let Some(timeline) = self.record.timeline.as_mut().filter(|_| matches!(action, Action::Run)) {
+            timeline.end_pass(kind, start, is_main, times.as_ref().is_some_and(|times| times.steady));
         }
-        Ok(pass.map(|pass| (sums, pass)))
+        Ok(times.map(|times| Completed { sums, times, steps }))
     }
 
-    /// None if any of the devices is emulated, since that one's clock is its model.
-    fn backlog(&self, devices: &[usize], Attempt { kind, shape, placement, .. }: Attempt, granule: u64) -> Vec<Claims> {
-        if devices.iter().any(|device| matches!(self.platform.members[*device].spec.kind, DeviceKind::Emulated(_))) {
+    /// The holds of devices that may take each other's rows. Emulated ones may not, since their clock is their model.
+    fn backlog(&self, devices: &[usize], outline: &Outline, placement: &Placement) -> Vec<Claims> {
+        let is_emulated = |device: &usize| matches!(self.platform.members[*device].spec.kind, DeviceKind::Emulated(_));
+        if outline.keeps_rows() || !self.shares.is_corrected() || devices.iter().any(is_emulated) {
             return Vec::new();
         }
         let split = placement.split();
-        let seconds = self.shares.planned(kind, shape).costs.finish_seconds(&split);
+        let seconds = self.shares.planned(outline.kind, outline.shape).costs.finish_seconds(&split);
         let planned = |device: &usize| (placement.runs[*device].clone(), split[*device] as f64 / seconds[*device]);
-        Claims::shared(devices.iter().map(planned), granule)
+        Claims::shared(devices.iter().map(planned), outline.granule)
     }
 
     /// Whether the host's cores have no rows of their own.
@@ -90,26 +117,31 @@ impl Executor<'_> {
         devices.iter().all(|device| matches!(self.platform.members[*device].spec.kind, DeviceKind::Gpu(_)))
     }
 
+    /// Also the sums of all ranks, and the steps of a card that looped alone.
     fn answers(
         &mut self,
-        Attempt { placement, sum_cells, is_shown, .. }: Attempt,
+        attempt: Attempt,
         busy: &[usize],
-        check: &dyn Fn() -> Result<()>,
-    ) -> Result<(Sums, Vec<Answer>)> {
+        sum_cells: usize,
+    ) -> Result<(Sums, Vec<Answer>, Option<u64>)> {
+        let (placement, is_shown) = (attempt.placement, matches!(attempt.action, Action::Run));
+        let (cancel, mut steps) = ((self.may_stop && attempt.may_stop).then_some(&self.monitor.cancel), None);
         let polling = if self.are_cards(busy) { SHORT_PASS } else { Duration::ZERO };
         let mut timeline = self.record.timeline.as_mut().filter(|_| is_shown);
         let (mut sums, mut answers) = (Sums::default(), Vec::<Answer>::new());
-        while let Some((device, reply)) = self.workers.next(polling, self.may_stop.then_some(&self.monitor.cancel))? {
-            check()?;
+        while let Some((device, reply)) = self.workers.next(polling, cancel)? {
+            attempt.delivery.check()?;
             answers.push(match reply {
-                // The data or the kernel is at fault, and would be on any device.
-                Err(Fault::Failed(error)) if error.is_bad_input() => return Err(error),
+                // The data, the kernel or a disk is at fault, and would be on any device.
+                Err(Fault::Failed(error)) if matches!(error.kind(), ErrorKind::BadInput | ErrorKind::Disk) => {
+                    return Err(error);
+                }
                 Err(fault) => (device, Err(fault)),
-                Ok((outcome, seconds)) => {
-                    sums = sums.plus(outcome.sums);
+                Ok((done, seconds)) => {
+                    (sums, steps) = (sums.plus(done.sums), done.steps);
                     self.deadlines.note(device, seconds);
-                    let rows = outcome.rows.unwrap_or_else(|| placement.rows_of(device));
-                    let Outcome { steady, peak_memory, reduced_capacity, spans, .. } = outcome;
+                    let rows = done.rows.unwrap_or_else(|| placement.rows_of(device));
+                    let WorkDone { steady, peak_memory, reduced_capacity, spans, .. } = done;
                     if let Some(timeline) = &mut timeline {
                         timeline.note_spans(device, spans);
                     }
@@ -133,6 +165,6 @@ impl Executor<'_> {
             let finished = answers.iter().filter_map(|(device, answer)| Some((*device, answer.as_ref().ok()?)));
             finished.for_each(|(device, finished)| timeline.note_job(device, finished.rows, finished.seconds));
         }
-        Ok((sums, answers))
+        Ok((sums, answers, steps))
     }
 }

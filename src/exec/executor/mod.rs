@@ -1,17 +1,17 @@
 //! One pass at a time, on all devices of all ranks at once. A pass in which a card is lost is made again without it.
 
 mod attempt;
+mod looping;
 mod review;
 mod watchdog;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use attempt::Attempt;
+use attempt::{Action, Attempt};
 
 use super::deadline::Deadlines;
-use super::gate::Gate;
-use super::ledger::Ledger;
+use super::delivery::Delivery;
 use super::record::{Record, TimedPass};
 use super::shares::Shares;
 use super::workers::DeviceWorkers;
@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::plan::{Plan, Platform, Strategy};
 use crate::units::{Bytes, Seconds};
-use crate::workload::{Batches, Collect, Gather, Results, Stage, Sums, Sweep};
+use crate::workload::{Collect, Loop, Outline, Pass, Steps, Sums, Sweep};
 
 /// After a pass that takes longer, waking the host's threads costs little beside it.
 const AWAKE: Duration = Duration::from_millis(30);
@@ -30,8 +30,14 @@ pub struct Executor<'a> {
     workers: DeviceWorkers,
     deadlines: Deadlines,
     spin_wait: SpinWait,
-    /// What the pass that the plan was made for yields. One of its kind that yields less does less work.
-    main_results: Results,
+    /// Of the pass that the plan was made for. One of its kind that yields less does less work.
+    main: Outline,
+    /// Of what the last step of a loop has left.
+    version: u64,
+    /// How often a loop's state is to reach the host, if the user has said.
+    pub save_every: Option<Seconds>,
+    /// What that took the last time.
+    saving: Seconds,
     passes: u64,
     /// Whether cancelling cuts a pass off.
     pub may_stop: bool,
@@ -41,20 +47,17 @@ pub struct Executor<'a> {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(
-        plan: &'a Plan,
-        workers: DeviceWorkers,
-        main_results: Results,
-        strategy: Strategy,
-        timeout: Seconds,
-    ) -> Self {
+    pub fn new(plan: &'a Plan, workers: DeviceWorkers, main: Outline, strategy: Strategy, timeout: Seconds) -> Self {
         let (split, devices) = (plan.sweeps[0].split.clone(), plan.platform.members.len());
         Self {
             platform: &plan.platform,
             workers,
             deadlines: Deadlines::new(devices, timeout),
             spin_wait: SpinWait::new(AWAKE),
-            main_results,
+            main,
+            version: 0,
+            save_every: None,
+            saving: Seconds(0.0),
             passes: 0,
             may_stop: true,
             monitor: Monitor::default(),
@@ -63,20 +66,23 @@ impl<'a> Executor<'a> {
         }
     }
 
-    fn held_share(&self, stage: &dyn Batches, gatherer: &dyn Gather) -> f64 {
-        let (shape, planned) = (stage.shape(), self.shares.planned(stage.kind(), stage.shape()));
-        let outputs = stage.traffic().output * shape.rows as f64;
+    fn held_share(&self, outline: &Outline, collector: &dyn Collect) -> f64 {
+        let planned = self.shares.planned(outline.kind, outline.shape);
+        let outputs = outline.output_bytes * outline.shape.rows as f64;
         let writable = self.platform.hosts[self.platform.ranks.index()].storage.0 * planned.pass_nanoseconds() / 1e9;
-        gatherer.most_held(outputs as u64, writable as u64) as f64 / outputs.max(1.0)
+        collector.most_held(outputs as u64, writable as u64) as f64 / outputs.max(1.0)
     }
 
     /// Takes note of a pass that is whole.
-    fn conclude(&mut self, kind: &str, pass: TimedPass) -> Result<()> {
+    fn conclude(&mut self, kind: &str, pass: TimedPass, has_moved_rows: bool) -> Result<()> {
         self.record.first_pass.get_or_insert(pass.seconds);
+        self.record.corrections += u32::from(has_moved_rows);
         if pass.steady {
             self.shares.observe(&pass.devices)?;
+        } else if has_moved_rows {
+            self.shares.observe_partial_pass(&pass.steady_devices)?;
         }
-        if kind == self.shares.sweeps[0].kind {
+        if kind == self.main.kind {
             self.record.note(pass);
         }
         Ok(())
@@ -84,74 +90,36 @@ impl<'a> Executor<'a> {
 }
 
 impl Sweep for Executor<'_> {
-    fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Sums> {
-        let (kind, shape, results) = (stage.kind(), stage.source().shape(), stage.results());
-        let (main, ranks) = (&self.shares.sweeps[0], &self.platform.ranks);
-        let is_typical = kind == main.kind && shape == main.shape && results == self.main_results;
-        let moves_rows = is_typical && self.shares.correct();
-        self.record.corrections += u32::from(moves_rows);
+    fn sweep(&mut self, pass: Arc<dyn Pass>, collector: Arc<dyn Collect>) -> Result<Sums> {
+        let (outline, ranks) = (pass.outline(), &self.platform.ranks);
+        let moves_rows = outline == self.main && self.shares.correct();
+        let held_share = if outline.keeps_rows() { 0.0 } else { self.held_share(&outline, &*collector) };
+        let mut delivery = Delivery::new(collector.clone(), outline.retry);
         self.passes += 1;
-
-        let (sum_cells, ledger) = (results.sum_cells, Arc::new(Ledger::new(collector.clone(), results)));
         loop {
-            let (start, placement) = (Instant::now(), self.shares.place(kind, shape));
-            let attempt = Attempt {
-                kind,
-                shape,
-                placement: &placement,
-                sum_cells,
-                trading: None,
-                held_share: 0.0,
-                start,
-                is_typical,
-                is_shown: true,
-            };
-            let job = (stage.clone(), ledger.clone() as Arc<dyn Collect>);
-            match self.attempt(attempt, job, |device, job| device.run(job), || ledger.check())? {
-                Some((sums, pass)) => {
-                    collector.meet(ranks)?;
-                    if moves_rows && !pass.steady {
-                        self.shares.observe_partial_pass(&pass.steady_devices)?;
-                    }
-                    return self.conclude(kind, pass).map(|()| sums);
-                }
-                None => ledger.compare(ranks)?,
+            let placement = &self.shares.place(outline.kind, outline.shape);
+            let attempt = Attempt { held_share, ..Attempt::new(&pass, &delivery, placement) };
+            let is_ready =
+                outline.keeps_rows() || self.attempt(Attempt { action: Action::Prepare, ..attempt })?.is_some();
+            let completed = if is_ready { self.attempt(attempt) } else { Ok(None) };
+            delivery.close();
+            if let Some(completed) = completed? {
+                collector.meet(ranks)?;
+                self.record.corrections += u32::from(completed.times.split != placement.split());
+                return self.conclude(outline.kind, completed.times, moves_rows).map(|()| completed.sums);
             }
+            delivery = delivery.again(collector.clone(), ranks)?;
         }
     }
 
-    fn run_batches(&mut self, stage: Arc<dyn Batches>, gatherer: Arc<dyn Gather>) -> Result<()> {
-        let (kind, shape) = (stage.kind(), stage.shape());
-        let trading = self.shares.is_corrected().then(|| stage.granule());
-        let held_share = self.held_share(&*stage, &*gatherer);
-        self.passes += 1;
+    fn repeat(&mut self, body: Arc<dyn Loop>, most: u64) -> Result<Steps> {
         loop {
-            let (placement, gate) = (&self.shares.place(kind, shape), Arc::new(Gate::new(gatherer.clone())));
-            let job = || (stage.clone(), gate.clone() as Arc<dyn Gather>);
-            let attempt = |is_shown| Attempt {
-                kind,
-                shape,
-                placement,
-                sum_cells: 0,
-                trading,
-                held_share,
-                start: Instant::now(),
-                is_typical: false,
-                is_shown,
-            };
-            if self.attempt(attempt(false), job(), |device, job| device.prepare_batches(job), || Ok(()))?.is_none() {
-                continue;
+            if let Some(steps) = self.make_steps(&body, most)? {
+                body.carried().iter().for_each(|carried| carried.mark_saved());
+                return Ok(steps);
             }
-            let outcome = self.attempt(attempt(true), job(), |device, job| device.run_batches(job), || gate.check());
-            gate.close();
-            match outcome? {
-                Some((_, pass)) => {
-                    gatherer.meet(&self.platform.ranks)?;
-                    self.record.corrections += u32::from(pass.split != placement.split());
-                    return self.conclude(kind, pass);
-                }
-                None => gatherer.forget(),
-            }
+            body.carried().iter().for_each(|carried| carried.rewind());
+            self.version += 1;
         }
     }
 }

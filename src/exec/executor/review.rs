@@ -24,11 +24,12 @@ pub struct Finished {
 }
 
 impl Executor<'_> {
-    /// Deals with whatever went wrong. Returns the pass, unless a device's rows are still to do.
-    pub(super) fn review(&mut self, answers: Vec<Answer>, start: Instant) -> Result<Option<TimedPass>> {
+    /// Deals with whatever went wrong. Returns the times of one of so many steps, unless a device's rows are still to do.
+    pub(super) fn review(&mut self, answers: Vec<Answer>, start: Instant, steps: u64) -> Result<Option<TimedPass>> {
         let (split, devices) = (vec![0; self.platform.members.len()], vec![None; self.platform.members.len()]);
-        let steady_devices = devices.clone();
-        let mut pass = TimedPass { seconds: Seconds::since(start), split, devices, steady: true, steady_devices };
+        let (steady_devices, each) = (devices.clone(), 1.0 / steps as f64);
+        let mut pass =
+            TimedPass { seconds: Seconds::since(start) * each, split, devices, steady: true, steady_devices };
         let (earlier, mut is_whole) = (self.record.incidents.len(), true);
         for (device, answer) in answers {
             let Finished { rows, seconds, steady, peak_memory, reduced_capacity } = match answer {
@@ -40,7 +41,7 @@ impl Executor<'_> {
                 }
             };
             let is_emulated = matches!(self.platform.members[device].spec.kind, DeviceKind::Emulated(_));
-            pass.devices[device] = (!is_emulated).then_some(seconds);
+            pass.devices[device] = (!is_emulated).then_some(seconds * each);
             pass.steady_devices[device] = pass.devices[device].filter(|_| steady);
             pass.split[device] = rows;
             pass.steady &= steady;

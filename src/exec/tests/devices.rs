@@ -10,7 +10,7 @@ use crate::exec::record::{Mishap, Record};
 use crate::exec::workers::DeviceWorkers;
 use crate::exec::{Checkpoint, Keeping};
 use crate::units::Seconds;
-use crate::workload::{Input, Results, Setting, Sweep, Work};
+use crate::workload::{Input, Outline, Setting, Sweep};
 
 /// The first streams some of its rows, in many chunks.
 const THREE: &[&str] = &["sim:t4,memory=16KiB", "sim:t4", "cpu"];
@@ -23,15 +23,15 @@ fn plan(devices: &[&str]) -> Plan {
     Plan::new(platform(&[devices], &Ranks::default()), &forecast, &input, Strategy::Even, None).unwrap()
 }
 
-fn executor<'a>(plan: &'a Plan, results: Results, flaws: &[(usize, Flaw)], timeout: Seconds) -> Executor<'a> {
+fn executor<'a>(plan: &'a Plan, main: Outline, flaws: &[(usize, Flaw)], timeout: Seconds) -> Executor<'a> {
     let devices = plan.platform.local_members().map(|index| (index, open_with(flaws, plan, index).unwrap()));
-    Executor::new(plan, DeviceWorkers::start(devices.collect()).unwrap(), results, Strategy::Planned, timeout)
+    Executor::new(plan, DeviceWorkers::start(devices.collect()).unwrap(), main, Strategy::Planned, timeout)
 }
 
 fn outlast(plan: &Plan, source: Arc<dyn Source>, flaws: &[(usize, Flaw)], timeout: Seconds) -> Record {
     let folder = tempfile::tempdir().unwrap();
     let mut workload = request().start(source, &Setting::alone(folder.path())).unwrap();
-    let mut executor = executor(plan, workload.forecast().unwrap().passes[0].work.results(), flaws, timeout);
+    let mut executor = executor(plan, workload.forecast().unwrap().passes[0].outline(), flaws, timeout);
     while workload.phase().is_some() {
         workload.step(&mut executor).unwrap();
     }
@@ -66,14 +66,13 @@ fn cards_may_fail_one_after_another() {
 #[test]
 fn a_pass_over_other_rows_than_were_forecast_outlasts_a_card_too() {
     let (plan, fewer) = (plan(THREE), Table::gather(&*rows(), &Vec::from_iter(0..777)).unwrap());
-    let work = request().forecast(&Input::Rows(Arc::new(fewer))).unwrap().passes.remove(0).work;
-    let Work::Rows(over_a_sample) = work else { panic!("k-means sweeps rows") };
-    assert_ne!(over_a_sample.source().shape(), SHAPE);
-    let mut executor = executor(&plan, over_a_sample.results(), &[(1, Flaw::Fails(Call::Launch, 1))], NEVER);
+    let over_a_sample = request().forecast(&Input::Rows(Arc::new(fewer))).unwrap().passes.remove(0).work;
+    assert_ne!(over_a_sample.outline().shape, SHAPE);
+    let mut executor = executor(&plan, over_a_sample.outline(), &[(1, Flaw::Fails(Call::Launch, 1))], NEVER);
     let sums = [(); 4].map(|()| executor.sweep(over_a_sample.clone(), Arc::new(())).unwrap().into_vec());
     assert!(
         sums.iter().all(|each| *each == sums[0])
-            && sums[0][..5].iter().sum::<i64>() == over_a_sample.source().shape().rows as i64
+            && sums[0][..5].iter().sum::<i64>() == over_a_sample.outline().shape.rows as i64
     );
     assert_eq!(mishaps(&executor.record), [(1, Mishap::Failed)]);
 }

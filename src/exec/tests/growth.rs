@@ -4,26 +4,22 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use super::*;
-use crate::device::{BatchJob, Job, Outcome};
+use crate::device::{WorkDone, WorkOrder};
 use crate::exec::Keeping;
 use crate::units::{KIB, Seconds};
 
 const PASSES: usize = 10_000;
 
-/// After each job, notes the bytes in use on the process's heap and the most that the device has held.
+/// After each pass, notes the bytes in use on the process's heap and the most that the device has held.
 struct Weighed(Box<dyn Device>, Arc<Mutex<Vec<(u64, Bytes)>>>);
 
 impl Device for Weighed {
-    fn run(&mut self, job: &Job) -> Result<Outcome> {
-        let outcome = self.0.run(job)?;
+    fn run(&mut self, order: &WorkOrder) -> Result<WorkDone> {
+        let outcome = self.0.run(order)?;
         // SAFETY: it only reads the allocator's counters, under the allocator's locks.
         let heap = unsafe { libc::mallinfo2() };
         self.1.lock().unwrap().push(((heap.uordblks + heap.hblkhd) as u64, outcome.peak_memory));
         Ok(outcome)
-    }
-
-    fn run_batches(&mut self, job: &BatchJob) -> Result<Outcome> {
-        self.0.run_batches(job)
     }
 }
 

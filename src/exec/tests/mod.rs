@@ -1,9 +1,10 @@
 //! Faults and ranks, through test doubles. Every result must have the bytes of an undisturbed run on one CPU.
 
-mod batches;
+mod claimed;
 mod devices;
 #[cfg(target_env = "gnu")]
 mod growth;
+mod loops;
 mod ranks;
 
 use std::fs;

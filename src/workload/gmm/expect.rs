@@ -11,7 +11,7 @@ use super::task::{Sharing, TILE_ROWS, Task};
 use crate::data::{AlignedBytes, Precision, Real, Shape, Source};
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
-use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage};
+use crate::workload::{Broadcast, LABEL_BYTES, Results, RowPass, Slot};
 
 /// Rows in blocks that start at equal distances. A block may end before the next begins.
 #[derive(Clone)]
@@ -84,7 +84,7 @@ impl Expect {
     }
 }
 
-impl Stage for Expect {
+impl RowPass for Expect {
     fn kind(&self) -> &'static str {
         match self.tasks[0].0.sharing {
             _ if self.labels => "label",

@@ -11,7 +11,7 @@ use super::task::{Extent, TILE_ROWS, Task};
 use crate::data::{Source, Survey, Table};
 use crate::error::Result;
 use crate::random::Draws;
-use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES, Work, kmeans};
+use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES, kmeans};
 
 /// The sample has as many rows as one pass can take in this many multiply-adds, within these bounds.
 const SAMPLE_WORK: usize = 1 << 26;
@@ -89,7 +89,7 @@ impl<'a> Rehearsal<'a> {
             let stages = search.stages(&Vec::from_iter(&candidates))?;
             host = host + self.updating(blocks) * (times * searches) as f64;
             passes.push(ExpectedPass {
-                work: Work::Rows(stages[0].0.clone()),
+                work: stages[0].0.clone(),
                 rows: if blocks == 1 { self.block.extent.rows } else { blocks as u64 * rows.block_rows },
                 times: times * searches * stages.len() as u64,
                 reads_input: false,
@@ -112,6 +112,6 @@ impl<'a> Rehearsal<'a> {
         extent.rows = rows;
         let task = Task::soft((0, extent), mixture, None)?;
         let stage = Expect::new(&Blocked::whole(&self.sample, rows), vec![task], true);
-        Ok(ExpectedPass { work: Work::Rows(stage), rows, times: 1, reads_input: true })
+        Ok(ExpectedPass { work: stage, rows, times: 1, reads_input: true })
     }
 }

@@ -28,6 +28,7 @@ pub const APPS: &[App] = apps![
     "blowfish",
     "smith-waterman",
     "n-body",
+    "heat",
     "word-count",
     "inverted-index",
     "page-view-count",

@@ -2,11 +2,12 @@
 
 use super::file::{JobFile, Text};
 use super::formula::{Number, Scope};
-use super::inputs::Buffers;
+use super::inputs::quoted;
 use crate::error::{Error, Result};
 use crate::launch::{Arg, Scalar};
 use crate::ptx::{Program, Type, Variable};
 use crate::suggest::did_you_mean;
+use crate::workload::Buffers;
 
 pub struct Binder<'a> {
     pub file: &'a JobFile,
@@ -33,12 +34,13 @@ impl Binder<'_> {
             let wanted = if is_pointer { "a pointer".to_owned() } else { param.description() };
             Err(Error::input(format!("`{text}` is {given}, and its parameter is {wanted}")))
         };
-        if let Some(buffer) = self.buffers.get(text) {
-            return if param.bytes == 8 && !param.ty.is_float() { Ok(buffer.clone()) } else { refuse("a buffer") };
+        if let Some(index) = self.buffers.index_of(&quoted(text)) {
+            return if param.bytes == 8 && !param.ty.is_float() { Ok(Arg::Buffer(index)) } else { refuse("a buffer") };
         }
+        let names = self.buffers.iter().filter_map(|buffer| buffer.name.strip_prefix('`')?.strip_suffix('`'));
         let number = match self.scope.number(text) {
             Ok(Number::Whole(0)) => Number::Whole(0),
-            _ if is_pointer => return refuse(&format!("no buffer{}", did_you_mean(text, self.buffers.keys()))),
+            _ if is_pointer => return refuse(&format!("no buffer{}", did_you_mean(text, names))),
             number => number?,
         };
         let (bytes, width) = (param.bytes as usize, 8 * param.bytes);

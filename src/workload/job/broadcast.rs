@@ -1,12 +1,14 @@
 //! An input of which every device gets a whole copy.
 
-use crate::data::{Shape, Source};
+use std::sync::Arc;
+
+use crate::data::{Noise, Shape, Source, Table};
 use crate::error::Result;
 use crate::interp::Array;
 use crate::launch::{Buffer, Fill};
 use crate::units::{KIB, MIB};
 use crate::workload::input::room_of;
-use crate::workload::{Input, Start};
+use crate::workload::{Initial, Input, Lifetime, PassBuffer};
 
 /// Of an input that is only described, no more than this is ever made up whole.
 const MOST_MADE_UP: u64 = 4 * MIB;
@@ -16,7 +18,7 @@ const ABRIDGED: u64 = 128 * KIB;
 #[derive(Clone)]
 pub enum Broadcast {
     /// In memory or in scratch.
-    Held(bytes::Bytes),
+    Held(Shape, bytes::Bytes),
     Described(Shape),
 }
 
@@ -28,7 +30,7 @@ impl Broadcast {
         }
         let mut bytes = Array::zeroed(shape.bytes() as usize, &room_of(source))?;
         source.read_in_parallel(0..shape.rows, &mut bytes)?;
-        Ok(Self::Held(bytes.into()))
+        Ok(Self::Held(shape, bytes.into()))
     }
 
     /// The first rows, if it is only described.
@@ -37,15 +39,23 @@ impl Broadcast {
         Some(Shape { rows: ABRIDGED.div_ceil(shape.row_bytes()), ..shape })
     }
 
-    /// Its size, and what a part of this name starts with.
-    pub fn start(&self, name: &str) -> (u64, Start) {
-        match *self {
-            Self::Held(ref bytes) => (bytes.len() as u64, Start::Shared(bytes.clone())),
+    pub fn buffer(&self, name: &str) -> PassBuffer {
+        let buffer = match *self {
+            Self::Held(_, ref bytes) => PassBuffer::holding(name, bytes.clone()),
             Self::Described(shape @ Shape { rows, dims, element }) => {
                 let high = if element.is_float() { 1.0 } else { 256f64.powi(element.bytes() as i32) };
-                let (name, len, fill) = (name.to_owned(), rows * dims as u64, Fill::Uniform { low: 0.0, high });
-                (shape.bytes(), Start::Described(Buffer { name, element, len, fill }))
+                let (len, fill) = (rows * dims as u64, Fill::Uniform { low: 0.0, high });
+                let described = Buffer { name: name.to_owned(), element, len, fill };
+                PassBuffer::whole(name, shape.bytes()).starting(Initial::Described(described))
             }
+        };
+        buffer.lasting(Lifetime::Pass)
+    }
+
+    pub fn rows(&self, name: &str) -> Arc<dyn Source> {
+        match self {
+            Self::Held(shape, bytes) => Arc::new(Table::from_bytes(name, *shape, bytes)),
+            Self::Described(shape) => Arc::new(Noise::new(*shape)),
         }
     }
 }

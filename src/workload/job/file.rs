@@ -58,6 +58,7 @@ pub struct JobFile {
     pub max: Declarations,
     #[serde(default)]
     pub launches: Vec<Spanned<LaunchEntry>>,
+    pub repeat: Option<Spanned<RepeatEntry>>,
 
     pub map: Option<Spanned<PhaseEntry>>,
     pub group: Option<Spanned<Direction>>,
@@ -81,6 +82,23 @@ pub struct LaunchEntry {
     pub threads: Option<Spanned<OneOrMore>>,
     pub shared: Option<Text>,
     pub args: Spanned<Vec<Text>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RepeatEntry {
+    pub times: Option<Text>,
+    pub until: Option<Text>,
+    /// For a split input, the concatenated output that takes its place in the next step.
+    #[serde(default)]
+    pub carry: BTreeMap<String, Text>,
+    /// Whether every step writes all own rows of those outputs, so that they need not start as copies.
+    #[serde(default)]
+    pub overwrites: bool,
+    #[serde(default)]
+    pub variables: Declarations,
+    #[serde(default)]
+    pub update: Vec<Spanned<LaunchEntry>>,
 }
 
 /// `map` or `reduce`, and the pairs that it emits.
@@ -125,10 +143,9 @@ impl JobFile {
         let whole = |fault: &str| Err(Error::input(fault).at(&self.name));
         let outputs = [&self.concatenate, &self.sum, &self.min, &self.max];
         let has_outputs = outputs.iter().any(|declared| !declared.is_empty());
-        let has_launches = !(self.setup.is_empty() && self.launches.is_empty());
-        let buffers = Vec::from_iter(
-            [&self.split, &self.broadcast, &self.tables, &self.scratch].into_iter().chain(outputs).flatten(),
-        );
+        let has_launches = !(self.setup.is_empty() && self.launches.is_empty() && self.repeat.is_none());
+        let inner = [&self.split, &self.broadcast, &self.tables, &self.scratch];
+        let buffers = Vec::from_iter(inner.into_iter().chain(outputs).flatten().chain(self.variables()));
         for (place, (name, declared)) in buffers.iter().enumerate() {
             if name.starts_with(|c: char| c.is_ascii_digit())
                 || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -153,6 +170,16 @@ impl JobFile {
             }
             (Some(_), ..) => Ok(()),
         }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (&String, &Text)> {
+        self.repeat.iter().flat_map(|repeat| &repeat.value.variables)
+    }
+
+    /// The buffers that become files of the result.
+    pub fn output_names(&self) -> impl Iterator<Item = &String> {
+        let outputs = [&self.concatenate, &self.sum, &self.min, &self.max].into_iter().flatten();
+        outputs.chain(self.variables()).map(|(name, _)| name)
     }
 
     /// Where its relative paths start.

@@ -21,10 +21,14 @@ impl Scope {
         self.0.insert(name.to_owned(), value.to_string());
     }
 
+    /// That of a name, or else the text itself.
+    pub fn value<'a>(&'a self, text: &'a str) -> &'a str {
+        self.0.get(text.trim()).map_or(text, String::as_str).trim()
+    }
+
     /// One value of any kind, or arithmetic on whole numbers as in C.
     pub fn number(&self, formula: &str) -> Result<Number> {
-        let formula = formula.trim();
-        let alone = self.0.get(formula).map_or(formula, |value| value.trim());
+        let (formula, alone) = (formula.trim(), self.value(formula));
         if let Some(number) = alone.parse().map(Number::Whole).ok().or_else(|| alone.parse().map(Number::Real).ok()) {
             return Ok(number);
         }

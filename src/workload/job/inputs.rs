@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use super::broadcast::Broadcast;
 use super::code::Code;
-use super::declared::Declared;
+use super::declaration::Declaration;
 use super::file::{DATA, JobFile};
 use super::formula::Scope;
 use super::settings::Settings;
 use crate::data::{Noise, Reader, Room, Shape, Source, Table};
 use crate::error::{Error, Result};
-use crate::launch::{Arg, Scalar};
+use crate::launch::Scalar;
 use crate::units::{Bytes, GIB};
-use crate::workload::{Batch, Input, Role, Setting};
+use crate::workload::{Buffers, Input, Outline, PassBuffer, Setting};
 
 const LARGEST_BROADCAST: Bytes = Bytes(64 * GIB);
 
@@ -28,14 +28,16 @@ pub struct Job {
     pub scope: Scope,
     pub data: Arc<dyn Source>,
     pub granule: u64,
-    /// The rows that a batch sees before its own, and after them.
+    /// The rows that a chunk sees before its own, and after them.
     pub halo: [u64; 2],
-    split: BTreeMap<String, Arc<dyn Source>>,
-    broadcasts: BTreeMap<String, Broadcast>,
+    pub split: BTreeMap<String, Arc<dyn Source>>,
+    pub broadcasts: BTreeMap<String, Broadcast>,
 }
 
-/// The arguments that point to a batch's parts.
-pub type Buffers = BTreeMap<String, Arg>;
+/// What a pass calls the job's buffer of this name.
+pub fn quoted(name: &str) -> String {
+    format!("`{name}`")
+}
 
 impl Job {
     pub fn open(name: &str, set: &BTreeMap<String, String>, input: &Input) -> Result<Self> {
@@ -44,7 +46,7 @@ impl Job {
         let mut scope = settings.scope();
         let mut sources = BTreeMap::from([(DATA.to_owned(), data.clone())]);
         for (name, text) in file.split.iter().filter(|(name, _)| *name != DATA).chain(&file.broadcast) {
-            let declared = Declared::new(&file, text);
+            let declared = Declaration::new(&file, text);
             let source = match sources.get(declared.kind) {
                 Some(split) => split.clone(),
                 None => open_input(name, &declared, &settings, input).map_err(|error| error.at(format!("`{name}`")))?,
@@ -63,7 +65,7 @@ impl Job {
 
         let (mut split, mut broadcasts) = (BTreeMap::new(), BTreeMap::new());
         for (name, text) in file.split.iter().chain(&file.broadcast) {
-            let (declared, source) = (Declared::new(&file, text), &sources[name]);
+            let (declared, source) = (Declaration::new(&file, text), &sources[name]);
             let (shape, wanted) = (source.shape(), declared.count(&scope)?);
             if declared.count.is_some() && wanted != shape.dims as u64 {
                 return Err(
@@ -96,7 +98,7 @@ impl Job {
     pub fn abridged(&self) -> (Self, f64) {
         let (mut job, mut factor) = (self.clone(), 1.0);
         for (name, text) in &self.file.broadcast {
-            let is_the_data = self.split.contains_key(Declared::new(&self.file, text).kind);
+            let is_the_data = self.split.contains_key(Declaration::new(&self.file, text).kind);
             if let Some(shape) = self.broadcasts[name].abridged().filter(|_| is_the_data) {
                 job.broadcasts.insert(name.clone(), Broadcast::Described(shape));
                 job.scope.set(&format!("{name}.rows"), shape.rows);
@@ -116,7 +118,7 @@ impl Job {
             setting.depend_on(&std::fs::read(&header).map_err(|cause| Error::reading(&header, cause))?);
         }
         for broadcast in self.broadcasts.values() {
-            if let Broadcast::Held(bytes) = broadcast {
+            if let Broadcast::Held(_, bytes) = broadcast {
                 setting.depend_on(bytes);
             }
         }
@@ -131,29 +133,23 @@ impl Job {
         self.split.values().map(|source| source.shape().row_bytes()).sum()
     }
 
-    /// These rows with their halo, as far as the data goes.
-    pub fn window(&self, rows: &Range<u64>) -> Range<u64> {
-        rows.start.saturating_sub(self.halo[0])..self.data.shape().rows.min(rows.end + self.halo[1])
+    /// Of a pass over the split inputs that yields so many bytes a row.
+    pub fn outline(&self, kind: &'static str, output_bytes: f64) -> Outline {
+        let outline = Outline::streaming(kind, self.data.shape(), self.split_row_bytes() as f64, output_bytes);
+        Outline { granule: self.granule, halo: self.halo, ..outline }
     }
 
-    /// One that has the broadcasts and nothing else yet.
-    pub fn new_batch(&self) -> (Batch, Buffers) {
-        let (mut batch, mut buffers) = (Batch { room: self.room.clone(), ..Batch::default() }, Buffers::new());
-        for (name, broadcast) in &self.broadcasts {
-            let quoted = format!("`{name}`");
-            let (bytes, start) = broadcast.start(&quoted);
-            buffers.insert(name.clone(), batch.add(&quoted, Role::Common, bytes, start));
-        }
-        (batch, buffers)
+    pub fn broadcasts(&self) -> Buffers {
+        let mut buffers = Buffers::default();
+        self.broadcasts.iter().for_each(|(name, broadcast)| _ = buffers.add(broadcast.buffer(&quoted(name))));
+        buffers
     }
 
-    pub fn add_split(&self, batch: &mut Batch, window: &Range<u64>, buffers: &mut Buffers) {
-        for (name, source) in &self.split {
-            buffers.insert(name.clone(), batch.add_rows(&format!("`{name}`"), source, window.clone()));
-        }
+    pub fn split_inputs(&self) -> impl Iterator<Item = (&String, PassBuffer)> {
+        self.split.iter().map(|(name, source)| (name, PassBuffer::rows_of(&quoted(name), source)))
     }
 
-    /// With the numbers of one batch.
+    /// With the numbers of one chunk.
     pub fn scope_for(&self, rows: &Range<u64>, window: &Range<u64>) -> Scope {
         let mut scope = self.scope.clone();
         scope.set("rows", window.end - window.start);
@@ -164,7 +160,7 @@ impl Job {
     }
 }
 
-fn open_input(name: &str, declared: &Declared, settings: &Settings, data: &Input) -> Result<Arc<dyn Source>> {
+fn open_input(name: &str, declared: &Declaration, settings: &Settings, data: &Input) -> Result<Arc<dyn Source>> {
     let Some(value) = settings.0.get(name) else {
         let what = if matches!(declared.kind, "string" | "hex") { declared.kind.to_uppercase() } else { "FILE".into() };
         return Err(Error::input(format!("give it with --set {name}={what}")));

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::code::Code;
-use super::declared::Declared;
+use super::declaration::Declaration;
 use super::direct::Direct;
 use super::file::{DATA, JobFile};
 use super::inputs::Job;
 use super::mapreduce::MapReduce;
 use super::settings::Settings;
-use super::{apps, mapreduce, outputs, run, settings};
+use super::{apps, looping, mapreduce, outputs, run, settings};
 use crate::data::{Form, Source};
 use crate::error::Result;
 use crate::store;
@@ -49,13 +49,13 @@ impl Options {
 
     pub fn form(&self) -> Result<Form> {
         let file = JobFile::read(&self.job)?;
-        Declared::new(&file, &file.split[DATA]).form(&Settings::of(&file, &self.set).scope())
+        Declaration::new(&file, &file.split[DATA]).form(&Settings::of(&file, &self.set).scope())
     }
 
     pub fn files(&self) -> Result<Vec<String>> {
-        let JobFile { concatenate, sum, min, max, map, .. } = JobFile::read(&self.job)?;
-        let arrays = [concatenate, sum, min, max].into_iter().flatten().map(|(name, _)| outputs::file_name(&name));
-        Ok(arrays.chain(map.map(|_| mapreduce::PAIRS.to_owned())).collect())
+        let file = JobFile::read(&self.job)?;
+        let arrays = file.output_names().map(|name| outputs::file_name(name));
+        Ok(arrays.chain(file.map.as_ref().map(|_| mapreduce::PAIRS.to_owned())).collect())
     }
 
     /// Every path of the user's that the job reads beside DATA. An input's may be a folder or a pattern.
@@ -79,6 +79,7 @@ impl Options {
         let setting = setting.clone();
         Ok(match job.file.map {
             Some(_) => Box::new(mapreduce::Run::new(MapReduce::new(job)?, setting)),
+            None if job.file.repeat.is_some() => Box::new(looping::Looping::new(Direct::new(job)?, setting)?),
             None => Box::new(run::Run::new(Direct::new(job)?, setting)?),
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::declared::Declared;
+use super::declaration::Declaration;
 use super::file::{DATA, JobFile};
 use super::formula::Scope;
 use crate::error::{Error, Result};
@@ -61,5 +61,5 @@ pub fn assigned(file: &JobFile, assignments: &[String]) -> Result<BTreeMap<Strin
 
 fn is_file(file: &JobFile, name: &str) -> bool {
     let input = file.split.get(name).or(file.broadcast.get(name));
-    input.is_some_and(|text| !matches!(Declared::new(file, text).kind, "string" | "hex"))
+    input.is_some_and(|text| !matches!(Declaration::new(file, text).kind, "string" | "hex"))
 }

@@ -20,7 +20,7 @@ use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::timing::RarePaths;
 use crate::workload::distance::distance;
-use crate::workload::{Broadcast, LABEL_BYTES, Results, Slot, Stage, broadcast_of};
+use crate::workload::{Broadcast, LABEL_BYTES, Results, RowPass, Slot, broadcast_of};
 
 /// In a typical pass, one row in this many changes its cluster. Early passes move more and late ones fewer.
 const TYPICAL_STAY: usize = 32;
@@ -124,7 +124,7 @@ impl Assign {
     }
 }
 
-impl Stage for Assign {
+impl RowPass for Assign {
     fn kind(&self) -> &'static str {
         if self.limbs().is_some() { "accumulate" } else { "measure" }
     }

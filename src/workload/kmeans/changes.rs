@@ -1,9 +1,11 @@
 //! Counts the labels that differ from those of the pass before.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
@@ -50,8 +52,8 @@ impl Changes {
 }
 
 impl Collect for Changes {
-    fn collect(&self, first_row: u64, outputs: &[&[u8]]) -> Result<()> {
-        let labels: &[i32] = bytemuck::cast_slice(outputs[0]);
+    fn collect(&self, Range { start: first_row, .. }: Range<u64>, outputs: &[Bytes]) -> Result<()> {
+        let labels: &[i32] = bytemuck::cast_slice(&outputs[0]);
         let rows = first_row..first_row + labels.len() as u64;
         let kept = &self.labels[rows.start as usize..rows.end as usize];
         let known = Vec::from_iter(self.tally.lock().before.overlapping(&rows).cloned());

@@ -1,9 +1,11 @@
 //! What becomes of the labels and distances that come back from the devices. No result depends on their order.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -36,17 +38,17 @@ impl Totals {
 }
 
 impl Collect for Totals {
-    fn collect(&self, first_row: u64, outputs: &[&[u8]]) -> Result<()> {
-        for label in bytemuck::cast_slice::<_, i32>(outputs[0]) {
+    fn collect(&self, Range { start: first_row, .. }: Range<u64>, outputs: &[Bytes]) -> Result<()> {
+        for label in bytemuck::cast_slice::<_, i32>(&outputs[0]) {
             // Reading first keeps the cores from fighting over the cache line.
             if !self.occupied[*label as usize].load(Relaxed) {
                 self.occupied[*label as usize].store(true, Relaxed);
             }
         }
         let mut sum = ExactSum::default();
-        bytemuck::cast_slice(outputs[1]).iter().for_each(|distance| sum.add(*distance));
+        bytemuck::cast_slice(&outputs[1]).iter().for_each(|distance| sum.add(*distance));
         self.inertia.lock().merge(&sum);
-        self.file.as_ref().map_or(Ok(()), |file| file.write(first_row, outputs[0]))
+        self.file.as_ref().map_or(Ok(()), |file| file.write(first_row, &outputs[0]))
     }
 
     fn meet(&self, ranks: &Ranks) -> Result<()> {
@@ -75,7 +77,7 @@ impl Nearest {
 }
 
 impl Collect for Nearest {
-    fn collect(&self, first_row: u64, outputs: &[&[u8]]) -> Result<()> {
+    fn collect(&self, Range { start: first_row, .. }: Range<u64>, outputs: &[Bytes]) -> Result<()> {
         let mut rows = self.0.lock();
         rows[first_row as usize..].iter_mut().zip(measured(outputs)).for_each(|(row, found)| *row = Some(found));
         Ok(())
@@ -91,9 +93,9 @@ impl Collect for Nearest {
 }
 
 /// The labels and distances among a measuring pass's outputs.
-fn measured<'a>(outputs: &[&'a [u8]]) -> impl Iterator<Item = (usize, f64)> + 'a {
-    let labels = bytemuck::cast_slice::<_, i32>(outputs[0]).iter().map(|label| *label as usize);
-    labels.zip(bytemuck::cast_slice(outputs[1]).iter().copied())
+fn measured(outputs: &[Bytes]) -> impl Iterator<Item = (usize, f64)> {
+    let labels = bytemuck::cast_slice::<_, i32>(&outputs[0]).iter().map(|label| *label as usize);
+    labels.zip(bytemuck::cast_slice(&outputs[1]).iter().copied())
 }
 
 /// The rows of highest priority are a sample drawn in proportion to size (Duffield, Lund and Thorup).
@@ -140,7 +142,7 @@ impl Farthest {
 }
 
 impl Collect for Farthest {
-    fn collect(&self, first_row: u64, outputs: &[&[u8]]) -> Result<()> {
+    fn collect(&self, Range { start: first_row, .. }: Range<u64>, outputs: &[Bytes]) -> Result<()> {
         let bar = f64::from_bits(self.bar.load(Relaxed));
         let ranked = measured(outputs).zip(first_row..).map(|((label, distance), row)| FarRow {
             row,

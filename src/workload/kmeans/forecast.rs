@@ -10,7 +10,7 @@ use super::seeding::Method;
 use super::{greedy, unit_rows};
 use crate::data::{Shape, Survey};
 use crate::error::Result;
-use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES, Work};
+use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES};
 
 /// A plan prices more centres than have so many values on a part of them, in whole steps of the widest screen.
 const PRICED_VALUES: usize = 1 << 22;
@@ -42,12 +42,7 @@ pub fn forecast(options: &Options, input: &Input, limbs: Option<Arc<Limbs>>) -> 
     let mut passes = Vec::new();
     let mut expect = |purpose, rows, times| {
         if times > 0 {
-            passes.push(ExpectedPass {
-                work: Work::Rows(Assign::priced_on(&sample, purpose)),
-                rows,
-                times,
-                reads_input: true,
-            });
+            passes.push(ExpectedPass { work: Assign::priced_on(&sample, purpose), rows, times, reads_input: true });
         }
     };
     let purpose = Purpose::Accumulate { limbs: limbs.clone(), labels: options.max_changed.is_some() };
@@ -79,8 +74,7 @@ pub fn forecast(options: &Options, input: &Input, limbs: Option<Arc<Limbs>>) -> 
 pub fn forecast_seeding(input: &Input, clusters: usize) -> Result<(Option<ExpectedPass>, HostWork)> {
     let sample = Sample::new(input, Sample::draw_centres(input, clusters)?, clusters)?;
     let ((times, host), rows) = (seeding_work(input.shape(), clusters), input.shape().rows);
-    let pass =
-        ExpectedPass { work: Work::Rows(Assign::priced_on(&sample, Purpose::Measure)), rows, times, reads_input: true };
+    let pass = ExpectedPass { work: Assign::priced_on(&sample, Purpose::Measure), rows, times, reads_input: true };
     Ok(((times > 0).then_some(pass), host))
 }
 

@@ -143,27 +143,21 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::data::AlignedBytes;
     use crate::launch::Scalar;
-    use crate::workload::{Batches, Collect, Gather, Stage, Sums};
+    use crate::workload::{Collect, CpuThread, Loop, Pass, Steps, Sums};
 
     /// Measures the rows in blocks of this many, the last block first.
     struct Backwards(usize);
 
     impl Sweep for Backwards {
-        fn sweep(&mut self, stage: Arc<dyn Stage>, collector: Arc<dyn Collect>) -> Result<Sums> {
-            let (all, row_bytes) = (Table::read(&**stage.source())?, stage.source().shape().row_bytes() as usize);
-            for (block, rows) in all.bytes().chunks(self.0 * row_bytes).enumerate().rev() {
-                let output = |bytes: &u64| AlignedBytes::zeroed(rows.len() / row_bytes * *bytes as usize);
-                let (first, mut outputs) =
-                    ((block * self.0) as u64, Vec::from_iter(stage.results().outputs.iter().map(output)));
-                stage.run_on_cpu(first, rows, &mut outputs, &mut []);
-                collector.collect(first, &[&outputs[0], &outputs[1]])?;
-            }
+        fn sweep(&mut self, pass: Arc<dyn Pass>, collector: Arc<dyn Collect>) -> Result<Sums> {
+            let (all, each) = (pass.outline().shape.rows, self.0 as u64);
+            let mut blocks = (0..all.div_ceil(each)).rev().map(|block| block * each..all.min((block + 1) * each));
+            blocks.try_for_each(|rows| pass.run_on_cpu(rows, &mut CpuThread::default(), &*collector))?;
             Ok(Sums::default())
         }
 
-        fn run_batches(&mut self, _: Arc<dyn Batches>, _: Arc<dyn Gather>) -> Result<()> {
+        fn repeat(&mut self, _: Arc<dyn Loop>, _: u64) -> Result<Steps> {
             unreachable!("seeding only sweeps")
         }
     }

@@ -15,7 +15,7 @@ use crate::interp::vectorised;
 use crate::launch::{Arg, Kernel, Launch};
 use crate::model::GpuModel;
 use crate::random::Draws;
-use crate::workload::{Broadcast, ExpectedPass, Input, LABEL_BYTES, Results, Slot, Stage, Work};
+use crate::workload::{Broadcast, ExpectedPass, Input, LABEL_BYTES, Results, RowPass, Slot};
 
 const THREADS: u32 = 128;
 const PRICED_ROWS: u64 = 2048;
@@ -52,7 +52,7 @@ impl Nearest {
         let (grid, repeats) = stand_in(&grid, &centres, TILE);
         let (origins, names) = (grid.origins(), vec![0; grid.places.len()]);
         let stage = Arc::new(Self { source, scales: scales.clone(), grid, origins, names, repeats });
-        Ok(ExpectedPass { work: Work::Rows(stage), rows: input.shape().rows, times: 1, reads_input: true })
+        Ok(ExpectedPass { work: stage, rows: input.shape().rows, times: 1, reads_input: true })
     }
 
     #[inline(always)]
@@ -71,7 +71,7 @@ impl Nearest {
     }
 }
 
-impl Stage for Nearest {
+impl RowPass for Nearest {
     fn kind(&self) -> &'static str {
         "label"
     }

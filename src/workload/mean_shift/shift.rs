@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Kernel, Launch};
 use crate::model::GpuModel;
-use crate::workload::{Broadcast, ExpectedPass, Gathered, Results, Slot, Stage, Sweep, Work};
+use crate::workload::{Broadcast, ExpectedPass, Gathered, Results, RowPass, Slot, Sweep};
 
 /// These two mirror kernels/mean_shift/shift.cu.
 const SHARED_BYTES_A_COLUMN: u64 = 36 * 8;
@@ -71,7 +71,7 @@ impl Shift {
         let (grid, thinning) = stand_in(&landscape.grid, &sample, WIDE_THREADS as usize);
         let (landscape, repeats) = (Landscape { grid, ..*landscape }, repeats * thinning);
         let stage = Self { landscape, seeds: Arc::new(Table::of(&sample)), most_moves, repeats };
-        ExpectedPass { work: Work::Rows(Arc::new(stage)), rows: seeds.len() as u64, times: 1, reads_input: false }
+        ExpectedPass { work: Arc::new(stage), rows: seeds.len() as u64, times: 1, reads_input: false }
     }
 
     fn shared_bytes(&self) -> u64 {
@@ -84,7 +84,7 @@ impl Shift {
     }
 }
 
-impl Stage for Shift {
+impl RowPass for Shift {
     fn kind(&self) -> &'static str {
         "shift"
     }

@@ -15,7 +15,7 @@ use super::sorting::Sorting;
 use crate::data::{AlignedBytes, Origin, Room, Shape, Source, Spool};
 use crate::error::{Error, Result};
 use crate::units::MIB;
-use crate::workload::{Gather, Sweep};
+use crate::workload::{Collect, Sweep};
 
 const REMEMBERED_CUTS: usize = 256;
 
@@ -23,7 +23,7 @@ pub struct Runs {
     unsorted: Sorting,
     /// In the order of the input, each with a spool for each column.
     runs: Vec<Vec<Spool>>,
-    /// Neighbouring batches share one, and so do keys and values.
+    /// Neighbouring chunks share one, and so do keys and values.
     cuts: Mutex<BTreeMap<u64, Arc<[u64]>>>,
 }
 
@@ -32,8 +32,8 @@ struct Keeper {
     runs: Mutex<BTreeMap<u64, Vec<Spool>>>,
 }
 
-impl Gather for Keeper {
-    fn gather(&self, rows: Range<u64>, outputs: &[Bytes]) -> Result<()> {
+impl Collect for Keeper {
+    fn collect(&self, rows: Range<u64>, outputs: &[Bytes]) -> Result<()> {
         let run = outputs.iter().map(|bytes| Spool::of(bytes, &self.room)).collect::<Result<_>>()?;
         self.runs.lock().insert(rows.start, run);
         Ok(())
@@ -51,18 +51,19 @@ impl Gather for Keeper {
 impl Runs {
     pub fn make(unsorted: &Sorting, room: Arc<Room>, devices: &mut dyn Sweep) -> Result<Arc<Self>> {
         let keeper = Arc::new(Keeper { room, runs: Mutex::default() });
-        devices.run_batches(Arc::new(unsorted.clone()), keeper.clone())?;
+        devices.sweep(Arc::new(unsorted.clone()), keeper.clone())?;
         let runs = std::mem::take(&mut *keeper.runs.lock());
         Ok(Arc::new(Self { unsorted: unsorted.clone(), runs: runs.into_values().collect(), cuts: Mutex::default() }))
     }
 
     /// Hands every row to `sink` in its final place.
-    pub fn finish(self: &Arc<Self>, sink: Arc<dyn Gather>, devices: &mut dyn Sweep) -> Result<()> {
+    pub fn finish(self: &Arc<Self>, sink: Arc<dyn Collect>, devices: &mut dyn Sweep) -> Result<()> {
         let column = |index| Arc::new(Ranged { runs: self.clone(), index }) as Arc<dyn Source>;
         let columns = Vec::from_iter((0..self.unsorted.columns.len()).map(column));
         if self.runs.len() > 1 {
             return devices
-                .run_batches(Arc::new(Sorting { order: self.unsorted.order, columns, is_final: true }), sink);
+                .sweep(Arc::new(Sorting { order: self.unsorted.order, columns, is_final: true }), sink)
+                .map(drop);
         }
         let (all, step) = (columns[0].shape().rows, columns[0].shape().block_rows());
         (0..all.div_ceil(step)).into_par_iter().try_for_each(|block| {
@@ -71,7 +72,7 @@ impl Runs {
                 let mut bytes = AlignedBytes::zeroed(column.shape().bytes_of(&rows));
                 read_at(spool, rows.start * column.shape().row_bytes(), &mut bytes).map(|()| bytes.into())
             };
-            sink.gather(rows.clone(), &self.runs[0].iter().zip(&columns).map(read).collect::<Result<Vec<_>>>()?)
+            sink.collect(rows.clone(), &self.runs[0].iter().zip(&columns).map(read).collect::<Result<Vec<_>>>()?)
         })
     }
 

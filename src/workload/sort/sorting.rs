@@ -1,21 +1,24 @@
-//! The pass that sorts each of its batches.
+//! The pass that sorts each of its chunks.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::cpu;
 use super::order::Order;
-use crate::data::{AlignedBytes, Shape, Source};
+use crate::data::{AlignedBytes, Room, Source};
 use crate::error::Result;
 use crate::launch::{Arg, Kernel, Launch};
 use crate::workload::input::room_of;
-use crate::workload::{Allowance, Batch, Batches, Gather, Role, Start, Traffic};
+use crate::workload::{
+    Chunk, ChunkRows, Collect, CpuThread, Declared, Initial, Meeting, Outline, Pass, PassBuffer, Target,
+};
 
 /// Few runs are cheap to cut into ranges. Longer ones would take longer to pin than they save.
 const WANTED_BYTES: u64 = 128 << 20;
 /// Shorter runs would take too long to cut, however little memory there is.
 const LEAST_RUN_BYTES: u64 = 2 << 20;
 const REHEARSED_TILES: u64 = 6;
+const COLUMNS: [[&str; 2]; 2] = [["keys", "sorted keys"], ["values", "sorted values"]];
 
 // These mirror `kernels/sort`.
 const RADIX: u64 = 256;
@@ -47,34 +50,27 @@ impl Sorting {
     }
 }
 
-impl Batches for Sorting {
-    fn kind(&self) -> &'static str {
-        if self.is_final { "sort ranges" } else { "sort runs" }
+impl Pass for Sorting {
+    fn outline(&self) -> Outline {
+        let (kind, bytes) = (if self.is_final { "sort ranges" } else { "sort runs" }, self.row_bytes() as f64);
+        Outline::streaming(kind, self.columns[0].shape(), bytes, bytes)
     }
 
-    fn shape(&self) -> Shape {
-        self.columns[0].shape()
-    }
-
-    fn traffic(&self) -> Traffic {
-        Traffic { input: self.row_bytes() as f64, output: self.row_bytes() as f64 }
-    }
-
-    fn wanted_rows(&self) -> Option<u64> {
-        Some(WANTED_BYTES / self.row_bytes().max(8))
+    fn room(&self) -> Arc<Room> {
+        room_of(&*self.columns[0])
     }
 
     fn cpu_rows(&self, rows: u64, threads: u64) -> u64 {
         let row_bytes = self.row_bytes().max(8);
         let wanted = WANTED_BYTES / row_bytes;
-        // A core is quicker on less than a card wants, unless that makes very many batches.
+        // CPUs prefer smaller chunks, unless that makes very many.
         let quickest = (rows / 1024).clamp(wanted / 16, wanted);
-        // Sorting a batch takes as much again.
-        let fitting = (room_of(&*self.columns[0]).limit().0 / 2).max(LEAST_RUN_BYTES) / row_bytes;
-        (rows / threads / 8).min(quickest).max(self.shape().block_rows()).min(fitting)
+        // Sorting a chunk takes as much again.
+        let fitting = (self.room().limit().0 / 2).max(LEAST_RUN_BYTES) / row_bytes;
+        (rows / threads / 8).min(quickest).max(self.columns[0].shape().block_rows()).min(fitting)
     }
 
-    fn joins_batches(&self) -> bool {
+    fn joins_chunks(&self) -> bool {
         self.is_final
     }
 
@@ -82,56 +78,60 @@ impl Batches for Sorting {
         Some(REHEARSED_TILES * self.tile_rows())
     }
 
-    fn batch(&self, allowance: Allowance, rows: Range<u64>) -> Result<Batch> {
-        let (count, digits, mut batch) = (rows.end - rows.start, self.order.key.bytes() as u64, Batch::default());
-        batch.room = room_of(&*self.columns[0]);
+    fn declare(&self, _: Target) -> Result<Declared> {
+        let chunk_rows = ChunkRows::Exactly(WANTED_BYTES / self.row_bytes().max(8));
+        let mut declared = Declared { chunk_rows, ..Declared::default() };
+        for (column, [input, output]) in self.columns.iter().zip(COLUMNS) {
+            declared.buffers.add(PassBuffer::rows_of(input, column));
+            declared.buffers.add(PassBuffer::split(output, column.shape().row_bytes()).meeting(Meeting::Collect));
+        }
+        Ok(declared)
+    }
+
+    fn complete(&self, target: Target, chunk: &mut Chunk) -> Result<()> {
+        let (count, digits) = (chunk.len(), self.order.key.bytes() as u64);
         let (tiles, carried, null) = (count.div_ceil(self.tile_rows()), self.carried_bytes(), Arg::value(0u64));
-        let mut inputs_and_outputs = self.columns.iter().zip(["keys", "values"]).map(|(column, name)| {
-            let bytes = column.shape().bytes_of(&rows) as u64;
-            (batch.add_rows(name, column, rows.clone()), batch.add(name, Role::Output, bytes, Start::Zeros(0)))
-        });
-        let mut next = || inputs_and_outputs.next().unwrap_or((null.clone(), null.clone()));
-        let [(keys, sorted_keys), (values, sorted_values)] = [next(), next()];
-        let mut scratch = |name, bytes, zeros| batch.add(name, Role::Scratch, bytes, Start::Zeros(zeros));
-        let word_bytes = 4 * digits * tiles * RADIX;
-        let (control, words) =
-            (scratch("control", CONTROL_BYTES, CONTROL_BYTES), scratch("words", word_bytes, word_bytes));
-        let key_buffers = Arg::Struct(vec![keys.clone(), sorted_keys, scratch("spare keys", count * digits, 0)]);
+        let [[keys, sorted_keys], [values, sorted_values]] =
+            COLUMNS.map(|names| names.map(|name| chunk.buffers.arg(name)));
+        let [control, words] = [("control", CONTROL_BYTES), ("words", 4 * digits * tiles * RADIX)]
+            .map(|(name, bytes)| chunk.buffers.add(PassBuffer::whole(name, bytes).starting(Initial::Zeros)));
+        let mut scratch = |name, row_bytes| chunk.buffers.add(PassBuffer::split(name, row_bytes));
+        let key_buffers = Arg::Struct(vec![keys.clone(), sorted_keys, scratch("spare keys", digits)]);
         let width = self.row_bytes() - digits;
-        let indices = (width != carried).then(|| scratch("indices", count * carried, 0));
+        let indices = (width != carried).then(|| scratch("indices", carried));
         let [from, to] = indices.clone().map_or([values.clone(), sorted_values.clone()], |indices| [null, indices]);
-        let value_buffers = Arg::Struct(vec![from, to, scratch("spare values", count * carried, 0)]);
+        let value_buffers = Arg::Struct(vec![from, to, scratch("spare values", carried)]);
 
         let kind = format!("{}{}", if self.order.key.is_float() { 'f' } else { 'i' }, 8 * digits);
         let [flip, keys_count] = [Arg::value(self.order.flip), Arg::value(count as u32)];
         let prepare = |name: &str| Kernel::built_in("sort/prepare", name);
-        let counters = count.div_ceil(16 * COUNTING_THREADS).min(4 * u64::from(allowance.gpu.sms()));
+        let counters = count.div_ceil(16 * COUNTING_THREADS).min(4 * u64::from(target.gpu.sms()));
         let counting = vec![flip.clone(), keys_count.clone(), keys, control.clone()];
-        batch.launches = vec![
+        chunk.launches = vec![
             launch(prepare(&format!("count_{kind}")), counters, COUNTING_THREADS, counting),
             launch(prepare("plan_routes"), 1, RADIX, vec![Arg::value(digits as u32), control.clone()]),
         ];
         let scatter = Kernel::built_in("sort/scatter", &format!("scatter_{kind}_{carried}"));
-        batch.launches.extend((0..digits as u32).map(|place| {
+        chunk.launches.extend((0..digits as u32).map(|place| {
             let args = [&flip, &keys_count, &Arg::value(place), &control, &words, &key_buffers, &value_buffers];
             launch(scatter.clone(), tiles, SCATTERING_THREADS, args.map(Arg::clone).into())
         }));
-        batch.launches.extend(indices.map(|indices| {
+        chunk.launches.extend(indices.map(|indices| {
             let args = vec![Arg::value(count * width), Arg::value(width as u32), indices, values, sorted_values];
             let permute = Kernel::built_in("sort/permute", "permute");
             launch(permute, (count * width).div_ceil(RADIX), RADIX, args)
         }));
-        Ok(batch)
+        Ok(())
     }
 
-    fn run_on_cpu(&self, rows: Range<u64>, gather: &dyn Gather) -> Result<()> {
+    fn run_on_cpu(&self, rows: Range<u64>, _: &mut CpuThread, collector: &dyn Collect) -> Result<()> {
         let mut sorted = <[AlignedBytes; 2]>::default();
         for (column, bytes) in self.columns.iter().zip(&mut sorted) {
             column.read(rows.clone(), bytes.resized(column.shape().bytes_of(&rows)))?;
         }
         let [keys, values] = &mut sorted;
         cpu::sort(self.order, keys, values);
-        gather.gather(rows, &sorted.map(Into::into)[..self.columns.len()])
+        collector.collect(rows, &sorted.map(Into::into)[..self.columns.len()])
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::from_start;
 use crate::data::{Matrix, Shape, Source};
+use crate::device::Layout;
 use crate::device::cuda::{Card, Context};
 use crate::device::{Cpu, Device, Pipeline, RealGpu};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::model::GpuModel;
-use crate::plan::Layout;
 use crate::units::{Bytes, GIB};
 use crate::workload::kmeans::CENTRES;
 
@@ -60,7 +60,6 @@ fn the_cpu_is_exact() {
 fn the_real_card_is_exact() {
     let card = Card::at(0).unwrap();
     let model = GpuModel::of_product(&card.name).unwrap_or_else(|| GpuModel::built_in("t4").unwrap());
-    let layout =
-        Layout { memory: Bytes(11 * GIB), card_memory: Bytes(11 * GIB), chunk_rows: 1 << 16, resident_capacity: ROWS };
+    let layout = Layout { resident_capacity: ROWS, ..Layout::streaming(Bytes(11 * GIB), 1 << 16) };
     is_exact_on(Box::new(Pipeline::new(RealGpu::new(Context::whole(card).unwrap(), 1).unwrap(), model, layout)), 2);
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::pairs::Pair;
 use crate::error::{Error, Result};
 use crate::launch::{Scalar, little_endian};
-use crate::workload::job::declared::Declared;
+use crate::workload::job::declaration::Declaration;
 use crate::workload::job::file::{PhaseEntry, Text};
 use crate::workload::job::inputs::Job;
 use crate::workload::sort::Order;
@@ -29,7 +29,7 @@ pub struct Fields {
 impl Fields {
     pub fn of(job: &Job, phase: &PhaseEntry) -> Result<Self> {
         let field = |text: &Text| {
-            let declared = Declared::new(&job.file, text);
+            let declared = Declaration::new(&job.file, text);
             let numbers = (declared.kind != "text").then(|| declared.array(&job.scope)).transpose()?;
             Ok::<_, Error>(Field { numbers, place: job.file.place(text) })
         };

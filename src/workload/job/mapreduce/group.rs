@@ -14,7 +14,7 @@ use crate::data::{Shape, Source, Table};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::workload::sort::{Order, Runs, Sorting};
-use crate::workload::{Gather, Sweep};
+use crate::workload::{Collect, Sweep};
 
 /// The order of the groups, and of the pairs within one.
 #[derive(Clone, Copy)]
@@ -78,8 +78,8 @@ pub fn in_order<'a, 'b>(together: &'b mut [Pair<'a>], ranking: Ranking) -> Vec<&
 
 struct Places(Mutex<Vec<u64>>);
 
-impl Gather for Places {
-    fn gather(&self, rows: Range<u64>, outputs: &[bytes::Bytes]) -> Result<()> {
+impl Collect for Places {
+    fn collect(&self, rows: Range<u64>, outputs: &[bytes::Bytes]) -> Result<()> {
         let mut places = self.0.lock();
         places[rows.start as usize..rows.end as usize].copy_from_slice(bytemuck::cast_slice(&outputs[1]));
         Ok(())

@@ -13,26 +13,26 @@ use super::pairs::{Pair, pairs_in, portion_bytes, portions};
 use crate::data::{Room, Spool};
 use crate::error::{Error, Result};
 use crate::interp::Array;
-use crate::workload::{Batches, Gather, HEAP_UNIT, Sweep};
+use crate::workload::{Collect, CpuThread, HEAP_UNIT, Pass, Sweep};
 
 const UNIT: usize = HEAP_UNIT as usize;
 
 pub struct Heaps {
-    /// In the order of their batches' rows.
+    /// In the order of their chunks' rows.
     heaps: Vec<Spool>,
     pub room: Arc<Room>,
 }
 
 impl Heaps {
-    pub fn of_pass(stage: Arc<dyn Batches>, room: &Arc<Room>, devices: &mut dyn Sweep) -> Result<Self> {
+    pub fn of_pass(pass: Arc<dyn Pass>, room: &Arc<Room>, devices: &mut dyn Sweep) -> Result<Self> {
         let gathering = Arc::new(Gathering { heaps: Mutex::default(), room: room.clone() });
-        devices.run_batches(stage, gathering.clone()).map(|()| gathering.take())
+        devices.sweep(pass, gathering.clone()).map(|_| gathering.take())
     }
 
     /// They are few, and so are one portion.
-    pub fn of_sample(stage: &dyn Batches, rows: Range<u64>) -> Result<Self> {
+    pub fn of_sample(pass: &dyn Pass, rows: Range<u64>) -> Result<Self> {
         let gathering = Gathering::default();
-        stage.run_on_cpu(rows, &gathering).map(|()| gathering.take())
+        pass.run_on_cpu(rows, &mut CpuThread::default(), &gathering).map(|()| gathering.take())
     }
 
     pub fn bytes(&self) -> u64 {
@@ -92,7 +92,7 @@ impl Ordered {
 
 #[derive(Default)]
 struct Gathering {
-    /// By their batches' first rows.
+    /// By their chunks' first rows.
     heaps: Mutex<BTreeMap<u64, Vec<Spool>>>,
     room: Arc<Room>,
 }
@@ -104,8 +104,8 @@ impl Gathering {
     }
 }
 
-impl Gather for Gathering {
-    fn gather(&self, rows: Range<u64>, outputs: &[Bytes]) -> Result<()> {
+impl Collect for Gathering {
+    fn collect(&self, rows: Range<u64>, outputs: &[Bytes]) -> Result<()> {
         if !outputs[0].is_empty() {
             let heap = Spool::copy_of(&outputs[0], &self.room)?;
             self.heaps.lock().entry(rows.start).or_default().push(heap);

@@ -9,19 +9,24 @@ use crate::ptx::Type;
 use crate::workload::job::arguments::Binder;
 use crate::workload::job::file::PhaseEntry;
 use crate::workload::job::inputs::Job;
-use crate::workload::{Batch, HEAP_UNIT, Role, Start};
+use crate::workload::{Buffers, HEAP_UNIT, Initial, Meeting, PassBuffer};
 
 pub const THREADS: u64 = 256;
 
 /// Heaps count their units in 32 bits, with room to spare for reservations that fail.
 const MOST_UNITS: u64 = 1 << 31;
 
-/// Adds a heap with room for this many bytes. With `starts`, it notes where its pairs start.
-pub fn add_heap(batch: &mut Batch, role: Role, bytes: u64, starts: bool) -> Arg {
-    let units = bytes.div_ceil(HEAP_UNIT);
-    let heap = batch.add("a heap of pairs", role, (1 + units).saturating_mul(HEAP_UNIT), Start::Zeros(HEAP_UNIT));
-    let starts = starts.then(|| batch.add("the starts of pairs", Role::Scratch, units, Start::Zeros(0)));
-    Arg::Struct(vec![heap, starts.unwrap_or(Arg::value(0u64)), Arg::value(units.min(MOST_UNITS))])
+/// A heap with room for this many bytes.
+pub fn heap(name: &str, bytes: u64) -> PassBuffer {
+    let bytes = (1 + bytes.div_ceil(HEAP_UNIT)).saturating_mul(HEAP_UNIT);
+    PassBuffer::whole(name, bytes).starting(Initial::EmptyHeap).meeting(Meeting::Heap)
+}
+
+/// With `starts`, the heap notes where its pairs start.
+pub fn add_heap(buffers: &mut Buffers, heap: PassBuffer, starts: bool) -> Arg {
+    let units = heap.bytes(0) / HEAP_UNIT - 1;
+    let starts = starts.then(|| buffers.add(PassBuffer::whole("the starts of pairs", units)));
+    Arg::Struct(vec![buffers.add(heap), starts.unwrap_or(Arg::value(0u64)), Arg::value(units.min(MOST_UNITS))])
 }
 
 /// A launch of the framework's kernel `name`: its `own` arguments, and then those of the job's function.

@@ -5,16 +5,19 @@ use std::sync::Arc;
 
 use serde_saphyr::Spanned;
 
-use super::launching::{THREADS, add_heap, launch};
-use crate::data::{Form, Shape};
+use super::launching::{THREADS, add_heap, heap, launch};
+use crate::data::{Form, Room, Shape};
 use crate::error::Result;
 use crate::launch::Arg;
 use crate::units::{KIB, MIB};
 use crate::workload::job::arguments::Binder;
-use crate::workload::job::declared::Declared;
+use crate::workload::job::declaration::Declaration;
 use crate::workload::job::file::{DATA, PhaseEntry, Records};
-use crate::workload::job::inputs::Job;
-use crate::workload::{Allowance, Batch, Batches, HEAP_UNIT, Role, Start, Traffic, reference_card};
+use crate::workload::job::inputs::{Job, quoted};
+use crate::workload::{
+    Chunk, Collect, CpuThread, Declared, HEAP_UNIT, Initial, Lifetime, Meeting, Outline, Pass, PassBuffer, Target,
+    interpret, reference_card,
+};
 
 const BLOCKS_AN_SM: u64 = 4;
 /// The bytes that a warp takes at a time, unless 32 rows are more.
@@ -38,10 +41,10 @@ pub struct Map {
 
 impl Map {
     pub fn new(job: Arc<Job>) -> Result<Self> {
-        let combines = job.code.entry(reference_card()?, Some("combine_pairs"))?.is_ok();
+        let combines = job.code.entry(reference_card()?.gpu, Some("combine_pairs"))?.is_ok();
         let map = Self { job, combines, yield_per_row: 0.0 };
         let (Job { file, scope, halo, .. }, phase) = (&*map.job, map.phase());
-        let is_text = Declared::new(file, &file.split[DATA]).form(scope)? == Form::Text;
+        let is_text = Declaration::new(file, &file.split[DATA]).form(scope)? == Form::Text;
         match phase.value.records {
             _ if combines && file.reduce.is_none() => {
                 Err(file.fault(phase, "values that are combined need a `reduce`"))
@@ -55,6 +58,10 @@ impl Map {
 
     pub fn phase(&self) -> &Spanned<PhaseEntry> {
         self.job.file.map.as_ref().expect("a MapReduce has a map")
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.job.data.shape()
     }
 
     /// The rows that are mapped to learn what a row yields.
@@ -81,76 +88,76 @@ impl Map {
         Ok(row)
     }
 
-    /// The rows at which the batch's records start, and all that they cover.
-    fn records(&self, rows: Range<u64>, allowance: Allowance) -> Result<[Range<u64>; 2]> {
+    /// The rows at which the chunk's records start, and all that they cover.
+    fn records(&self, Chunk { rows, window, .. }: &Chunk, target: Target) -> Result<[Range<u64>; 2]> {
         if self.phase().value.records == Records::Rows {
-            return Ok([rows.clone(), self.job.window(&rows)]);
+            return Ok([rows.clone(), window.clone()]);
         }
         let start = self.boundary(rows.start, rows.end - rows.start)?;
         // A record that is longer than any memory need not be followed to its end.
-        let end = if start < rows.end { self.boundary(rows.end, allowance.memory.0.max(1 << 31))? } else { start };
+        let end = if start < rows.end { self.boundary(rows.end, target.memory.0.max(1 << 31))? } else { start };
         Ok([start..end, start..end])
     }
 }
 
-impl Batches for Map {
-    fn kind(&self) -> &'static str {
-        "map"
+impl Pass for Map {
+    fn outline(&self) -> Outline {
+        self.job.outline("map", if self.combines { 0.0 } else { self.yield_per_row })
     }
 
-    fn shape(&self) -> Shape {
-        self.job.data.shape()
+    fn room(&self) -> Arc<Room> {
+        self.job.room.clone()
     }
 
-    fn granule(&self) -> u64 {
-        self.job.granule
-    }
-
-    fn traffic(&self) -> Traffic {
-        Traffic {
-            input: self.job.split_row_bytes() as f64,
-            output: if self.combines { 0.0 } else { self.yield_per_row },
-        }
+    fn run_on_cpu(&self, rows: Range<u64>, thread: &mut CpuThread, collector: &dyn Collect) -> Result<()> {
+        interpret(self, rows, thread, collector)
     }
 
     fn rehearsal_rows(&self) -> Option<u64> {
         self.combines.then(|| self.sample().end.max(BLOCKS_AN_SM * THREADS))
     }
 
-    fn batch(&self, allowance: Allowance, rows: Range<u64>) -> Result<Batch> {
-        let (job, row_bytes) = (&*self.job, self.shape().row_bytes());
-        let [own, window] = self.records(rows.clone(), allowance)?;
+    fn declare(&self, _: Target) -> Result<Declared> {
+        let mut buffers = self.job.broadcasts();
+        self.job.split_inputs().for_each(|(_, input)| _ = buffers.add(input));
+        Ok(Declared { buffers, ..Declared::default() })
+    }
+
+    fn complete(&self, target: Target, chunk: &mut Chunk) -> Result<()> {
+        let (job, row_bytes, rows) = (&*self.job, self.shape().row_bytes(), chunk.rows.clone());
+        let [own, window] = self.records(chunk, target)?;
         let (count, bytes) = (own.end - own.start, self.shape().bytes_of(&window) as u64);
         if bytes > u64::from(u32::MAX / 2) {
             return Err(job.file.fault(self.phase(), format!("a record near row {} is longer than 2 GiB", rows.end)));
         }
-        let ((mut batch, mut buffers), scope) = (job.new_batch(), job.scope_for(&own, &window));
-        job.add_split(&mut batch, &window, &mut buffers);
+        let scope = job.scope_for(&own, &window);
+        chunk.window = window;
         let span = (SPAN_BYTES / row_bytes).next_multiple_of(32).max(32);
         let record_bytes = ((1 + job.halo[1]) * row_bytes).min(bytes);
         let numbers =
             [bytes, count, row_bytes, record_bytes, span, self.phase().value.records as u64].map(|x| x as u32);
-        let records = Arg::Struct(vec![buffers[DATA].clone(), Arg::value(own.start), Arg::value(numbers)]);
+        let records = Arg::Struct(vec![chunk.buffers.arg(&quoted(DATA)), Arg::value(own.start), Arg::value(numbers)]);
 
         let per_row =
             (1.25 * self.yield_per_row).max(if self.combines { UNCOMBINED_BYTES * row_bytes as f64 } else { 0.25 });
-        let room = ((per_row * (rows.end - rows.start) as f64) as u64 + KIB).saturating_mul(allowance.growth);
-        let output = add_heap(&mut batch, Role::Heap, room, false);
-        let mapped = if self.combines { add_heap(&mut batch, Role::Scratch, room, true) } else { output.clone() };
-        let most_blocks = BLOCKS_AN_SM * u64::from(allowance.gpu.sms());
-        let context = (job, allowance.gpu, &Binder { file: &job.file, scope: &scope, buffers: &buffers });
-        let blocks = count.div_ceil(span * THREADS / 32).min(most_blocks);
-        batch.launches.push(launch(context, ("map_records", self.phase()), blocks, vec![records, mapped.clone()])?);
+        let room = ((per_row * chunk.len() as f64) as u64 + KIB).saturating_mul(chunk.growth);
+        let (inputs, buffers, sms) = (chunk.buffers.clone(), &mut chunk.buffers, u64::from(target.gpu.sms()));
+        let output = add_heap(buffers, heap("a heap of pairs", room), false);
+        let uncombined = heap("the pairs to combine", room).meeting(Meeting::None);
+        let mapped = if self.combines { add_heap(buffers, uncombined, true) } else { output.clone() };
+        let context = (job, target.gpu, &Binder { file: &job.file, scope: &scope, buffers: &inputs });
+        let blocks = count.div_ceil(span * THREADS / 32).min(BLOCKS_AN_SM * sms);
+        chunk.launches.push(launch(context, ("map_records", self.phase()), blocks, vec![records, mapped.clone()])?);
         if self.combines {
-            let store_limit = LARGEST_STORE.min(STORE_BYTES_AN_SM * u64::from(allowance.gpu.sms()));
-            let wanted = (allowance.memory.0 / 8).min(store_limit).min(16 * self.shape().bytes() + KIB);
+            let store_limit = LARGEST_STORE.min(STORE_BYTES_AN_SM * sms);
+            let wanted = (target.memory.0 / 8).min(store_limit).min(16 * self.shape().bytes() + KIB);
             let slots = 1 << (wanted / HEAP_UNIT).max(1).ilog2();
-            let store = add_heap(&mut batch, Role::Store, slots * HEAP_UNIT, false);
-            let places = batch.add("the table's slots", Role::Common, 4 * slots, Start::Zeros(4 * slots));
-            let args = vec![mapped, Arg::Struct(vec![store, places, Arg::value(slots)]), output];
-            let blocks = (room / HEAP_UNIT).div_ceil(THREADS).min(2 * most_blocks);
-            batch.launches.push(launch(context, ("combine_pairs", self.phase()), blocks, args)?);
+            let store = add_heap(buffers, heap("the combined pairs", slots * HEAP_UNIT).lasting(Lifetime::Pass), false);
+            let places = PassBuffer::whole("the table's slots", 4 * slots).lasting(Lifetime::Pass);
+            let table = Arg::Struct(vec![store, buffers.add(places.starting(Initial::Zeros)), Arg::value(slots)]);
+            let blocks = (room / HEAP_UNIT).div_ceil(THREADS).min(2 * BLOCKS_AN_SM * sms);
+            chunk.launches.push(launch(context, ("combine_pairs", self.phase()), blocks, vec![mapped, table, output])?);
         }
-        Ok(batch)
+        Ok(())
     }
 }

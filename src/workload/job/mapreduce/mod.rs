@@ -27,7 +27,7 @@ use table::Table;
 use super::file::Direction;
 use super::inputs::Job;
 use crate::error::{Error, Result};
-use crate::workload::{Batches, Forecast, Phase, Setting, Summary, Sweep, Workload};
+use crate::workload::{Forecast, Phase, Setting, Summary, Sweep, Workload};
 
 pub const PAIRS: &str = "pairs.tsv";
 

@@ -6,7 +6,7 @@ use crate::data::Form;
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
-pub struct Declared<'a> {
+pub struct Declaration<'a> {
     pub kind: &'a str,
     /// The formula in brackets.
     pub count: Option<&'a str>,
@@ -14,7 +14,7 @@ pub struct Declared<'a> {
     text: &'a Text,
 }
 
-impl<'a> Declared<'a> {
+impl<'a> Declaration<'a> {
     pub fn new(file: &'a JobFile, text: &'a Text) -> Self {
         let whole = text.value.trim();
         let parts = whole.strip_suffix(']').and_then(|open| open.split_once('['));

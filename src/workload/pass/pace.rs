@@ -1,11 +1,11 @@
-//! The interpreter's time for a batch that is too long to run for a plan: its pace, times the estimator's count of
+//! The interpreter's time for a chunk that is too long to run for a plan: its pace, times the estimator's count of
 //! instructions.
 
 use std::ops::Range;
 use std::time::Instant;
 
-use super::bench::{Bench, NOMINAL_MEMORY, reference_card};
-use super::{Allowance, Batches, Start};
+use super::bench::{Bench, reference_card};
+use super::{CardPass, Initial, Pass};
 use crate::error::Result;
 use crate::interp::{Executable, Machine, Observer, Registers, Step, Verdict};
 use crate::timing::{self, Options};
@@ -24,16 +24,19 @@ impl Observer for Counter {
 
 impl Bench<'_> {
     /// For one launch on an input that is only described, since that may be of any size. Others are simply run.
-    pub fn extrapolate(stage: &dyn Batches, rows: Range<u64>) -> Result<Option<Seconds>> {
-        let gpu = reference_card()?;
-        let batch = stage.batch(Allowance { gpu, memory: NOMINAL_MEMORY, growth: 1 }, rows)?;
-        let is_described = batch.parts.iter().any(|part| matches!(part.start, Start::Described(_)));
-        let ([launch], [], true) = (&batch.launches[..], &batch.setup[..], is_described) else { return Ok(None) };
-        let Ok(estimate) = timing::estimate(launch, &batch.sampled_buffers()?, gpu, &Options::default()) else {
+    pub fn extrapolate(pass: &dyn Pass, rows: Range<u64>) -> Result<Option<Seconds>> {
+        let pass = CardPass::new(pass, reference_card()?)?;
+        if !pass.declared.buffers.iter().any(|buffer| matches!(buffer.initial, Initial::Described(_))) {
+            return Ok(None);
+        }
+        let chunk = pass.chunk(rows, 1)?;
+        let ([launch], []) = (&chunk.launches[..], &pass.declared.setup[..]) else { return Ok(None) };
+        let buffers = chunk.sampled_buffers(&pass.pass.room())?;
+        let Ok(estimate) = timing::estimate(launch, &buffers, pass.target.gpu, &Options::default()) else {
             return Ok(None);
         };
 
-        let (mut bench, executable) = (Bench::new(&batch)?, Executable::new(&launch.kernel)?);
+        let (mut bench, executable) = (Bench::new(&pass, &chunk)?, Executable::new(&launch.kernel)?);
         let mut machine = Machine::new(&executable, launch, &bench.addresses, &mut bench.memory)?;
         let (start, mut counter) = (Instant::now(), Counter(0));
         for block in 0..launch.grid.count() {

@@ -1,4 +1,4 @@
-//! Cards that are lost among the batches of a sort and of jobs.
+//! Cards that are lost among the claimed chunks of a sort and of jobs.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ fn outcome(request: &Request, source: &Arc<dyn Source>, flaws: &[(usize, Flaw)])
 }
 
 #[test]
-fn no_batch_is_lost_or_counted_twice() {
+fn no_chunk_is_lost_or_counted_twice() {
     let words = String::from_iter((0..12_000).map(|index| format!("w{} ", Draws::new(0).below(index, 300))));
     let shape = Shape { rows: words.len() as u64, dims: 1, element: Scalar::U8 };
     let text: Arc<dyn Source> = Arc::new(Table::from_bytes("text", shape, words.as_bytes()));

@@ -1,0 +1,155 @@
+//! The rows that stay on a card from pass to pass.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Pipeline, Task};
+use crate::data::Source;
+use crate::device::gpu::Gpu;
+use crate::device::pieces::{self, Piece};
+use crate::device::storage::Place;
+use crate::error::Result;
+use crate::workload::{Buffers, Lifetime, Meeting, PassBuffer};
+
+/// A user's kernel may expect a buffer to start at a multiple of this.
+const ALIGNMENT: u64 = 128;
+
+#[derive(Default)]
+pub struct Resident {
+    /// In the order of their positions. Each has its own halo.
+    pub segments: Vec<Piece>,
+    source: Option<Arc<dyn Source>>,
+    /// Of what a loop has left there.
+    pub version: Option<u64>,
+    memo_is_current: bool,
+}
+
+impl Resident {
+    pub fn rows(&self) -> u64 {
+        pieces::count(&runs_of(&self.segments))
+    }
+
+    /// Whether the pass has a memo that must start from zeros. Afterwards it counts as current.
+    pub fn renew_memo(&mut self, buffers: &Buffers) -> bool {
+        has_memo(buffers) && !std::mem::replace(&mut self.memo_is_current, true)
+    }
+}
+
+fn has_memo(buffers: &Buffers) -> bool {
+    buffers.iter().any(|buffer| buffer.is_memo() && buffer.bytes(1) > 0)
+}
+
+fn runs_of(segments: &[Piece]) -> Vec<Range<u64>> {
+    segments.iter().map(|segment| segment.rows.clone()).collect()
+}
+
+/// Says of each segment how many of its rows are among the first `loaded` of all.
+pub fn mark_loaded(segments: &mut [Piece], mut loaded: u64) {
+    for segment in segments {
+        segment.loaded = loaded.min(segment.rows.end - segment.rows.start);
+        loaded -= segment.loaded;
+    }
+}
+
+impl Task<'_> {
+    pub(super) fn resident_buffers(&self) -> impl Iterator<Item = &PassBuffer> {
+        self.pass.declared.buffers.iter().filter(|buffer| buffer.lifetime == Lifetime::Resident && !buffer.is_common())
+    }
+
+    /// The rows that the resident buffers need for these segments.
+    fn extent(&self, segments: &[Piece]) -> u64 {
+        segments.last().map_or(0, |Piece { rows, position, .. }| {
+            position.unwrap_or(0) + pieces::count(&[self.pass.outline.window(rows)])
+        })
+    }
+}
+
+impl<G: Gpu> Pipeline<G> {
+    /// Those of the order's rows that can stay, and how many of them are in place already.
+    pub(super) fn segments(&self, task @ Task { order, pass, .. }: &Task) -> (Vec<Piece>, u64) {
+        let (outline, mut segments) = (pass.outline, Vec::new());
+        let (longest, unit) = match outline.is_repeated {
+            true => {
+                let units =
+                    task.resident_buffers().map(|buffer| ALIGNMENT >> (buffer.bytes(1) | ALIGNMENT).trailing_zeros());
+                (self.layout.longest_launch.min(order.most_rows), units.fold(1, u64::max))
+            }
+            false => (u64::MAX / 2, 1),
+        };
+        for run in pieces::at_most(&order.rows, longest) {
+            let position = task.extent(&segments).next_multiple_of(unit);
+            let room = self.layout.resident_capacity.saturating_sub(position);
+            let end =
+                if run.start + room < run.end { run.start + room / outline.granule * outline.granule } else { run.end };
+            segments.extend((end > run.start).then_some(Piece {
+                rows: run.start..end,
+                position: Some(position),
+                loaded: 0,
+            }));
+            if end < run.end {
+                break;
+            }
+        }
+
+        let source = task.resident_buffers().find_map(PassBuffer::source);
+        let is_same = source.zip(self.resident.source.as_ref()).is_some_and(|(now, before)| Arc::ptr_eq(&now, before));
+        let is_current = is_same && self.resident.version == order.step.map(|step| step.version);
+        let fits = |buffer: &PassBuffer| {
+            buffer.bytes(task.extent(&segments)) <= self.storage.size(&buffer.name, Place::Resident)
+        };
+        let is_kept = is_current && task.resident_buffers().filter(|buffer| !buffer.is_memo()).all(fits);
+        let in_place =
+            if is_kept { pieces::common_start(&runs_of(&self.resident.segments), &runs_of(&segments)) } else { 0 };
+        (segments, in_place)
+    }
+
+    /// Cuts the order's rows into pieces, and makes room for those that stay. Also says whether nothing has changed
+    /// since the last pass.
+    pub(super) fn deal(&mut self, task: &mut Task) -> Result<(Vec<Piece>, bool)> {
+        let (order, outline) = (task.order, task.pass.outline);
+        let (mut segments, in_place) = if order.recurring { self.segments(task) } else { Default::default() };
+        let (all, resident) = (pieces::count(&order.rows), pieces::count(&runs_of(&segments)));
+        (task.has_resident_rows, task.has_streamed_rows) = (resident > 0, resident < all);
+        mark_loaded(&mut segments, in_place);
+        if order.recurring {
+            self.settle(segments.clone(), in_place, task)?;
+        }
+        let lacks_memo = resident > 0 && has_memo(&task.pass.declared.buffers) && !self.resident.memo_is_current;
+
+        let chunk_rows = self.layout.chunk_rows.min(order.most_rows);
+        let pieces = if outline.is_repeated {
+            let streamed = pieces::slice(&order.rows, resident..all);
+            pieces::interleave(pieces::at_most(&streamed, chunk_rows).map(Piece::streamed).collect(), segments)
+        } else {
+            let has_outputs =
+                task.pass.declared.buffers.iter().any(|buffer| matches!(buffer.meeting, Meeting::Collect));
+            pieces::cut(
+                &order.rows,
+                in_place,
+                resident,
+                chunk_rows,
+                if has_outputs { chunk_rows } else { order.most_rows },
+            )
+        };
+        Ok((pieces, in_place == resident && !lacks_memo))
+    }
+
+    fn settle(&mut self, segments: Vec<Piece>, in_place: u64, task: &Task) -> Result<()> {
+        let (extent, outline) = (task.extent(&segments), task.pass.outline);
+        if in_place < self.resident.rows() || segments.iter().any(|segment| !segment.is_loaded()) {
+            self.resident.memo_is_current = false;
+            self.looping.iter_mut().for_each(|looping| looping.chunks.clear());
+        }
+        (self.resident.segments, self.resident.source) =
+            (segments, task.resident_buffers().find_map(PassBuffer::source));
+        // Some room to spare, so that a corrected split need not load everything again.
+        let most = self.layout.resident_capacity.min(outline.shape.rows) + outline.halo.iter().sum::<u64>();
+        let room = (extent + extent / 4).min(most).max(extent);
+        for buffer in task.resident_buffers() {
+            if buffer.bytes(extent) > self.storage.size(&buffer.name, Place::Resident) {
+                self.storage.reserve(&mut self.gpu, &buffer.name, Place::Resident, buffer.bytes(room))?;
+            }
+        }
+        Ok(())
+    }
+}

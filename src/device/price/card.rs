@@ -1,0 +1,133 @@
+//! What one card takes for one pass, by the estimator.
+
+use rayon::prelude::*;
+
+use super::cost::{DeviceCost, PerRow};
+use super::sample_launch::{Residence, SampleLaunch};
+use crate::device::chunks::{inner_chunk, typical_chunk};
+use crate::device::layout::Layout;
+use crate::error::Result;
+use crate::model::GpuModel;
+use crate::timing::Resource;
+use crate::workload::{CardPass, Chunk, Initial, Lifetime, Pass, PassBuffer, Target};
+
+/// Below this, waves and tails make the cost of a row depend on how many there are.
+const NONLINEAR_SECONDS: f64 = 1e-3;
+/// Two edges go to the host, and two halos come back.
+const HALO_COPIES: f64 = 4.0;
+
+/// Prices launches on parts of one kind of card. A launch that leaves L2 and DRAM idle for half of its time takes as
+/// long as any other with the same rows for each multiprocessor, so one estimate serves them all. That is quicker, and
+/// keeps the estimator's sampling error from unbalancing partitions.
+pub struct CardPricer<'a> {
+    pass: &'a dyn Pass,
+    known: [Vec<Priced>; 2],
+}
+
+struct Priced {
+    sms: u32,
+    rows: u64,
+    seconds: f64,
+    scales: bool,
+    /// Whether launches run side by side, and so fill each other's last waves.
+    overlaps: bool,
+}
+
+impl Priced {
+    /// Seconds a row, if this launch can stand for that one.
+    fn per_row(&self, sms: u32, rows: u64) -> Option<f64> {
+        let (width, per_row) = (f64::from(sms) / f64::from(self.sms), self.seconds / self.rows as f64);
+        let length = rows as f64 / self.rows as f64 / width;
+        let longest = if self.overlaps { f64::INFINITY } else { 1.25 };
+        let is_alike = (0.8..=longest).contains(&length) || self.seconds * length.min(1.0) >= NONLINEAR_SECONDS;
+        (is_alike && (sms == self.sms || (self.scales && sms < self.sms))).then_some(per_row / width)
+    }
+}
+
+impl<'a> CardPricer<'a> {
+    pub fn new(pass: &'a dyn Pass) -> Self {
+        Self { pass, known: Default::default() }
+    }
+
+    /// The cost of a card that takes about `rows` rows. Ask for the largest partition first.
+    pub fn price(&mut self, gpu: &GpuModel, layout: Layout, rows: u64, may_stream: bool) -> Result<DeviceCost> {
+        let pass = &CardPass::new(self.pass, Target { gpu, memory: layout.memory })?;
+        let (outline, rows, [known_resident, known_streamed]) = (pass.outline, rows.max(1), &mut self.known);
+        let chunk = match outline.keeps_rows() {
+            true => inner_chunk(pass, rows.min(layout.chunk_rows))?,
+            false => typical_chunk(pass, rows.min(outline.shape.rows))?,
+        };
+        let halo_copies = if outline.is_repeated && outline.halo != [0; 2] { HALO_COPIES } else { 0.0 };
+        let calls = gpu.launch_overhead().0 * ((chunk.launches.len() + chunk.buffers.len()) as f64 + halo_copies);
+        let mut resident = || {
+            let chunk = inner_chunk(pass, rows.min(layout.resident_capacity).min(layout.longest_launch))?;
+            let kernels = per_row(pass, &chunk, Residence::Resident, known_resident)?;
+            let between_launches = if chunk.len() == layout.longest_launch && rows > chunk.len() { calls } else { 0.0 };
+            Ok(kernels + (renewal_seconds(gpu, &chunk) + between_launches) / chunk.len() as f64)
+        };
+        let mut streamed = || {
+            let kernels = per_row(pass, &chunk, Residence::Streamed, known_streamed)?;
+            Ok::<_, crate::error::Error>(if rows > chunk.len() {
+                kernels.max(calls / chunk.len() as f64)
+            } else {
+                kernels
+            })
+        };
+        let has_memo = chunk.buffers.iter().any(|buffer| buffer.is_memo() && buffer.bytes(1) > 0);
+        let compute = match (layout.resident_capacity, may_stream && has_memo) {
+            (0, _) => PerRow::always(streamed()?),
+            (_, false) => PerRow::always(resident()?),
+            (_, true) => {
+                let (resident, streamed): (Result<f64>, _) = rayon::join(resident, streamed);
+                // The program would rather stream than keep rows if that were cheaper, which only noise can make it.
+                resident.and_then(|resident| Ok(PerRow { resident, streamed: streamed?.max(resident) }))?
+            }
+        };
+
+        let (to_card, to_host) = (gpu.host_to_device().0, gpu.device_to_host().0);
+        let (upload, download) = (outline.input_bytes / to_card, outline.output_bytes / to_host);
+        let halos =
+            if outline.is_repeated { outline.halo.iter().sum::<u64>() as f64 * (upload + download) } else { 0.0 };
+        // A loop sends only its variables in every step.
+        let is_sent = |buffer: &PassBuffer| match buffer.initial {
+            Initial::Bytes(_) | Initial::Described(_) => buffer.is_common() && !outline.is_repeated,
+            Initial::Carried(_) => buffer.is_common(),
+            _ => false,
+        };
+        let broadcasts = chunk.total_bytes(is_sent) as f64 * self.pass.scale() / to_card;
+        let steps = [upload, compute.streamed, download];
+        Ok(DeviceCost {
+            fixed: calls + halos + broadcasts + outline.sum_bytes().0 as f64 / to_host,
+            // The two shorter of a chunk's three steps overlap nothing, once.
+            fill: chunk.len() as f64 * (steps.iter().sum::<f64>() - steps.into_iter().fold(0.0, f64::max)),
+            compute,
+            upload: PerRow::when_streamed(upload),
+            download: PerRow { resident: outline.resident_output_bytes() / to_host, streamed: download },
+            resident_capacity: layout.resident_capacity,
+        })
+    }
+}
+
+/// The kernels' seconds for a row of this chunk.
+fn per_row(pass: &CardPass, chunk: &Chunk, residence: Residence, known: &mut Vec<Priced>) -> Result<f64> {
+    let (gpu, rows) = (pass.target.gpu, chunk.len());
+    if let Some(seconds) = known.iter().find_map(|priced| priced.per_row(gpu.sms(), rows)) {
+        return Ok(seconds);
+    }
+    let samples = SampleLaunch::of(pass, chunk, residence)?;
+    let estimates = samples.par_iter().map(|sample| sample.estimate(gpu)).collect::<Result<Vec<_>>>()?;
+    let mut usage = estimates.iter().flat_map(|estimate| &estimate.utilisation);
+    let scales =
+        usage.all(|each| !matches!(each.resource, Resource::Dram | Resource::L2) || each.percent_of_peak < 50.0);
+    let seconds = estimates.iter().map(|estimate| estimate.kernel_seconds().0).sum();
+    known.push(Priced { sms: gpu.sms(), rows, seconds, scales, overlaps: residence == Residence::Streamed });
+    Ok(seconds / rows as f64)
+}
+
+/// Clearing or copying the buffers that a resident chunk's launches start from.
+fn renewal_seconds(gpu: &GpuModel, chunk: &Chunk) -> f64 {
+    let cleared =
+        chunk.total_bytes(|buffer| buffer.lifetime != Lifetime::Pass && matches!(buffer.initial, Initial::Zeros));
+    let copied = chunk.total_bytes(|buffer| matches!(buffer.initial, Initial::CopyOf(_)));
+    (cleared + 2 * copied) as f64 / gpu.dram_bandwidth().0
+}

@@ -1,0 +1,68 @@
+//! What the CPU takes for one pass, by timing a sample.
+
+use std::time::{Duration, Instant};
+
+use super::cost::{DeviceCost, PerRow};
+use crate::error::{Error, Result};
+use crate::workload::{Bench, CpuThread, ExpectedPass, Input};
+
+/// Long enough for clocks and caches to settle. A few rows are timed for no longer than a few passes take.
+const TIMING: Duration = Duration::from_millis(40);
+/// Where the CPU shares a repeated pass with other devices, an error in its price keeps them waiting every time.
+const CAREFUL_TIMING: Duration = Duration::from_millis(250);
+const WARP_ROWS: u64 = 32;
+
+/// Runs the pass on all the threads at once, since they share caches, clocks and often cores. Threads beyond this
+/// machine's are taken to be as fast as its own.
+pub fn price_cpu(pass: &ExpectedPass, input: &Input, threads: usize, has_company: bool) -> Result<DeviceCost> {
+    let timing = if has_company && pass.times > 2 { CAREFUL_TIMING } else { TIMING };
+    let time_one = |thread: usize| time_thread(pass, input, [thread as u64, threads as u64], timing);
+    let running = threads.min(std::thread::available_parallelism().map_or(1, usize::from));
+    let paces = std::thread::scope(|scope| {
+        let timers: Vec<_> = (0..running).map(|thread| scope.spawn(move || time_one(thread))).collect();
+        let joined =
+            timers.into_iter().map(|timer| timer.join().map_err(|_| Error::failure("timing the CPU failed"))?);
+        joined.collect::<Result<Vec<Pace>>>()
+    })?;
+    let rate: f64 = paces.iter().map(|pace| pace.rows_a_second).sum();
+    let compute = PerRow::always(running as f64 / threads as f64 / rate);
+    // The last block leaves the other threads idle, for half of its time on average.
+    let fixed = 0.5 * paces[0].block_rows as f64 * threads as f64 * compute.streamed;
+    Ok(DeviceCost { fixed, compute, ..DeviceCost::default() })
+}
+
+/// One thread's.
+struct Pace {
+    rows_a_second: f64,
+    block_rows: u64,
+}
+
+/// A row may take any time, so the block grows until it is a whole one or takes long enough.
+fn time_thread(pass: &ExpectedPass, input: &Input, [thread, threads]: [u64; 2], timing: Duration) -> Result<Pace> {
+    let (work, outline) = (&*pass.work, pass.work.outline());
+    let real = if let Input::Rows(rows) = input { Some(rows).filter(|_| pass.reads_input) } else { None };
+    let block_rows = work.cpu_rows(pass.rows, threads).min(outline.shape.rows);
+    let block_rows = real.map_or(block_rows, |real| block_rows.min(real.shape().rows));
+    if matches!(input, Input::Shape(_))
+        && let Some(seconds) = Bench::extrapolate(work, 0..block_rows)?
+    {
+        return Ok(Pace { rows_a_second: block_rows as f64 / seconds.0, block_rows });
+    }
+    // A pass that is priced on a sample has seen to it that a block is quick.
+    let least = if outline.shape.rows < pass.rows { block_rows } else { WARP_ROWS.max(outline.granule) };
+    let (mut state, mut rows) = (CpuThread::default(), least.min(block_rows));
+    let (mut start, mut blocks) = (Instant::now(), 0);
+    loop {
+        let first = |all: u64| (blocks * threads + thread) % (all / rows) * rows;
+        state.timed_on = real.map(|real| (real.clone(), first(real.shape().rows)));
+        work.run_on_cpu(0..rows, &mut state, &())?;
+        blocks += 1;
+        if start.elapsed() > timing || (rows == block_rows && blocks * rows >= 4 * pass.rows) {
+            let rows_a_second = (blocks * rows) as f64 / work.scale() / start.elapsed().as_secs_f64();
+            return Ok(Pace { rows_a_second, block_rows });
+        }
+        if rows < block_rows {
+            (rows, start, blocks) = ((8 * rows).min(block_rows), Instant::now(), 0);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The launches that stand for a pass, each with all that the estimator needs.
+
+use crate::device::chunks::first_chunk;
+use crate::error::Result;
+use crate::launch::{Arg, Buffer, Dim3, Launch};
+use crate::model::GpuModel;
+use crate::timing::{self, Estimate, Options};
+use crate::workload::{Bench, CardPass, Chunk, Target};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Residence {
+    Resident,
+    Streamed,
+}
+
+pub struct SampleLaunch {
+    pub launch: Launch,
+    pub buffers: Vec<Buffer>,
+    pub options: Options,
+    pub miniature: Option<Miniature>,
+}
+
+/// The sample is a small launch, for one multiprocessor with its share of the card.
+pub struct Miniature {
+    pub model: GpuModel,
+    /// Of the launch that it stands for.
+    pub grid: Dim3,
+    /// How many times as long that takes, and how many times as much it does.
+    pub time: f64,
+    pub work: f64,
+}
+
+impl SampleLaunch {
+    pub fn estimate(&self, gpu: &GpuModel) -> Result<Estimate> {
+        let model = self.miniature.as_ref().map_or(gpu, |miniature| &miniature.model);
+        let estimate = timing::estimate(&self.launch, &self.buffers, model, &self.options);
+        let mut estimate = estimate.map_err(|error| self.launch.kernel.faulted(error))?;
+        self.miniature.iter().for_each(|miniature| estimate.scale(miniature.time, miniature.work));
+        Ok(estimate)
+    }
+
+    /// The launches of this chunk.
+    pub fn of(on_card: &CardPass, chunk: &Chunk, residence: Residence) -> Result<Vec<Self>> {
+        let CardPass { pass, target, outline, .. } = on_card;
+        if let Some(fewer) = pass.rehearsal_rows() {
+            return Self::in_miniature(on_card, chunk, fewer.next_multiple_of(outline.granule));
+        }
+        let (mut buffers, mut launches) = (chunk.sampled_buffers(&pass.room())?, chunk.launches.clone());
+        let memo = chunk.buffers.iter().position(|buffer| buffer.is_memo() && buffer.row_bytes() > Some(0));
+        match (memo, residence) {
+            (None, _) => {}
+            (Some(memo), Residence::Resident) => {
+                buffers[memo] = Buffer::repeating("memo", buffers[memo].bytes(), pass.typical_memo()?);
+            }
+            (Some(memo), Residence::Streamed) => {
+                let args = launches.iter_mut().flat_map(|launch| &mut launch.args);
+                args.filter(|arg| **arg == Arg::Buffer(memo)).for_each(|arg| *arg = Arg::value(0u64));
+            }
+        }
+        let at_full_size =
+            |launch| Self { launch, buffers: buffers.clone(), options: Options::default(), miniature: None };
+        let mut samples = Vec::from_iter(launches.into_iter().map(at_full_size));
+        samples[0].options.repeats = Some(pass.scale()).filter(|scale| *scale > 1.0);
+        if chunk.len() > outline.shape.rows {
+            let has_memo = memo.is_some() && residence == Residence::Resident;
+            samples[0].options.rare_paths = pass.rare_paths(target.gpu, chunk.len(), has_memo)?;
+        }
+        Ok(samples)
+    }
+
+    /// Runs a few rows whole, so that each launch is priced on what those before it have left.
+    fn in_miniature(pass: &CardPass, real: &Chunk, fewer: u64) -> Result<Vec<Self>> {
+        let (card, rows) = (pass.target, real.len());
+        let (one, sms) = (card.gpu.partition(1)?, u64::from(card.gpu.sms()));
+        let on_one = CardPass::new(pass.pass, Target { gpu: &one, ..card })?;
+        let small = first_chunk(&on_one, 0..fewer.min(rows), 1)?;
+        let (mut bench, mut samples, fewer) = (Bench::new(&on_one, &small)?, Vec::new(), small.len());
+        for (launch, real) in small.launches.iter().zip(&real.launches) {
+            let blocks = real.grid.count();
+            let work = if launch.args == real.args { 1.0 } else { rows as f64 / fewer as f64 };
+            let time = work * blocks.div_ceil(sms) as f64 / blocks as f64;
+            let model = card.gpu.slice(blocks.min(sms), 1.0 / work);
+            let miniature = Some(Miniature { model, grid: real.grid, time, work });
+            samples.push(Self {
+                launch: launch.clone(),
+                buffers: bench.buffers()?,
+                options: Options::default(),
+                miniature,
+            });
+            bench.run(launch)?;
+        }
+        Ok(samples)
+    }
+}

@@ -1,0 +1,137 @@
+//! A pass over rows, described once as buffers and launches. The driver executes that description, the interpreter
+//! emulates it and the estimator prices it.
+
+mod bench;
+mod buffer;
+mod carried;
+mod chunk;
+mod collect;
+mod outline;
+mod pace;
+mod row_pass;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use bench::{Bench, interpret, reference_card};
+pub use buffer::{Buffers, HEAP_UNIT, Initial, Lifetime, Meeting, PassBuffer};
+pub use carried::Carried;
+pub use chunk::{CardLoop, Chunk, ChunkRows, Declared, GROWTH, Target, Test};
+pub use collect::Collect;
+pub use outline::{MOST_ROWS_A_LAUNCH, Outline, Retry};
+pub use row_pass::{Broadcast, Results, RowPass, Slot, broadcast_of};
+
+use super::Sums;
+use crate::data::{AlignedBytes, Room, Source};
+use crate::error::Result;
+use crate::model::GpuModel;
+use crate::timing::RarePaths;
+
+/// No result may depend on how the rows are divided, or on which device takes them.
+pub trait Pass: Send + Sync {
+    fn outline(&self) -> Outline;
+
+    /// The host memory that emulating it may take.
+    fn room(&self) -> Arc<Room>;
+
+    /// The buffers that all chunks have. A card asks once.
+    fn declare(&self, target: Target) -> Result<Declared>;
+
+    /// Gives a chunk its launches, and any buffers whose size only it can tell.
+    fn complete(&self, target: Target, chunk: &mut Chunk) -> Result<()>;
+
+    /// The same work on one thread. A pass with no code of its own for the CPU calls [`interpret`].
+    fn run_on_cpu(&self, rows: Range<u64>, thread: &mut CpuThread, collector: &dyn Collect) -> Result<()>;
+
+    /// How many of its `rows` each of the CPU's threads should take at a time.
+    fn cpu_rows(&self, rows: u64, threads: u64) -> u64 {
+        self.outline().usual_cpu_rows(rows, threads)
+    }
+
+    /// Whether the pass is needless after one that was a single chunk.
+    fn joins_chunks(&self) -> bool {
+        false
+    }
+
+    /// For pricing: if the launches feed each other, how many rows to run whole.
+    fn rehearsal_rows(&self) -> Option<u64> {
+        None
+    }
+
+    /// For pricing: how many times as large the real pass's broadcasts and its work on a row are.
+    fn scale(&self) -> f64 {
+        1.0
+    }
+
+    /// For pricing: what the memo of its rows holds in a typical pass.
+    fn typical_memo(&self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// For pricing: rare, expensive branches of the first launch on so many rows, which are priced separately.
+    fn rare_paths(&self, _gpu: &GpuModel, _rows: u64, _has_memo: bool) -> Result<Option<RarePaths>> {
+        Ok(None)
+    }
+}
+
+/// A pass that is made again and again, each time on what the last step left. It collects the outputs that are not
+/// carried.
+pub trait Loop: Collect {
+    fn pass(&self) -> Arc<dyn Pass>;
+
+    /// What one step leaves for the next.
+    fn carried(&self) -> Vec<Arc<Carried>>;
+
+    /// Ends a step whose outputs have met, and says whether the loop has converged. If the card has not made the
+    /// update, that is done here.
+    fn end_step(&self, sums: &Sums, is_updated: bool) -> Result<bool>;
+}
+
+/// How far a loop got. The host then holds all that it carries.
+#[derive(Debug, Clone, Default)]
+pub struct Steps {
+    pub count: u64,
+    pub has_converged: bool,
+    /// The rows that this rank computed. Once the loop has ended, it holds no others.
+    pub own_rows: Vec<Range<u64>>,
+}
+
+/// The devices, as a workload sees them.
+pub trait Sweep {
+    /// Runs the pass over all its rows, on every rank, and returns the sums.
+    fn sweep(&mut self, pass: Arc<dyn Pass>, collector: Arc<dyn Collect>) -> Result<Sums>;
+
+    /// Makes up to `most` steps. It returns sooner if the loop converges, a checkpoint is due or the run is cancelled.
+    fn repeat(&mut self, body: Arc<dyn Loop>, most: u64) -> Result<Steps>;
+}
+
+/// What one of the CPU's threads keeps from block to block.
+#[derive(Default)]
+pub struct CpuThread {
+    /// Empty until something is added.
+    pub sums: Vec<i64>,
+    /// While a pass over a sample is timed: the real rows to read in its place, and the first of them.
+    pub timed_on: Option<(Arc<dyn Source>, u64)>,
+    block: AlignedBytes,
+}
+
+/// A pass as it runs on one kind of card.
+#[derive(Clone)]
+pub struct CardPass<'a> {
+    pub pass: &'a dyn Pass,
+    pub target: Target<'a>,
+    pub outline: Outline,
+    pub declared: Arc<Declared>,
+}
+
+impl<'a> CardPass<'a> {
+    pub fn new(pass: &'a dyn Pass, target: Target<'a>) -> Result<Self> {
+        Ok(Self { pass, target, outline: pass.outline(), declared: pass.declare(target)?.into() })
+    }
+
+    /// `growth` is a factor on the usual size of a heap.
+    pub fn chunk(&self, rows: Range<u64>, growth: u64) -> Result<Chunk> {
+        let mut chunk = Chunk { growth, ..Chunk::new(&self.outline, &self.declared.buffers, rows) };
+        self.pass.complete(self.target, &mut chunk).map(|()| chunk)
+    }
+}
