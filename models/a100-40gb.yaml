@@ -4,19 +4,9 @@ product: NVIDIA A100-PCIE-40GB
 borrows_from: a100-80gb
 figures:
 - origin: datasheet
-  source: CUDA C++ Programming Guide, technical specifications per compute capability
-  values:
-    compute_capability: 8.0
-    threads_per_multiprocessor: 2048
-    blocks_per_multiprocessor: 32
-    registers_per_multiprocessor: 65536
-    l1_and_shared_size: 192KiB
-    shared_per_multiprocessor: 164KiB
-    shared_per_block: 163KiB
-    shared_reserved_per_block: 1KiB
-- origin: datasheet
   source: NVIDIA A100 Tensor Core GPU Architecture whitepaper, comparison of data-centre GPUs (quoted second hand)
   values:
+    compute_capability: 8.0
     multiprocessors: 108
     clock: 1410 MHz
     tensor_clock: 1410 MHz
@@ -31,7 +21,6 @@ figures:
     tensor_tf32_rate: 512 per cycle
     tensor_int8_rate: 2048 per cycle
     tensor_fp64_rate: 64 per cycle
-    tensor_warpgroup_rate: absent
 - origin: published
   source: Luo et al., arXiv:2402.13499, tables IV and V (quoted second hand)
   values:

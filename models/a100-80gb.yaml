@@ -4,19 +4,9 @@ product: NVIDIA A100-SXM4-80GB
 borrows_from: h100
 figures:
 - origin: datasheet
-  source: CUDA C++ Programming Guide, technical specifications per compute capability
-  values:
-    compute_capability: 8.0
-    threads_per_multiprocessor: 2048
-    blocks_per_multiprocessor: 32
-    registers_per_multiprocessor: 65536
-    l1_and_shared_size: 192KiB
-    shared_per_multiprocessor: 164KiB
-    shared_per_block: 163KiB
-    shared_reserved_per_block: 1KiB
-- origin: datasheet
   source: NVIDIA A100 datasheet and architecture whitepaper (quoted second hand)
   values:
+    compute_capability: 8.0
     multiprocessors: 108
     clock: 1410 MHz
     tensor_clock: 1410 MHz
@@ -31,7 +21,6 @@ figures:
     tensor_tf32_rate: 512 per cycle
     tensor_int8_rate: 2048 per cycle
     tensor_fp64_rate: 64 per cycle
-    tensor_warpgroup_rate: absent
 - origin: published
   source: >-
     github.com/RRZE-HPC/gpu-benches, on an A100 80GB. gpu-latency has the latencies, gpu-l2-cache the bandwidth of L2,

@@ -4,19 +4,9 @@ product: NVIDIA L4
 borrows_from: l40s
 figures:
 - origin: datasheet
-  source: CUDA C++ Programming Guide, technical specifications per compute capability
-  values:
-    compute_capability: 8.9
-    threads_per_multiprocessor: 1536
-    blocks_per_multiprocessor: 24
-    registers_per_multiprocessor: 65536
-    l1_and_shared_size: 128KiB
-    shared_per_multiprocessor: 100KiB
-    shared_per_block: 99KiB
-    shared_reserved_per_block: 1KiB
-- origin: datasheet
   source: a published deviceQuery listing of such a card
   values:
+    compute_capability: 8.9
     multiprocessors: 58
     memory: 22518MiB
     l2_size: 48MiB

@@ -4,19 +4,9 @@ product: NVIDIA RTX A6000
 borrows_from: h100
 figures:
 - origin: datasheet
-  source: CUDA C++ Programming Guide, technical specifications per compute capability
-  values:
-    compute_capability: 8.6
-    threads_per_multiprocessor: 1536
-    blocks_per_multiprocessor: 16
-    registers_per_multiprocessor: 65536
-    l1_and_shared_size: 128KiB
-    shared_per_multiprocessor: 100KiB
-    shared_per_block: 99KiB
-    shared_reserved_per_block: 1KiB
-- origin: datasheet
   source: a published deviceQuery listing of such a card, with ECC off
   values:
+    compute_capability: 8.6
     multiprocessors: 84
     memory: 48790MiB
     l2_size: 6MiB
@@ -29,7 +19,6 @@ figures:
     tensor_f16_rate: 512 per cycle
     tensor_tf32_rate: 256 per cycle
     tensor_int8_rate: 1024 per cycle
-    tensor_warpgroup_rate: absent
 - origin: datasheet
   source: CUDA C++ Best Practices Guide, throughput of native arithmetic instructions (quoted second hand)
   values:

@@ -4,21 +4,11 @@ product: NVIDIA GeForce RTX 4090
 borrows_from: l40s
 figures:
 - origin: datasheet
-  source: CUDA C++ Programming Guide, technical specifications per compute capability
-  values:
-    compute_capability: 8.9
-    threads_per_multiprocessor: 1536
-    blocks_per_multiprocessor: 24
-    registers_per_multiprocessor: 65536
-    l1_and_shared_size: 128KiB
-    shared_per_multiprocessor: 100KiB
-    shared_per_block: 99KiB
-    shared_reserved_per_block: 1KiB
-- origin: datasheet
   source: >-
     NVIDIA Ada GPU Architecture whitepaper, appendix A (quoted second hand); the rate for halves is that with 32-bit
     sums; the clock and the memory as sellers list them
   values:
+    compute_capability: 8.9
     multiprocessors: 128
     clock: 2520 MHz
     tensor_clock: 2520 MHz
@@ -27,7 +17,6 @@ figures:
     dram_bandwidth: 1008 GB/s
     tensor_f16_rate: 256 per cycle
     tensor_int8_rate: 1024 per cycle
-    tensor_warpgroup_rate: absent
 - origin: datasheet
   source: CUDA C++ Best Practices Guide, throughput of native arithmetic instructions (quoted second hand)
   values:

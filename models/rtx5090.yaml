@@ -13,16 +13,12 @@ figures:
     memory: 32109MiB
     l2_size: 96MiB
     dram_bandwidth: 1792 GB/s
-    threads_per_multiprocessor: 1536
-    registers_per_multiprocessor: 65536
-    shared_per_multiprocessor: 100KiB
     fp32_rate: 128 per cycle
 - origin: datasheet
   source: >-
     NVIDIA's Blackwell GeForce whitepaper (quoted second hand), which has 209.5 TFLOP/s for halves with 32-bit sums
   values:
     tensor_f16_rate: 256 per cycle
-    l1_and_shared_size: 128KiB
 - origin: borrowed
   source: the L40's L2 bandwidth for a multiprocessor and cycle
   values:

@@ -4,21 +4,11 @@ product: Tesla T4
 borrows_from: h100
 figures:
 - origin: datasheet
-  source: CUDA C++ Programming Guide, technical specifications per compute capability
-  values:
-    compute_capability: 7.5
-    threads_per_multiprocessor: 1024
-    blocks_per_multiprocessor: 16
-    registers_per_multiprocessor: 65536
-    l1_and_shared_size: 96KiB
-    shared_per_multiprocessor: 64KiB
-    shared_per_block: 64KiB
-    shared_reserved_per_block: 0B
-- origin: datasheet
   source: >-
     the deviceQuery listing at chiemon.github.io (25 December 2024). The clock is the boost, which 70 W does not
     sustain under heavy load; we found no figure for that
   values:
+    compute_capability: 7.5
     multiprocessors: 40
     clock: 1590 MHz
     tensor_clock: 1590 MHz
@@ -31,10 +21,7 @@ figures:
     fp32_rate: 64 per cycle
     fp64_rate: 2 per cycle
     tensor_f16_rate: 512 per cycle
-    tensor_tf32_rate: absent
     tensor_int8_rate: 1024 per cycle
-    tensor_fp64_rate: absent
-    tensor_warpgroup_rate: absent
 - origin: datasheet
   source: >-
     CUDA C++ Best Practices Guide, throughput of native arithmetic instructions (quoted second hand); shuffles run at

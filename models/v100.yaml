@@ -5,17 +5,9 @@ borrows_from: h100
 figures:
 - origin: datasheet
   source: >-
-    NVIDIA A100 Tensor Core GPU Architecture whitepaper, comparison of data-centre GPUs (quoted second hand); the
-    limits on blocks and shared memory from the CUDA toolkit's cuda_occupancy.h
+    NVIDIA A100 Tensor Core GPU Architecture whitepaper, comparison of data-centre GPUs (quoted second hand)
   values:
     compute_capability: 7.0
-    threads_per_multiprocessor: 2048
-    blocks_per_multiprocessor: 32
-    registers_per_multiprocessor: 65536
-    l1_and_shared_size: 128KiB
-    shared_per_multiprocessor: 96KiB
-    shared_per_block: 96KiB
-    shared_reserved_per_block: 0B
     multiprocessors: 80
     clock: 1530 MHz
     tensor_clock: 1530 MHz
@@ -27,10 +19,7 @@ figures:
     fp64_rate: 32 per cycle
     integer_rate: 64 per cycle
     tensor_f16_rate: 512 per cycle
-    tensor_tf32_rate: absent
     tensor_int8_rate: absent
-    tensor_fp64_rate: absent
-    tensor_warpgroup_rate: absent
 - origin: published
   source: >-
     github.com/RRZE-HPC/gpu-benches, on a V100 PCIe. gpu-latency has 154 ns in L2 and 314 ns in DRAM, gpu-cache the

@@ -3,7 +3,7 @@
 use super::probe::Probe;
 use super::survey::{Survey, at_least_a_tick};
 use crate::error::Result;
-use crate::model::{ComputeCapability, Hertz, PerCycle};
+use crate::model::{Hertz, MmaShape, PerCycle};
 use crate::units::{Cycles, Seconds};
 
 /// `Unroll` in `microbench/probe.cuh`.
@@ -104,8 +104,8 @@ impl Survey<'_> {
 
     /// Last, because a card may lower its clock for tensor cores.
     pub fn fit_tensor_cores(&mut self) -> Result<()> {
-        let capability = self.figures.compute_capability;
-        let has_mma = capability >= ComputeCapability::new(8, 0);
+        let architecture = self.figures.architecture();
+        let has_mma = architecture.largest_mma == MmaShape::M16n8k16;
         let (halves, products) = if has_mma { ("tensor_f16", 16 * 8 * 16) } else { ("tensor_wmma", 16 * 16 * 16) };
         let rate = self.tensor_rate(halves, HALF_ONES, products)?;
         self.figures.tensor_f16_rate = Some(rate);
@@ -115,11 +115,11 @@ impl Survey<'_> {
             self.figures.tensor_tf32_rate = Some(self.tensor_rate("tensor_tf32", 1f32.to_bits(), 16 * 8 * 8)?);
             self.figures.tensor_int8_rate = Some(self.tensor_rate("tensor_int8", 0x0101_0101, 16 * 8 * 32)?);
             self.figures.tensor_fp64_rate = Some(self.tensor_rate("tensor_fp64", 1, 8 * 8 * 4)?);
-        } else if capability == ComputeCapability::new(7, 5) {
+        } else if architecture.largest_mma == MmaShape::M16n8k8 {
             // Turing multiplies bytes twice as fast as halves, by an instruction that no later card has.
             self.figures.tensor_int8_rate = Some(PerCycle(2.0 * rate.0));
         }
-        if capability == ComputeCapability::new(9, 0) {
+        if architecture.has_wgmma {
             self.figures.tensor_warpgroup_rate = Some(self.tensor_rate("tensor_warpgroup", HALF_ONES, 16 * 64 * 16)?);
         }
         let blocks = self.figures.multiprocessors;

@@ -1,7 +1,6 @@
 //! Damaged PTX gets a result or an error, from the reader to the estimator, and never a panic.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -9,7 +8,7 @@ use proptest::test_runner::RngSeed;
 
 use super::case::Case;
 use crate::error::Result;
-use crate::interp::{Executable, Machine, Memory};
+use crate::interp::{Executable, Machine, Memory, StepLimit};
 use crate::launch::{Kernel, Launch};
 use crate::model::GpuModel;
 use crate::timing::{self, Options};
@@ -68,9 +67,8 @@ fn exercise(case: &Case, kernel: Kernel) -> Result<()> {
     let (executable, (mut memory, addresses)) = (Executable::new(&kernel)?, Memory::generated(&case.buffers)?);
     let launch = Launch { kernel, ..case.launch.clone() };
     let mut machine = Machine::new(&executable, &launch, &addresses, &mut memory)?;
-    machine.set_patience(Duration::from_millis(20));
     case.symbols.iter().try_for_each(|(symbol, value)| machine.fill_symbol(symbol, value))?;
-    machine.run_block(0, &mut ())?;
+    machine.run_block(0, &mut StepLimit(400_000))?;
     let options = Options { symbols: case.symbols.clone(), lines: true, accept_guesses: true, ..Options::default() };
     timing::estimate(&launch, &case.buffers, &GpuModel::built_in("h100")?, &options).map(drop)
 }

@@ -1,7 +1,5 @@
 //! A kernel bound to a launch and a memory, which runs any of its blocks.
 
-use std::time::{Duration, Instant};
-
 use super::barrier::{BARRIERS, Barrier};
 use super::fault::Fault;
 use super::lanes::{LANES, Mask};
@@ -17,10 +15,10 @@ use super::{Executable, Memory, bind, endless};
 use crate::error::{Error, Result};
 use crate::launch::{Arg, Dim3, Launch};
 
-/// A block is first suspected of being endless after this many warp instructions, and again at each fourfold.
-const FIRST_SUSPECTED: u64 = 1 << 23;
-/// The longest period that is then looked for is this part of its rounds so far, within these bounds.
-const ROUNDS_A_PERIOD: usize = 256;
+/// A block is checked for an endless loop after this many warp instructions, and again whenever the count quadruples.
+const FIRST_CHECK: u64 = 1 << 23;
+/// A check looks for a repetition whose period is at most the rounds so far divided by this, within the bounds below.
+const ROUNDS_PER_PERIOD: usize = 256;
 const PERIODS: (usize, usize) = (32, 1 << 14);
 
 pub struct Machine<'a> {
@@ -32,8 +30,6 @@ pub struct Machine<'a> {
     spaces: Spaces<'a>,
     warps: Vec<Warp>,
     skipped: Vec<bool>,
-    patience: Option<Duration>,
-    always_allowed: u64,
 }
 
 impl<'a> Machine<'a> {
@@ -68,7 +64,7 @@ impl<'a> Machine<'a> {
             Warp { registers, live: 0, paths: Vec::new(), saved: vec![Vec::new(); LANES], spin: (0, 0) }
         };
         let (warps, skipped) = ((0..warps).map(prepare).collect(), vec![false; code.ops.len()]);
-        Ok(Self { executable, launch, addresses, variables, spaces, warps, skipped, patience: None, always_allowed: 0 })
+        Ok(Self { executable, launch, addresses, variables, spaces, warps, skipped })
     }
 
     /// Gives a global or constant variable a value's bytes, or a buffer's contents.
@@ -90,16 +86,6 @@ impl<'a> Machine<'a> {
         self.spaces.forgiving = forgive;
     }
 
-    /// A block that runs for longer than this is refused as endless.
-    pub fn set_patience(&mut self, patience: Duration) {
-        self.patience = Some(patience);
-    }
-
-    /// So many warp instructions of a block may take any time, as they do on a busy machine.
-    pub fn always_allow(&mut self, instructions: u64) {
-        self.always_allowed = instructions;
-    }
-
     pub fn memory(&self) -> &Memory {
         self.spaces.global
     }
@@ -110,39 +96,36 @@ impl<'a> Machine<'a> {
         let Some(mut taint) = TaintTracker::new(&executable.program, self.spaces.global, self.warps.len()) else {
             return self.run_observed(block, observer);
         };
-        let outcome = self.run_observed(block, &mut taint.beside(observer));
+        let outcome = self.run_observed(block, &mut (&mut taint, observer));
         taint.report_to(self.spaces.global);
         outcome
     }
 
-    /// Runs the block to its end, however long that takes, unless it can be shown to have none.
-    pub(super) fn finish_block(&mut self, block: u64) -> Result<()> {
+    /// As `run_block`, without noting which unspecified buffers steer. A block that provably never ends is an error.
+    pub(super) fn run_observed(&mut self, block: u64, observer: &mut impl Observer) -> Result<()> {
         self.start(block);
         let (program, mut barriers) = (&self.executable.program, Default::default());
-        let (mut rounds, mut suspected) = (0, FIRST_SUSPECTED);
-        while self.round(block, &mut barriers, &mut ())? {
+        let (mut rounds, mut next_check, mut goes_on) = (0, FIRST_CHECK, true);
+        while goes_on && self.round(block, &mut barriers, observer)? {
             rounds += 1;
-            if self.executed() < suspected {
+            if observer.has_seen_enough() {
+                return Err(
+                    self.still_running(block, "it is endless, waits for another block, or is too long to trace")
+                );
+            }
+            if self.executed() < next_check {
                 continue;
             }
-            suspected *= 4;
+            next_check *= 4;
             let mut paths = self.warps.iter().flat_map(|warp| &warp.paths);
-            let period = (rounds / ROUNDS_A_PERIOD).clamp(PERIODS.0, PERIODS.1);
-            if paths.any(|path| endless::has_no_exit(program, path.pc))
-                || endless::repeats(program, period, |log| self.round(block, &mut barriers, log))?
-            {
-                return Err(self.endless(block));
-            }
-        }
-        Ok(())
-    }
-
-    fn run_observed(&mut self, block: u64, observer: &mut impl Observer) -> Result<()> {
-        self.start(block);
-        let (started, mut barriers) = (self.patience.map(|_| Instant::now()), Default::default());
-        while self.round(block, &mut barriers, observer)? {
-            if self.executed() > self.always_allowed && started.map(|start| start.elapsed()) > self.patience {
-                return Err(self.endless(block));
+            let has_no_exit = paths.any(|path| endless::has_no_exit(program, path.pc));
+            let logged_round = |log: &mut endless::Log| {
+                goes_on = self.round(block, &mut barriers, &mut (log, &mut *observer))?;
+                Ok(goes_on)
+            };
+            let period = (rounds / ROUNDS_PER_PERIOD).clamp(PERIODS.0, PERIODS.1);
+            if has_no_exit || endless::repeats(program, period, logged_round)? {
+                return Err(self.still_running(block, "it is endless, or waits for another block"));
             }
         }
         Ok(())
@@ -219,13 +202,13 @@ impl<'a> Machine<'a> {
         Error::input(format!("block {} is deadlocked: {}", position(block, self.launch.grid), waits.join("; ")))
     }
 
-    fn endless(&self, block: u64) -> Error {
+    fn still_running(&self, block: u64, why: &str) -> Error {
         let paths = self.warps.iter().flat_map(|warp| &warp.paths);
         let looping =
             paths.max_by_key(|path| (path.rank % 2 == 1, path.state == State::Ready)).map_or(0, |path| path.pc);
         let executed = self.executed();
         Error::input(format!(
-            "{}: block {} is still in this loop after {executed} warp instructions; it is endless, or waits for another block",
+            "{}: block {} is still in this loop after {executed} warp instructions; {why}",
             self.executable.program.place(looping),
             position(block, self.launch.grid),
         ))

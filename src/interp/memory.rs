@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::address::{FIRST_BUFFER, LARGEST_BUFFER, region_of, start_of};
-use super::array::Array;
 use super::storage::Generated;
-use crate::data::Room;
+use crate::data::{SpillArray, Room};
 use crate::error::{Error, Result};
 use crate::launch::{Buffer, Fill};
 use crate::units::{Bytes, KIB};
@@ -37,7 +36,7 @@ pub struct Allocation {
 }
 
 pub enum Storage {
-    Held(Array<u8>),
+    Held(SpillArray<u8>),
     Generated(Generated),
 }
 
@@ -80,7 +79,7 @@ impl Memory {
     /// The same, as `fill` leaves them.
     pub fn alloc_with(&mut self, name: &str, bytes: u64, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<u64> {
         let mut held =
-            Array::zeroed(bytes as usize, &self.room).map_err(|error| error.at(format!("emulating {name}")))?;
+            SpillArray::zeroed(bytes as usize, &self.room).map_err(|error| error.at(format!("emulating {name}")))?;
         fill(&mut held)?;
         self.add(name, bytes, Storage::Held(held))
     }

@@ -4,7 +4,6 @@
 //! block's warps in turn; a `Warp` keeps track of its diverged lanes.
 
 mod address;
-mod array;
 mod barrier;
 mod bind;
 mod calls;
@@ -28,10 +27,11 @@ mod warp;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use address::region_of;
-pub use array::Array;
 pub use lanes::{Lanes, members, vectorised};
 pub use machine::Machine;
 pub use memory::Memory;
+#[cfg(test)]
+pub use observe::StepLimit;
 pub use observe::{Access, Observer, Step, Verdict};
 pub use registers::Registers;
 
@@ -65,7 +65,7 @@ impl Executable {
     /// Runs every block, in order, with the launch's buffers at `addresses`.
     pub fn run(&self, launch: &Launch, addresses: &[u64], memory: &mut Memory) -> Result<()> {
         let mut machine = Machine::new(self, launch, addresses, memory)?;
-        (0..launch.grid.count()).try_for_each(|block| machine.finish_block(block))
+        (0..launch.grid.count()).try_for_each(|block| machine.run_observed(block, &mut ()))
     }
 }
 

@@ -7,6 +7,24 @@ use crate::ptx::Space;
 pub trait Observer {
     /// Called after each warp instruction. Changes to `registers` take effect, so a loop can be wound forward.
     fn step(&mut self, step: &Step, registers: &mut Registers) -> Verdict;
+
+    /// Asked whenever every warp has had a turn. If true, the block is refused as too long.
+    fn has_seen_enough(&self) -> bool {
+        false
+    }
+}
+
+/// Shows each step to both. Only the second can stop the block.
+impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
+    #[inline(always)]
+    fn step(&mut self, step: &Step, registers: &mut Registers) -> Verdict {
+        self.0.step(step, registers);
+        self.1.step(step, registers)
+    }
+
+    fn has_seen_enough(&self) -> bool {
+        self.1.has_seen_enough()
+    }
 }
 
 /// Watches nothing.
@@ -51,4 +69,20 @@ pub struct Access {
 pub enum Verdict {
     Continue,
     StopBlock,
+}
+
+/// Refuses a block after about this many warp instructions.
+#[cfg(test)]
+pub struct StepLimit(pub u64);
+
+#[cfg(test)]
+impl Observer for StepLimit {
+    fn step(&mut self, _: &Step, _: &mut Registers) -> Verdict {
+        self.0 = self.0.saturating_sub(1);
+        Verdict::Continue
+    }
+
+    fn has_seen_enough(&self) -> bool {
+        self.0 == 0
+    }
 }

@@ -71,10 +71,6 @@ impl<'a> TaintTracker<'a> {
         })
     }
 
-    pub fn beside<'r, O: Observer>(&'r mut self, observer: &'r mut O) -> impl Observer {
-        Beside(self, observer)
-    }
-
     pub fn report_to(&self, memory: &mut Memory) {
         for (place, (_, relied)) in memory.unspecified.iter_mut().enumerate() {
             *relied |= self.relied_on & bit(place) != 0;
@@ -131,15 +127,13 @@ fn words(access: &Access) -> impl Iterator<Item = (Space, u64)> {
     members(access.lanes).flat_map(of_lane).map(|word| (access.space, word))
 }
 
-struct Beside<'r, 'a, O>(&'r mut TaintTracker<'a>, &'r mut O);
-
-impl<O: Observer> Observer for Beside<'_, '_, O> {
+impl Observer for TaintTracker<'_> {
     #[inline(always)]
-    fn step(&mut self, step: &Step, registers: &mut Registers) -> Verdict {
-        if self.0.attention > 0 {
-            self.0.attention -= 1;
-            self.0.follow(step);
+    fn step(&mut self, step: &Step, _: &mut Registers) -> Verdict {
+        if self.attention > 0 {
+            self.attention -= 1;
+            self.follow(step);
         }
-        self.1.step(step, registers)
+        Verdict::Continue
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::architecture::Architecture;
 use super::quantity::{ComputeCapability, Hertz, IfPresent, PerCycle, Quantity, Ratio};
 use crate::error::{Error, Result};
 use crate::units::{Bytes, BytesPerSecond, Cycles, Seconds};
@@ -161,6 +162,10 @@ figures! {
 }
 
 impl Figures {
+    pub fn architecture(&self) -> &'static Architecture {
+        Architecture::of(self.compute_capability)
+    }
+
     /// Of L1 and shared memory, over the whole card.
     pub fn on_chip_bandwidth(&self) -> BytesPerSecond {
         BytesPerSecond(128.0 / self.wavefront_interval.0 * self.clock.0 * f64::from(self.multiprocessors))

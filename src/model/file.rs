@@ -1,6 +1,6 @@
 //! A model as it is stored: figures in groups, each group with its origin.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
@@ -52,33 +52,39 @@ pub struct ModelFile {
     /// What the driver calls the card.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub product: Option<String>,
-    /// The built-in model that supplies every figure not given here.
+    /// The built-in model that supplies every figure that neither this file nor its architecture gives.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub borrows_from: Option<String>,
     pub figures: Vec<Group>,
 }
 
 impl ModelFile {
-    /// The figures given here, laid over those `borrowed`.
+    /// Each figure comes from the first of these that has it: this file, its architecture, and the model `borrowed`.
     pub fn resolve(&self, borrowed: Option<Figures>) -> Result<Figures> {
-        let given: Vec<_> = self.figures.iter().flat_map(|group| &group.values).collect();
-        let times_given = |name: &str| given.iter().filter(|(other, _)| *other == name).count();
-        let must_be_complete = borrowed.is_none();
-        let mut figures = borrowed.unwrap_or_default();
-        for (name, text) in &given {
-            if times_given(name) > 1 {
+        let (mut figures, mut given) = (borrowed.clone().unwrap_or_default(), BTreeSet::new());
+        for (name, text) in self.figures.iter().flat_map(|group| &group.values) {
+            if !given.insert(name.as_str()) {
                 return Err(Error::input(format!("`{name}` is given twice")));
             }
             figures.set(name, text)?;
         }
-        match Figures::NAMES.iter().find(|name| must_be_complete && times_given(name) == 0) {
-            Some(name) => Err(Error::input(format!("`{name}` is missing; give it, or add `borrows_from: h100`"))),
-            None => figures.check().map(|()| figures),
+        let (fixed, mut completed) = (&figures.architecture().figures, figures.clone());
+        for name in Figures::NAMES.iter().filter(|name| !given.contains(*name)) {
+            match fixed.get(*name) {
+                Some(text) => completed.set(name, text)?,
+                None if borrowed.is_some() => {}
+                None => return Err(Error::input(format!("`{name}` is missing; give it, or add `borrows_from: h100`"))),
+            }
+        }
+        match completed.check() {
+            // The file describes a card that its architecture does not allow, such as one with more shared memory.
+            Err(_) if borrowed.is_some() && figures.check().is_ok() => Ok(figures),
+            checked => checked.map(|()| completed),
         }
     }
 
-    pub fn origin_of(&self, figure: &str) -> Origin {
-        let group = self.figures.iter().find(|group| group.values.contains_key(figure));
-        group.map_or(Origin::Borrowed, |group| group.origin)
+    /// `None` if the file does not give this figure.
+    pub fn origin_of(&self, figure: &str) -> Option<Origin> {
+        self.figures.iter().find(|group| group.values.contains_key(figure)).map(|group| group.origin)
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::architecture::Architecture;
 use super::figures::Figures;
 use super::file::{ModelFile, Origin};
 use super::quantity::ComputeCapability;
@@ -119,22 +120,31 @@ impl GpuModel {
         self.file.product.as_deref().unwrap_or(self.name())
     }
 
+    fn origin_of(&self, figure: &str) -> Origin {
+        let is_fixed = self.architecture().figures.contains_key(figure);
+        self.file.origin_of(figure).unwrap_or(if is_fixed { Origin::Datasheet } else { Origin::Borrowed })
+    }
+
     /// How many of the figures have this origin.
     pub fn figures_from(&self, origin: Origin) -> usize {
-        Figures::NAMES.iter().filter(|name| self.file.origin_of(name) == origin).count()
+        Figures::NAMES.iter().filter(|name| self.origin_of(name) == origin).count()
     }
 
     /// Whether our probes measured such a card, so that nothing rests on another card or on others' measurements.
     /// The host link does not count, since it belongs to the slot.
     pub fn is_measured(&self) -> bool {
         let of_card = Figures::NAMES.iter().filter(|name| !["host_to_device", "device_to_host"].contains(name));
-        let origins: Vec<Origin> = of_card.map(|name| self.file.origin_of(name)).collect();
+        let origins: Vec<Origin> = of_card.map(|name| self.origin_of(name)).collect();
         origins.contains(&Origin::Measured)
             && origins.iter().all(|each| matches!(each, Origin::Measured | Origin::Datasheet))
     }
 
     pub fn compute_capability(&self) -> ComputeCapability {
         self.figures.compute_capability
+    }
+
+    pub fn architecture(&self) -> &'static Architecture {
+        self.figures.architecture()
     }
 
     /// The multiprocessors of this partition, or of the card if it is whole.
@@ -222,7 +232,26 @@ mod tests {
         let model = variant("multiprocessors: 100, clock: 1.5GHz, dram_read_efficiency: 90%").unwrap();
         assert_eq!((model.sms(), model.figures().clock.0, model.figures().dram_read_efficiency.0), (100, 1.5e9, 0.9));
         assert_eq!(model.memory(), GpuModel::built_in("h200").unwrap().memory());
-        assert_eq!((model.figures_from(Origin::Datasheet), model.is_measured()), (3, false));
+        let stated = 3 + model.architecture().figures.len();
+        assert_eq!((model.figures_from(Origin::Datasheet), model.is_measured()), (stated, false));
+    }
+
+    #[test]
+    fn a_model_takes_the_limits_of_its_own_architecture_and_not_its_lenders() {
+        let ampere = variant("compute_capability: 8.6").unwrap().figures().clone();
+        assert_eq!((ampere.shared_per_block, ampere.threads_per_multiprocessor), (Bytes(99 << 10), 1536));
+        assert_eq!(ampere.tensor_warpgroup_rate, None);
+        let imagined = variant("compute_capability: 8.6, shared_per_block: 200KiB").unwrap();
+        assert_eq!(imagined.figures().shared_per_multiprocessor, Bytes(228 << 10));
+    }
+
+    #[test]
+    fn the_table_of_architectures_gives_what_the_driver_stated_for_the_measured_cards() {
+        for measured in ["h100", "h200"].map(|name| GpuModel::built_in(name).unwrap()) {
+            let (mut file, fixed) = (measured.file().clone(), &measured.architecture().figures);
+            file.figures.iter_mut().for_each(|group| group.values.retain(|name, _| !fixed.contains_key(name)));
+            assert_eq!(GpuModel::from_file(file).unwrap().figures(), measured.figures());
+        }
     }
 
     #[test]

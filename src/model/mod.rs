@@ -1,5 +1,6 @@
 //! Device models and fleets.
 
+mod architecture;
 mod figures;
 mod file;
 mod fleet;
@@ -7,6 +8,7 @@ mod gpu;
 mod quantity;
 mod spec;
 
+pub use architecture::{Architecture, MmaShape};
 pub use figures::Figures;
 pub use file::{Group, ModelFile, Origin};
 pub use fleet::{Fleet, Host, Network};

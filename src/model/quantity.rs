@@ -37,6 +37,11 @@ impl ComputeCapability {
     pub const fn new(major: u32, minor: u32) -> Self {
         Self { major, minor }
     }
+
+    /// The 86 of `sm_86`.
+    pub fn sm_number(self) -> u32 {
+        10 * self.major + self.minor
+    }
 }
 
 impl fmt::Display for ComputeCapability {

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use petgraph::adj::UnweightedList;
+use petgraph::visit::{DfsPostOrder, Walker};
+
 use super::Instruction;
 
 #[derive(Debug, Clone, Default)]
@@ -84,20 +87,12 @@ impl Flow {
     }
 
     fn reverse_postorder(&self, entries: impl Iterator<Item = usize>) -> Vec<usize> {
-        let (mut order, mut seen) = (Vec::new(), vec![false; self.blocks.len()]);
-        for entry in entries {
-            seen[entry] = true;
-            let mut path = vec![(entry, self.blocks[entry].successors.iter())];
-            while let Some((block, successors)) = path.last_mut() {
-                if let Some(&next) = successors.find(|&&next| !seen[next]) {
-                    seen[next] = true;
-                    path.push((next, self.blocks[next].successors.iter()));
-                } else {
-                    order.push(*block);
-                    path.pop();
-                }
-            }
+        let mut graph = UnweightedList::<usize>::new();
+        for block in &self.blocks {
+            // The search takes the last edge first.
+            graph.add_node_from_edges(block.successors.iter().rev().map(|&successor| (successor, ())));
         }
+        let mut order: Vec<usize> = entries.flat_map(|entry| DfsPostOrder::new(&graph, entry).iter(&graph)).collect();
         order.reverse();
         order
     }

@@ -39,7 +39,7 @@ impl Study<'_> {
             ));
         }
         let capability = model.compute_capability();
-        if program.target > 10 * capability.major + capability.minor {
+        if program.target > capability.sm_number() {
             all.push(format!(
                 "the PTX is for sm_{}; it is priced as if it were rebuilt for this card ({capability})",
                 program.target

@@ -1,15 +1,12 @@
 //! How many blocks a multiprocessor holds at once, and what that leaves to L1.
 
-use super::lower::SCHEDULERS;
 use super::{Occupancy, OccupancyLimit};
 use crate::error::{Error, Result};
 use crate::launch::Launch;
-use crate::model::{Figures, GpuModel};
+use crate::model::{Architecture, Figures, GpuModel};
 use crate::units::{Bytes, KIB};
 
 pub const MOST_REGISTERS: u32 = 255;
-/// A warp's registers are handed out in this many at a time.
-const REGISTER_UNIT: u64 = 256;
 
 pub struct Demand {
     pub registers: u32,
@@ -20,6 +17,7 @@ pub struct Demand {
 
 pub fn occupancy(launch: &Launch, demand: &Demand, model: &GpuModel) -> Result<Occupancy> {
     let figures = model.figures();
+    let Architecture { schedulers, register_allocation_unit, shared_allocation_bytes, .. } = *model.architecture();
     let threads = launch.block.count();
     let warps = threads.div_ceil(32).max(1);
     let shared = u64::from(demand.static_shared_bytes) + u64::from(launch.shared_bytes);
@@ -35,13 +33,12 @@ pub fn occupancy(launch: &Launch, demand: &Demand, model: &GpuModel) -> Result<O
         return Err(Error::input("the carveout is a percentage, from 0 to 100"));
     }
 
-    // Each scheduler has its own quarter of the register file.
-    let per_warp = (u64::from(demand.registers) * 32).next_multiple_of(REGISTER_UNIT);
+    // Each scheduler has its own part of the register file.
+    let per_warp = (u64::from(demand.registers) * 32).next_multiple_of(register_allocation_unit);
     let file = u64::from(figures.registers_per_multiprocessor);
-    let by_registers = file / SCHEDULERS as u64 / per_warp * SCHEDULERS as u64 / warps;
+    let by_registers = file / schedulers / per_warp * schedulers / warps;
     let by_threads = u64::from(figures.threads_per_multiprocessor) / 32 / warps;
-    let unit = if figures.compute_capability.major >= 8 { 128 } else { 256 };
-    let per_block = (shared + figures.shared_reserved_per_block.0).next_multiple_of(unit);
+    let per_block = (shared + figures.shared_reserved_per_block.0).next_multiple_of(shared_allocation_bytes);
     let most_shared = figures.shared_per_multiprocessor.0;
     let offered = demand
         .carveout
@@ -58,7 +55,7 @@ pub fn occupancy(launch: &Launch, demand: &Demand, model: &GpuModel) -> Result<O
             OccupancyLimit::Registers => format!(
                 "{threads} threads with {} registers each need {}, and a multiprocessor has {file} registers",
                 demand.registers,
-                per_warp * warps.next_multiple_of(SCHEDULERS as u64)
+                per_warp * warps.next_multiple_of(schedulers)
             ),
             _ => format!("a block has {threads} threads, and the limit is {}", figures.threads_per_multiprocessor),
         });
@@ -77,17 +74,15 @@ pub fn occupancy(launch: &Launch, demand: &Demand, model: &GpuModel) -> Result<O
 
 /// The least size that shared memory can be set to and still hold `bytes`.
 fn carve(figures: &Figures, bytes: u64) -> u64 {
-    let sizes: &[u64] = match (figures.compute_capability.major, figures.compute_capability.minor) {
-        (7, 5) => &[32],
-        _ => &[0, 8, 16, 32, 64, 100, 132, 164, 196],
-    };
+    let sizes = &figures.architecture().carveouts_kib;
     let most = figures.shared_per_multiprocessor.0;
     sizes.iter().map(|size| size * KIB).find(|size| *size >= bytes).map_or(most, |size| size.min(most))
 }
 
 /// The most registers that ptxas may give a thread so that this many blocks of this many threads fit.
 pub fn register_cap(figures: &Figures, threads: u64, blocks: u32) -> u32 {
-    let warps = (threads.div_ceil(32).saturating_mul(blocks.into())).div_ceil(SCHEDULERS as u64).max(1);
-    let per_warp = u64::from(figures.registers_per_multiprocessor) / SCHEDULERS as u64 / warps;
-    (per_warp / REGISTER_UNIT * REGISTER_UNIT / 32).clamp(16, MOST_REGISTERS.into()) as u32
+    let Architecture { schedulers, register_allocation_unit, .. } = *figures.architecture();
+    let warps = (threads.div_ceil(32).saturating_mul(blocks.into())).div_ceil(schedulers).max(1);
+    let per_warp = u64::from(figures.registers_per_multiprocessor) / schedulers / warps;
+    (per_warp / register_allocation_unit * register_allocation_unit / 32).clamp(16, MOST_REGISTERS.into()) as u32
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use ptxas::assemble;
 
 use crate::error::{Error, Result};
-use crate::model::GpuModel;
+use crate::model::{self, ComputeCapability, GpuModel};
 use crate::store::absolute;
 
 /// A CUDA C++ file, and how to preprocess it.
@@ -40,8 +40,7 @@ pub struct Architecture(pub u32);
 
 impl Architecture {
     pub fn of(gpu: &GpuModel) -> Self {
-        let capability = gpu.compute_capability();
-        Self(capability.major * 10 + capability.minor)
+        Self(gpu.compute_capability().sm_number())
     }
 
     /// The newest of `known` that this architecture can run, or failing that the oldest. The CUDA back end lowers
@@ -53,7 +52,8 @@ impl Architecture {
     /// The compiler's flag for a card of the `wanted` architecture. From Hopper on, `a` adds the instructions of one
     /// generation alone, and so is only for a card of that very one. Compilers before release 12 do not know it.
     fn flag(self, wanted: Self, release: u32) -> String {
-        let is_specific = self == wanted && self.0 >= 90 && release >= 12;
+        let architecture = model::Architecture::of(ComputeCapability::new(self.0 / 10, self.0 % 10));
+        let is_specific = self == wanted && architecture.has_specific_target && release >= 12;
         format!("-arch=compute_{}{}", self.0, if is_specific { "a" } else { "" })
     }
 }

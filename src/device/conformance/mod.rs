@@ -32,7 +32,9 @@ fn conforms<G: Gpu + 'static>(trials: &[fn() -> Vec<Trial>], model: &GpuModel, g
 
 /// One multiprocessor of a T4 that passes for another generation, and so gets that generation's kernels.
 fn generation(capability: &str) -> GpuModel {
-    let figures = format!("[{{origin: borrowed, source: a test, values: {{compute_capability: '{capability}'}}}}]");
+    let values =
+        format!("compute_capability: '{capability}', shared_per_multiprocessor: 64KiB, shared_per_block: 64KiB");
+    let figures = format!("[{{origin: borrowed, source: a test, values: {{{values}}}}}]");
     let file = store::parse_yaml(&format!("{{format: 1, name: test, borrows_from: t4, figures: {figures}}}")).unwrap();
     GpuModel::from_file(file).unwrap().partition(1).unwrap()
 }

@@ -1,4 +1,5 @@
 use super::Run;
+use crate::interp::StepLimit;
 
 fn refusal(body: &str, threads: u32) -> String {
     Run::new(body, threads, "u32[32]=0").go(&mut ()).unwrap_err().to_string()
@@ -67,6 +68,16 @@ fn finished(body: &str) -> Result<Run, String> {
     let mut run = Run::new(body, 64, "u32[64]=0");
     run.executable.run(&run.launch, &run.addresses, &mut run.memory).map_err(|error| error.to_string())?;
     Ok(run)
+}
+
+#[test]
+fn a_loop_that_may_yet_end_is_refused_after_a_count_of_instructions() {
+    let body = "\n again: mad.lo.u32 r0, r0, 5, 1; setp.ne.u32 p, r0, 0; @p bra again;";
+    let complaint = Run::new(body, 32, "u32[32]=0").go(&mut StepLimit(10_000)).unwrap_err().to_string();
+    assert!(
+        complaint.contains("after 10249 warp instructions") && complaint.ends_with("too long to trace"),
+        "{complaint}"
+    );
 }
 
 #[test]

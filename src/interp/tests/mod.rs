@@ -4,8 +4,6 @@ mod divergence;
 mod faults;
 mod hooks;
 
-use std::time::Duration;
-
 use super::{Executable, Machine, Memory, Observer, Registers, Step, Verdict};
 use crate::error::Result;
 use crate::launch::{Arguments, Kernel, Launch};
@@ -45,9 +43,7 @@ impl Run {
     }
 
     fn machine(&mut self) -> Machine<'_> {
-        let mut machine = Machine::new(&self.executable, &self.launch, &self.addresses, &mut self.memory).unwrap();
-        machine.set_patience(Duration::from_millis(300));
-        machine
+        Machine::new(&self.executable, &self.launch, &self.addresses, &mut self.memory).unwrap()
     }
 
     fn go(&mut self, observer: &mut impl Observer) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Finds the PTX instructions that ptxas folds into others, so that they cost nothing.
 
-use crate::model::ComputeCapability;
+use crate::model::Architecture;
 use crate::ptx::{Instruction, Opcode, Operand, Reg, Space, Type};
 use crate::timing::facts::{Facts, Spread, address_of};
 
@@ -17,7 +17,7 @@ pub enum Fold {
     ServedBy(usize),
 }
 
-pub fn fuse_arithmetic(facts: &Facts, capability: ComputeCapability, folds: &mut [Fold]) {
+pub fn fuse_arithmetic(facts: &Facts, architecture: &Architecture, folds: &mut [Fold]) {
     let instructions = &facts.program.instructions;
     for (pc, producer) in instructions.iter().enumerate() {
         let &[result] = &facts.writes[pc][..] else { continue };
@@ -47,11 +47,11 @@ pub fn fuse_arithmetic(facts: &Facts, capability: ComputeCapability, folds: &mut
         }
         let has_room =
             |&user: &usize| user > pc && folds[user] == Fold::Alone && facts.loop_of(user) == facts.loop_of(pc);
-        // Since Hopper, one instruction takes the least or the greatest of three integers.
+        // On some cards, one instruction takes the least or the greatest of three integers.
         let is_extreme =
             matches!(producer.opcode, Opcode::Min | Opcode::Max) && matches!(producer.ty(), Type::S32 | Type::U32);
         let extends = |user: &Instruction| {
-            is_extreme && capability.major >= 9 && users.len() == 1 && user.mnemonic == producer.mnemonic
+            is_extreme && architecture.has_three_way_min_max && users.len() == 1 && user.mnemonic == producer.mnemonic
         };
         if !users.is_empty()
             && users.iter().all(has_room)

@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::model::{Figures, PerCycle};
 use crate::ptx::{Instruction, Opcode, Operand, Type};
 
+/// The simulator is compiled for this many, which a test holds equal to each architecture's.
 pub const SCHEDULERS: usize = 4;
 /// What one scheduler's share of a unit does for a warp, where the unit's rate is one thread a cycle.
 pub const WARP_CYCLES: f64 = 32.0 * SCHEDULERS as f64;

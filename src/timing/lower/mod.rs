@@ -58,10 +58,10 @@ pub struct Site {
 pub fn lower(facts: &Facts, figures: &Figures, registers: u32) -> Code {
     let mut folds = vec![Fold::Alone; facts.program.instructions.len()];
     if !facts.program.debug {
-        fold::fuse_arithmetic(facts, figures.compute_capability, &mut folds);
+        fold::fuse_arithmetic(facts, figures.architecture(), &mut folds);
         widen::widen_shared_accesses(facts, &mut folds);
     }
-    let selector = Selector { facts, folds: &folds, capability: figures.compute_capability };
+    let selector = Selector { facts, folds: &folds, architecture: figures.architecture() };
     let stretches = regions::cut(&selector);
     let mut sites = vec![Site::default(); folds.len()];
     let mut regions: Vec<Region> = Vec::new();

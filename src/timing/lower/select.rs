@@ -4,7 +4,7 @@
 
 use super::arithmetic::{floating, integer};
 use super::fold::Fold;
-use crate::model::ComputeCapability;
+use crate::model::Architecture;
 use crate::ptx::{Instruction, Opcode, Operand, Reg, Space, Special, Type};
 use crate::timing::facts::{Facts, Spread, address_of};
 
@@ -21,7 +21,7 @@ pub const CHOICE_OF_FORM: &str = "MOV*4 LOP @SYNC LOP*2 @BRA.TAKEN LOP @SYNC LOP
 pub struct Selector<'a> {
     pub facts: &'a Facts<'a>,
     pub folds: &'a [Fold],
-    pub capability: ComputeCapability,
+    pub architecture: &'a Architecture,
 }
 
 impl Selector<'_> {
@@ -78,7 +78,7 @@ impl Selector<'_> {
         let short = literals().filter(|operand| matches!(operand, Operand::Single(bits) if *bits != 0));
         match (instruction.opcode, long.count(), short.count()) {
             (Opcode::Mov, ..) => FREE,
-            (_, 1, _) if self.capability.major >= 9 => "+UMOV*2",
+            (_, 1, _) if self.architecture.constants_need_uniform_registers => "+UMOV*2",
             (_, 2.., _) => "+UMOV*2 +MOV*2",
             (Opcode::Fma | Opcode::Mad, _, 2..) => "+MOV",
             _ => FREE,
@@ -102,9 +102,9 @@ impl Selector<'_> {
             Some(Operand::Special(Special::Ntid | Special::Nctaid, _)) => self.constant_operand(),
             Some(Operand::Special(..)) => "S2R",
             _ if facts.program.debug => copy,
-            // Since Hopper, a shared address holds the block's place in its cluster.
             Some(Operand::Variable { index, .. }) if facts.program.variables[*index].space == Space::Shared => {
-                if self.capability.major >= 9 && facts.loop_of(pc).is_none() { "+UMOV*2" } else { FREE }
+                let is_computed = self.architecture.shared_addresses_hold_cluster_rank;
+                if is_computed && facts.loop_of(pc).is_none() { "+UMOV*2" } else { FREE }
             }
             Some(Operand::Vector(_)) if !is_wide => "LOP",
             _ if facts.is_only_definition(pc) || is_packed || is_overwritten => FREE,
@@ -120,9 +120,8 @@ impl Selector<'_> {
         }
     }
 
-    /// Hopper's instructions take constants through uniform registers; earlier ones read them directly.
     fn constant_operand(&self) -> &'static str {
-        if self.capability.major >= 9 { "UMOV" } else { FREE }
+        if self.architecture.constants_need_uniform_registers { "UMOV" } else { FREE }
     }
 
     fn memory(&self, pc: usize) -> &'static str {
@@ -159,7 +158,7 @@ impl Selector<'_> {
     pub fn loads_matrices(&self, pc: usize) -> bool {
         let instruction = &self.facts.program.instructions[pc];
         let is_factor = instruction.has("load") && !instruction.has("c") && instruction.ty().bits() <= 16;
-        is_factor && instruction.space == Space::Shared && self.capability >= ComputeCapability::new(7, 5)
+        is_factor && instruction.space == Space::Shared && self.architecture.has_ldmatrix
     }
 
     /// Whether ptxas has one lane do an atomic for the whole warp, as it does for integers at one address.
@@ -174,10 +173,9 @@ impl Selector<'_> {
 
     fn conversion(&self, instruction: &Instruction) -> &'static str {
         let (to, from) = (instruction.ty(), instruction.types.get(1).copied().unwrap_or(Type::B32));
-        let has_short_cut = self.capability >= ComputeCapability::new(8, 6)
+        let uses_integer_pipe = self.architecture.converts_integers_in_integer_pipe
             && (from.bits() == 32 || !from.is_signed())
             && (instruction.has("rn") || instruction.has("rz"));
-        let since_ampere = self.capability.major >= 8;
         match (to.is_float(), from.is_float()) {
             (false, false) if from.bits() < 32 && to.bits() > from.bits() && from.is_signed() => "LOP",
             (false, false) if to.bits() > 32 && from.bits() <= 32 && from.is_signed() => "LOP",
@@ -186,8 +184,8 @@ impl Selector<'_> {
             _ if to.bits() == 64 || from.bits() == 64 => "F2F64",
             (true, true) if to == from && instruction.rounding().is_none() => "FFMA",
             (true, true) if from == Type::F16 && to == Type::F32 => "HFMA",
-            (true, true) if to != from && since_ampere => "LOP",
-            (true, false) if to == Type::F32 && has_short_cut => "LOP",
+            (true, true) if to != from && self.architecture.narrows_floats_in_integer_pipe => "LOP",
+            (true, false) if to == Type::F32 && uses_integer_pipe => "LOP",
             _ => "MUFU",
         }
     }

@@ -3,19 +3,15 @@
 use super::beyond::Beyond;
 use super::cache::Cache;
 use super::{Setting, Tally};
+use crate::model::Architecture;
 use crate::timing::Resource;
 use crate::timing::lower::Action;
 use crate::timing::trace::{LINE_BYTES, LOCAL, Line, Touch};
-
-const PAGE_BYTES: u64 = 2 << 20;
-/// How far ahead of the banks, and of the link, warps may issue before they are held up. In cycles.
-const BANK_QUEUE: f64 = 32.0;
-const LINK_QUEUE: f64 = 128.0;
-/// Stores that go back and forth among 8 lines are merged on their way to L2, and among 32 they are not.
-const MERGED_LINES: usize = 16;
+use crate::units::MIB;
 
 pub struct MemoryPath<'a> {
     setting: &'a Setting<'a>,
+    architecture: &'a Architecture,
     pub beyond: Beyond<'a>,
     l1: Cache,
     pages: Cache,
@@ -26,7 +22,7 @@ pub struct MemoryPath<'a> {
     next_miss: usize,
     inbound_free_at: f64,
     /// The lines stored to last, each with its sectors.
-    recent_stores: [(u64, u8); MERGED_LINES],
+    recent_stores: Vec<(u64, u8)>,
 }
 
 /// When a memory instruction is over.
@@ -53,17 +49,19 @@ pub struct Request<'t> {
 impl<'a> MemoryPath<'a> {
     pub fn new(setting: &'a Setting) -> Self {
         let lines = (setting.l1_bytes / LINE_BYTES).max(1);
+        let architecture = setting.figures.architecture();
         Self {
             setting,
+            architecture,
             beyond: Beyond::new(setting),
             l1: Cache::new(lines),
-            pages: Cache::new((setting.figures.tlb_reach.0 / PAGE_BYTES).min(1 << 16)),
+            pages: Cache::new((setting.figures.tlb_reach.0 / (architecture.page_mib * MIB)).min(1 << 16)),
             banks_free_at: 0.0,
             outbound_free_at: 0.0,
             under_way: vec![0.0; lines as usize],
             next_miss: 0,
             inbound_free_at: 0.0,
-            recent_stores: [(0, 0); MERGED_LINES],
+            recent_stores: vec![(0, 0); architecture.merged_store_lines],
         }
     }
 
@@ -82,7 +80,7 @@ impl<'a> MemoryPath<'a> {
 
     /// When a scheduler that has just used the banks may do so again.
     pub fn banks_accept_at(&self) -> f64 {
-        self.banks_free_at - BANK_QUEUE
+        self.banks_free_at - self.architecture.bank_queue_cycles
     }
 
     pub fn access(&mut self, request: &Request, now: f64, tally: &mut Tally) -> Outcome {
@@ -116,7 +114,8 @@ impl<'a> MemoryPath<'a> {
             // Filling a line takes a pass too, which the load's own passes may cover.
             self.use_banks(now, (misses - l1).max(split), Resource::L1, tally);
         }
-        let link_accepts_at = if request.lines.is_empty() { 0.0 } else { self.outbound_free_at - LINK_QUEUE };
+        let link_accepts_at =
+            if request.lines.is_empty() { 0.0 } else { self.outbound_free_at - self.architecture.link_queue_cycles };
         Outcome {
             done_at,
             passed_at: start,
@@ -195,7 +194,7 @@ impl<'a> MemoryPath<'a> {
 
     /// Says when a request that takes the link for `cycles` leaves. `finish_at` must follow.
     fn send(&mut self, line: Line, now: f64, cycles: f64, tally: &mut Tally) -> f64 {
-        let page = self.pages.touch(line.number / (PAGE_BYTES / LINE_BYTES));
+        let page = self.pages.touch(line.number / (self.architecture.page_mib * MIB / LINE_BYTES));
         let is_translated = std::mem::replace(&mut page.sectors, 1) == 1;
         let figures = self.setting.figures;
         let translating =

@@ -1,5 +1,7 @@
 //! Occupancy, launches that cannot run, and models at their extremes.
 
+use crate::model::{Architecture, ComputeCapability};
+use crate::timing::lower::SCHEDULERS;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -80,5 +82,12 @@ proptest! {
             prop_assert!(estimate.kernel_seconds().0 > 0.0 && estimate.seconds.0.is_finite());
             prop_assert!(estimate.utilisation.iter().all(|each| (0.0..=100.0).contains(&each.percent_of_peak)));
         }
+    }
+}
+
+#[test]
+fn the_simulator_has_as_many_schedulers_as_every_architecture() {
+    for capability in (70..200).map(|number| ComputeCapability::new(number / 10, number % 10)) {
+        assert_eq!(Architecture::of(capability).schedulers, SCHEDULERS as u64, "{capability}");
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Outline<'a> {
             function_of,
             period: if has_pipeline { 24 } else { 1 },
             tag_banks: figures.l1_tag_rate.0 as u32,
-            merges_increments: figures.compute_capability.major >= 8,
+            merges_increments: figures.architecture().merges_shared_increments,
         }
     }
 

@@ -12,6 +12,9 @@ use crate::interp::{Access, Observer, Registers, Step, Verdict};
 use crate::ptx::{Instruction, Opcode, Operand, Space, Type};
 use crate::timing::lower::Action;
 
+/// The [`BlockTrace::length`] at which a block is refused. It is a count, so the verdict is the same on any machine.
+const LONGEST_BLOCK: u64 = 200_000_000;
+
 /// How much of a block to take.
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -220,6 +223,10 @@ impl Observer for Recorder<'_> {
             touches[first + slot as usize] = touch;
         }
         Verdict::Continue
+    }
+
+    fn has_seen_enough(&self) -> bool {
+        self.trace.length > LONGEST_BLOCK
     }
 }
 

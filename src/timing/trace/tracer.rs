@@ -1,14 +1,13 @@
 //! Traces a launch's blocks, and makes sure that a fault is the kernel's own before it is reported.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
 use super::nest::Winding;
 use super::outline::Outline;
 use super::record::{Limits, Recorder};
 use super::{BlockTrace, FEWEST_TRIPS, LINE_BYTES, slice};
 use crate::error::{Error, Result};
-use crate::interp::{Machine, Memory};
+use crate::interp::{Machine, Memory, Observer};
 use crate::launch::Buffer;
 use crate::model::Figures;
 use crate::ptx::{Opcode, Space};
@@ -23,10 +22,6 @@ const GLIMPSE: u64 = 50_000;
 /// Loops that cannot be wound make blocks long. These bound what is kept of a set of blocks, and what is run.
 const LONGEST_RECORD: u64 = 4_000_000;
 const LONGEST_RUN: u64 = 6_000_000;
-/// How long all of an estimate's blocks may run before one is refused as endless.
-const PATIENCE: Duration = Duration::from_secs(6);
-/// The warp instructions of a block before which it is never refused, however slow or busy the machine.
-const ALWAYS_ALLOWED: u64 = 1 << 23;
 
 /// How much of a block to run.
 #[derive(Clone, Copy)]
@@ -59,7 +54,6 @@ pub struct Tracer<'a> {
     guessed_at: Vec<bool>,
     /// Whether blocks may wait for earlier ones, so that only the first of the grid can be traced, in order.
     in_order: bool,
-    deadline: Instant,
 }
 
 /// What tracing found out on the side.
@@ -83,7 +77,7 @@ impl<'a> Tracer<'a> {
         let guessed_at = (0..skipped.len()).map(|pc| options.accept_guesses && executable.unknown(pc)).collect();
         let in_order = (0..skipped.len()).any(|pc| !skipped[pc] && polls(facts, pc));
         let outline = Outline::new(subject, facts, code, figures, &skipped);
-        Self { outline, skipped, guessed_at, in_order, deadline: Instant::now() + PATIENCE }
+        Self { outline, skipped, guessed_at, in_order }
     }
 
     /// Traces the blocks that `next` names, one after another on fresh memory. It is shown the traces so far.
@@ -114,7 +108,6 @@ impl<'a> Tracer<'a> {
         let Subject { executable, launch, buffers, options } = self.outline.subject;
         let (mut memory, addresses) = Memory::generated(buffers)?;
         let mut machine = Machine::new(executable, launch, &addresses, &mut memory)?;
-        machine.always_allow(ALWAYS_ALLOWED);
         options.symbols.iter().try_for_each(|(symbol, value)| machine.fill_symbol(symbol, value))?;
         let done = work(&mut machine, findings)?;
         if self.in_order {
@@ -164,7 +157,6 @@ impl<'a> Tracer<'a> {
             machine.skip(if attempt == Attempt::Quick { &self.skipped } else { &self.guessed_at });
             // A launch that was kept from its rare paths computes wrong values, which may send it astray.
             machine.forgive_faults(attempt == Attempt::Forgiving || outline.subject.options.rare_paths.is_some());
-            machine.set_patience(self.deadline.saturating_duration_since(Instant::now()).max(PATIENCE / 6));
             let Err(error) = machine.run_block(index, &mut recorder) else {
                 if let Some(&pc) = recorder.guessed.first().filter(|_| !outline.subject.options.accept_guesses) {
                     return Err(self.no_price(pc));
@@ -173,7 +165,7 @@ impl<'a> Tracer<'a> {
                 return Ok(recorder.finish());
             };
             attempt = match attempt {
-                _ if Instant::now() >= self.deadline => return Err(error),
+                _ if recorder.has_seen_enough() => return Err(error),
                 Attempt::Quick => Attempt::Thorough,
                 Attempt::Thorough if recorder.winding() != Winding::None && recorder.work() < AFFORDABLE_WHOLE => {
                     Attempt::Whole

@@ -5,21 +5,20 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::data::{Room, Shape, Source};
+use crate::data::{SpillArray, Room, Shape, Source};
 use crate::error::Result;
-use crate::interp::Array;
 use crate::random::Draws;
 
 pub struct Kept {
     name: String,
     shape: Shape,
-    bytes: Array<u8>,
+    bytes: SpillArray<u8>,
 }
 
 impl Kept {
     pub fn gather(source: &dyn Source, rows: &[u64], room: &Arc<Room>) -> Result<Self> {
         let shape = Shape { rows: rows.len() as u64, ..source.shape() };
-        let mut bytes = Array::zeroed(shape.bytes() as usize, room)?;
+        let mut bytes = SpillArray::zeroed(shape.bytes() as usize, room)?;
         let places = bytes.par_chunks_mut(shape.row_bytes() as usize);
         places.zip(rows).try_for_each(|(bytes, &row)| source.read(row..row + 1, bytes))?;
         Ok(Self { name: source.name(), shape, bytes })
@@ -32,8 +31,8 @@ impl Kept {
 }
 
 /// As [`Draws::distinct`], with its set in an array: a slot holds a number plus one, near its place in the order.
-fn distinct(draws: Draws, count: u64, end: u64, room: &Arc<Room>) -> Result<Array<u64>> {
-    let mut slots = Array::<u64>::zeroed(2 * count as usize, room)?;
+fn distinct(draws: Draws, count: u64, end: u64, room: &Arc<Room>) -> Result<SpillArray<u64>> {
+    let mut slots = SpillArray::<u64>::zeroed(2 * count as usize, room)?;
     let mut insert = |number: u64| {
         let mut slot = (u128::from(number) * slots.len() as u128 / u128::from(end)) as usize;
         while ![0, number + 1].contains(&slots[slot]) {

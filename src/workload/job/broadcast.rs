@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::data::{Noise, Shape, Source, Table};
+use crate::data::{SpillArray, Noise, Shape, Source, Table};
 use crate::error::Result;
-use crate::interp::Array;
 use crate::launch::{Buffer, Fill};
 use crate::units::{KIB, MIB};
 use crate::workload::input::room_of;
@@ -28,7 +27,7 @@ impl Broadcast {
         if matches!(data, Input::Shape(_)) && source.origin().is_none() && shape.bytes() > MOST_MADE_UP {
             return Ok(Self::Described(shape));
         }
-        let mut bytes = Array::zeroed(shape.bytes() as usize, &room_of(source))?;
+        let mut bytes = SpillArray::zeroed(shape.bytes() as usize, &room_of(source))?;
         source.read_in_parallel(0..shape.rows, &mut bytes)?;
         Ok(Self::Held(shape, bytes.into()))
     }

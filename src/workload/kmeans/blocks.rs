@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::data::{AlignedBytes, Precision, Real, Room, Source};
+use crate::data::{AlignedBytes, SpillArray, Precision, Real, Room, Source};
 use crate::error::Result;
-use crate::interp::{Array, vectorised};
+use crate::interp::vectorised;
 
 /// Sums run over fixed blocks in a fixed order, so neither threads nor SIMD width change the choice.
 pub const BLOCK: usize = 128;
@@ -20,9 +20,9 @@ pub const COSTS: usize = 1;
 pub const COLUMNS: usize = 2;
 
 /// Without `weights`, each row weighs one.
-pub fn read(source: &dyn Source, weights: Option<&[f64]>, room: &Arc<Room>) -> Result<Array<Line>> {
+pub fn read(source: &dyn Source, weights: Option<&[f64]>, room: &Arc<Room>) -> Result<SpillArray<Line>> {
     let shape = source.shape();
-    let mut lines = Array::zeroed((shape.rows as usize).div_ceil(BLOCK) * (COLUMNS + shape.dims), room)?;
+    let mut lines = SpillArray::zeroed((shape.rows as usize).div_ceil(BLOCK) * (COLUMNS + shape.dims), room)?;
     let rows_a_task = shape.block_rows().next_multiple_of(BLOCK as u64);
     let tasks = lines.par_chunks_mut(rows_a_task as usize / BLOCK * (COLUMNS + shape.dims)).enumerate();
     tasks

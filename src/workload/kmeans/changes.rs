@@ -10,15 +10,14 @@ use parking_lot::Mutex;
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use crate::data::Room;
+use crate::data::{SpillArray, Room};
 use crate::error::Result;
-use crate::interp::Array;
 use crate::ranks::Ranks;
 use crate::workload::Collect;
 
 pub struct Changes {
     /// Zeroed pages take no memory, so a rank holds only the labels of its own rows.
-    labels: Array<AtomicI32>,
+    labels: SpillArray<AtomicI32>,
     tally: Mutex<Tally>,
 }
 
@@ -39,7 +38,7 @@ pub struct Count {
 
 impl Changes {
     pub fn new(rows: u64, room: &Arc<Room>) -> Result<Self> {
-        Ok(Self { labels: Array::zeroed(rows as usize, room)?, tally: Mutex::default() })
+        Ok(Self { labels: SpillArray::zeroed(rows as usize, room)?, tally: Mutex::default() })
     }
 
     /// Ends a pass.

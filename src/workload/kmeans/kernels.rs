@@ -5,7 +5,7 @@ use super::fragments::{self, CardScreen, STEP};
 use super::offsets::Offsets;
 use crate::data::Precision;
 use crate::launch::Kernel;
-use crate::model::GpuModel;
+use crate::model::{Architecture, GpuModel, MmaShape};
 use crate::workload::broadcast_of;
 
 /// For each warp: its saved moves, the narrow kernel's exchange of grids, and the stepwise kernel's shortlist.
@@ -45,13 +45,12 @@ enum Design {
 
 impl AssignKernel {
     pub fn suiting(gpu: &GpuModel, dims: usize, clusters: usize, precision: Precision) -> Self {
-        let capability = gpu.compute_capability();
-        let generation = (capability.major, capability.minor);
+        let Architecture { largest_mma, schedulers, .. } = *gpu.architecture();
         let most_shared = gpu.figures().shared_per_block.0;
         let kernel = |design, threads: u32, blocks, tile_rows, static_shared, own_shared: u64| Self {
             design,
             precision,
-            is_turing: generation < (8, 0),
+            is_turing: largest_mma == MmaShape::M16n8k8,
             threads,
             blocks,
             tile_rows,
@@ -69,7 +68,8 @@ impl AssignKernel {
         };
         let narrow = narrow.iter().filter(|(most_dims, _)| dims <= *most_dims).map(|&(most_dims, threads)| {
             // Each scheduler gets as many warps as the others.
-            let warps = (most_shared / (EXCHANGE_BYTES + LEDGER_BYTES) / 4 * 4).clamp(4, u64::from(threads / 32));
+            let fitting = most_shared / (EXCHANGE_BYTES + LEDGER_BYTES) / schedulers * schedulers;
+            let warps = fitting.clamp(schedulers, u64::from(threads / 32));
             kernel(Design::Narrow { most_dims }, warps as u32 * 32, 1, 32, 0, warps * EXCHANGE_BYTES)
         });
         let wide = wide.iter().filter(|_| clusters > MOST_STEPWISE_CENTRES).map(|&(rows, warps)| {
@@ -81,7 +81,7 @@ impl AssignKernel {
         let (centres_at_once, warps) = if clusters <= 32 { (32, 16) } else { (128, 12) };
         let stepwise =
             kernel(Design::Stepwise { centres_at_once }, warps as u32 * 32, 1, 16, 0, warps * SHORTLIST_BYTES);
-        if generation < (7, 5) {
+        if largest_mma == MmaShape::M8n8k4 {
             return kernel(
                 Design::Float,
                 128,

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use super::{CardPass, Chunk, Collect, CpuThread, GROWTH, HEAP_UNIT, Initial, Meeting, Pass, PassBuffer, Target};
 use crate::error::{Error, Result};
-use crate::interp::{Array, Executable, Memory};
+use crate::data::SpillArray;
+use crate::interp::{Executable, Memory};
 use crate::launch::{Buffer, Launch};
 use crate::model::GpuModel;
 use crate::units::{Bytes, GIB, MIB};
@@ -113,7 +114,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn read(&self, index: usize, range: Range<u64>) -> Result<bytes::Bytes> {
-        let mut bytes = Array::zeroed((range.end - range.start) as usize, &self.memory.room)?;
+        let mut bytes = SpillArray::zeroed((range.end - range.start) as usize, &self.memory.room)?;
         self.memory.read(self.addresses[index] + range.start, &mut bytes).map(|()| bytes.into())
     }
 }

@@ -9,9 +9,8 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use rayon::prelude::*;
 
-use crate::data::{Room, Shape, Source};
+use crate::data::{SpillArray, Room, Shape, Source};
 use crate::error::{Error, Result};
-use crate::interp::Array;
 use crate::units::MIB;
 
 /// Memory is taken a block at a time, so rows that never leave a card take none.
@@ -97,7 +96,7 @@ impl Source for Carried {
 pub struct Generation {
     shape: Shape,
     block_bytes: u64,
-    blocks: Vec<RwLock<Option<Array<u8>>>>,
+    blocks: Vec<RwLock<Option<SpillArray<u8>>>>,
     room: Arc<Room>,
 }
 
@@ -122,7 +121,7 @@ impl Generation {
             let block = &mut *self.blocks[index].write();
             let block = match block {
                 Some(block) => block,
-                None => block.insert(Array::zeroed(self.block_bytes as usize, &self.room)?),
+                None => block.insert(SpillArray::zeroed(self.block_bytes as usize, &self.room)?),
             };
             block[offset..][..part.len()].copy_from_slice(&bytes[part]);
             Ok(())

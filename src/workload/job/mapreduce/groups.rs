@@ -11,9 +11,8 @@ use rayon::prelude::*;
 use super::group::{self, Ranking};
 use super::heaps::Heaps;
 use super::pairs::Pair;
-use crate::data::Room;
+use crate::data::{SpillArray, Room};
 use crate::error::Result;
-use crate::interp::Array;
 use crate::workload::{HEAP_UNIT, Sweep, broadcast_of};
 
 /// In memory or in scratch.
@@ -26,7 +25,7 @@ pub struct Groups {
 
 impl Groups {
     pub fn of(mapped: &Heaps, ranking: Ranking, devices: &mut dyn Sweep) -> Result<Self> {
-        let mut packed = Array::zeroed(mapped.bytes() as usize, &mapped.room)?;
+        let mut packed = SpillArray::zeroed(mapped.bytes() as usize, &mapped.room)?;
         let (mut ends, mut starts, mut most_groups) = (vec![0], vec![0], 0);
         mapped.by_portions(ranking.fields, |pairs| {
             let (mut together, before) = (group::by_key(&pairs, devices)?, ends[ends.len() - 1]);
@@ -76,8 +75,8 @@ fn pack(groups: &[&[Pair]], mut rest: &mut [u8]) -> Vec<u64> {
 
 /// It reads each run from its start to its end, and writes likewise, which suits scratch.
 fn merge(runs: &[&[u8]], most_groups: usize, ranking: Ranking, room: &Arc<Room>) -> Result<Groups> {
-    let mut pairs = Array::<u8>::zeroed(runs.iter().map(|run| run.len()).sum(), room)?;
-    let mut starts = Array::<u64>::zeroed(most_groups + 1, room)?;
+    let mut pairs = SpillArray::<u8>::zeroed(runs.iter().map(|run| run.len()).sum(), room)?;
+    let mut starts = SpillArray::<u64>::zeroed(most_groups + 1, room)?;
     let mut heads =
         BinaryHeap::from_iter(runs.iter().enumerate().map(|(run, rest)| Head { rest, run, ranking: &ranking }));
     let (mut end, mut groups, mut key) = (0, 0, None);

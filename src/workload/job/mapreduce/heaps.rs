@@ -10,9 +10,8 @@ use rayon::prelude::*;
 
 use super::field::Fields;
 use super::pairs::{Pair, pairs_in, portion_bytes, portions};
-use crate::data::{Room, Spool};
+use crate::data::{SpillArray, Room, Spool};
 use crate::error::{Error, Result};
-use crate::interp::Array;
 use crate::workload::{Collect, CpuThread, HEAP_UNIT, Pass, Sweep};
 
 const UNIT: usize = HEAP_UNIT as usize;
@@ -64,18 +63,18 @@ impl Heaps {
 /// A heap, and the units at which its pairs start, in their order.
 struct Ordered {
     bytes: Bytes,
-    starts: Array<u32>,
+    starts: SpillArray<u32>,
 }
 
 impl Ordered {
     fn read(heap: &Spool, room: &Arc<Room>) -> Result<Self> {
         let from_scratch = || {
-            let mut bytes = Array::zeroed(heap.len() as usize, room)?;
+            let mut bytes = SpillArray::zeroed(heap.len() as usize, room)?;
             heap.read_at(0, &mut bytes).map_err(|cause| Error::disk(cause).at("reading pairs from scratch"))?;
             Ok::<_, Error>(bytes.into())
         };
         let bytes: Bytes = heap.in_memory().map_or_else(from_scratch, Ok)?;
-        let (mut starts, mut count, mut unit) = (Array::zeroed(bytes.len() / UNIT, room)?, 0, 0);
+        let (mut starts, mut count, mut unit) = (SpillArray::zeroed(bytes.len() / UNIT, room)?, 0, 0);
         for pair in pairs_in(&bytes) {
             starts[count] = unit;
             (count, unit) = (count + usize::from(!pair.is_void()), unit + (pair.0.len() / UNIT) as u32);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 use memmap2::MmapMut;
 
-use crate::data::Room;
+use super::spool::Room;
 use crate::error::{Error, Result};
 use crate::units::{Bytes, MIB};
 
@@ -16,7 +16,7 @@ use crate::units::{Bytes, MIB};
 const ALWAYS_IN_MEMORY: usize = MIB as usize;
 
 /// It is aligned for any number. Its elements are never dropped.
-pub struct Array<T> {
+pub struct SpillArray<T> {
     place: Place,
     len: usize,
     elements: PhantomData<T>,
@@ -28,7 +28,7 @@ enum Place {
     Scratch(MmapMut),
 }
 
-impl<T: Zeroable> Array<T> {
+impl<T: Zeroable> SpillArray<T> {
     pub fn zeroed(len: usize, room: &Arc<Room>) -> Result<Self> {
         const { assert!(align_of::<T>() <= align_of::<u64>()) };
         let too_large = || {
@@ -51,13 +51,13 @@ impl<T: Zeroable> Array<T> {
     }
 }
 
-impl<T> Array<T> {
+impl<T> SpillArray<T> {
     pub fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }
 }
 
-impl<T> Deref for Array<T> {
+impl<T> Deref for SpillArray<T> {
     type Target = [T];
 
     #[inline(always)]
@@ -71,7 +71,7 @@ impl<T> Deref for Array<T> {
     }
 }
 
-impl<T> DerefMut for Array<T> {
+impl<T> DerefMut for SpillArray<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         let start = match &mut self.place {
@@ -83,14 +83,14 @@ impl<T> DerefMut for Array<T> {
     }
 }
 
-impl AsRef<[u8]> for Array<u8> {
+impl AsRef<[u8]> for SpillArray<u8> {
     fn as_ref(&self) -> &[u8] {
         self
     }
 }
 
-impl From<Array<u8>> for bytes::Bytes {
-    fn from(array: Array<u8>) -> Self {
+impl From<SpillArray<u8>> for bytes::Bytes {
+    fn from(array: SpillArray<u8>) -> Self {
         Self::from_owner(array)
     }
 }
@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn an_array_is_in_memory_only_while_the_room_has_space() {
         let (room, len) = (Arc::new(Room::new(Bytes(3 * MIB), None).unwrap()), MIB as u32 / 2);
-        let mut arrays = [(); 2].map(|()| Array::<u32>::zeroed(len as usize, &room).unwrap());
+        let mut arrays = [(); 2].map(|()| SpillArray::<u32>::zeroed(len as usize, &room).unwrap());
         assert!(matches!(arrays.each_ref().map(|array| &array.place), [Place::Memory(..), Place::Scratch(_)]));
         for array in &mut arrays {
             array.iter_mut().zip(0..).for_each(|(element, index)| *element += index);

@@ -1,0 +1,59 @@
+# What a compute capability fixes for every card that has it. src/model/architecture.rs defines the properties.
+# A value holds from its key (86 is capability 8.6) up to the next key, so an unlisted card takes the nearest older one.
+# `figures` are figures of a model, which a model file may leave out. Null means that cards differ.
+
+- source: NVIDIA's occupancy calculator, cuda_occupancy.h of CUDA 12.9
+  properties:
+    schedulers: {70: 4}
+    register_allocation_unit: {70: 256}
+    shared_allocation_bytes: {70: 256, 80: 128}
+    carveouts_kib:
+      70: [0, 8, 16, 32, 64, 96]
+      75: [32, 64]
+      80: [0, 8, 16, 32, 64, 100, 132, 164, 196, 228]
+  figures:
+    blocks_per_multiprocessor: {70: 32, 75: 16, 80: 32, 86: 16, 89: 24, 90: 32, 101: 24, 103: 32, 120: 24}
+    shared_per_multiprocessor: {70: 96KiB, 75: 64KiB, 80: 164KiB, 86: 100KiB, 90: 228KiB, 120: 100KiB}
+
+- source: >-
+    CUDA C++ Programming Guide, technical specifications per compute capability. For 7.0, NVIDIA's A100 whitepaper, and
+    for 12.0 its Blackwell GeForce whitepaper (both quoted second hand) and a published deviceQuery listing of an
+    RTX 5090. The limits on a block's shared memory for 12.0 are taken to be those of 8.9
+  figures:
+    threads_per_multiprocessor: {70: 2048, 75: 1024, 80: 2048, 86: 1536, 90: 2048, 120: 1536}
+    registers_per_multiprocessor: {70: 65536}
+    l1_and_shared_size: {70: 128KiB, 75: 96KiB, 80: 192KiB, 86: 128KiB, 90: 256KiB, 120: 128KiB}
+    shared_per_block: {70: 96KiB, 75: 64KiB, 80: 163KiB, 86: 99KiB, 90: 227KiB, 120: 99KiB}
+    shared_reserved_per_block: {70: 0B, 80: 1KiB}
+
+- source: the targets for which ptxas 12.9 accepts the tensor probes and the k-means kernels
+  properties:
+    largest_mma: {70: m8n8k4, 75: m16n8k8, 80: m16n8k16}
+    has_wgmma: {70: false, 90: true, 100: false}
+    has_specific_target: {70: false, 90: true}
+  figures:
+    tensor_tf32_rate: {70: absent, 80: null}
+    tensor_fp64_rate: {70: absent, 80: null}
+    tensor_warpgroup_rate: {70: absent, 90: null, 100: absent}
+
+- source: what ptxas 12.9 makes of microbench/peers/instruction_sets.cu for each target, as nvdisasm shows it
+  properties:
+    has_ldmatrix: {70: false, 75: true}
+    merges_shared_increments: {70: false, 80: true}
+    narrows_floats_in_integer_pipe: {70: false, 80: true}
+    converts_integers_in_integer_pipe: {70: false, 86: true}
+    constants_need_uniform_registers: {70: false, 90: true}
+    shared_addresses_hold_cluster_rank: {70: false, 90: true}
+    has_three_way_min_max: {70: false, 90: true, 101: false, 103: true, 120: false}
+
+- source: >-
+    seen on Hopper, where stores that alternate among 8 lines are merged and those among 32 are not. Assumed for the
+    other architectures
+  properties:
+    merged_store_lines: {70: 16}
+
+- source: our assumptions, made for Hopper and used for every architecture. No probe measures them
+  properties:
+    bank_queue_cycles: {70: 32}
+    link_queue_cycles: {70: 128}
+    page_mib: {70: 2}
