@@ -1,4 +1,4 @@
-//! What a search knows of one block of rows before it begins.
+//! The statistics of one block of rows that the search for its mixture starts from.
 
 use rayon::prelude::*;
 
@@ -8,14 +8,15 @@ use super::task::Extent;
 use crate::data::{Matrix, Survey};
 use crate::random::Draws;
 
-/// The columns' spreads are judged on a sample of this many values, within these bounds on its rows.
+/// The columns' spreads are estimated from a sample of this many values, whose number of rows is kept within the bounds
+/// below.
 const SAMPLE_VALUES: u64 = 1 << 19;
 const SAMPLE_ROWS: (u64, u64) = (1 << 8, 1 << 11);
 
 #[derive(Debug, Clone)]
 pub struct Block {
     pub extent: Extent,
-    /// Each column's within a cluster, roughly.
+    /// A rough estimate of each column's variance within a cluster.
     pub variances: Vec<f64>,
     /// What is added to each column's variance.
     pub regulariser: Vec<f64>,
@@ -23,7 +24,7 @@ pub struct Block {
 }
 
 impl Block {
-    /// Which of so many rows `new` wants as its sample.
+    /// The indices of the rows that `new` expects as its sample.
     pub fn sampled_rows(rows: u64, dims: usize) -> Vec<u64> {
         let count = (SAMPLE_VALUES / dims as u64).clamp(SAMPLE_ROWS.0, SAMPLE_ROWS.1);
         Draws::new(0).distinct(count.min(rows), rows)

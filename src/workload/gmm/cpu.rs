@@ -1,4 +1,4 @@
-//! A tile's step of EM on one core, with the operations of kernels/gmm in their order.
+//! One step of EM on a tile of rows, on one core. It makes the operations of kernels/gmm in the same order.
 
 use std::array;
 
@@ -6,22 +6,22 @@ use pulp::Simd;
 
 use super::cpu_moments::Moments;
 use super::densities::{Record, place_of};
-use super::elementary::{NEGLIGIBLE_LOG, falling_exp, rising_log};
+use super::elementary::{NEGLIGIBLE_LOG, exp_of_nonpositive, log_of_at_least_one};
 use super::mixture::Covariance;
 use super::task::{LIKELIHOOD_CELLS, Line, Sharing, TILE_ROWS, Task};
 use crate::data::Real;
 
-/// A row's densities are added as the kernel's warps add them: every fourth, and then the four totals.
+/// A row's densities are added in the kernel's order: four partial sums of every fourth component, and then those four.
 const PARTIAL_TOTALS: usize = 4;
-/// Vectors of rows whose multiply-adds overlap.
-const ABREAST: usize = 4;
+/// The vectors of rows that are processed together, so that their multiply-adds overlap in the pipeline.
+const UNROLLED: usize = 4;
 
-/// A tile of rows, and room that is reused from one to the next.
+/// A tile of rows, and scratch buffers that are reused for the next tile.
 #[derive(Default)]
 pub struct Tile {
     count: usize,
     columns: Vec<Line>,
-    /// For each component: log densities, which become densities over each row's greatest.
+    /// A line for each component. It first holds log densities, and then densities divided by each row's greatest.
     densities: Vec<Line>,
     /// The components that have a share in any row. Adding the others' zeros would change nothing.
     present: Vec<usize>,
@@ -53,7 +53,7 @@ impl Tile {
 
         let (mut likelihoods, mut scales) = ([0.0; TILE_ROWS], [0.0; TILE_ROWS]);
         for row in 0..self.count.min(TILE_ROWS) {
-            (likelihoods[row], scales[row]) = (best[row] + rising_log(totals[row]), 1.0 / totals[row]);
+            (likelihoods[row], scales[row]) = (best[row] + log_of_at_least_one(totals[row]), 1.0 / totals[row]);
         }
         task.likelihood_format.add_to(cells, 1, butterfly_sum(&likelihoods));
         if let Some(covariance) = task.moments {
@@ -65,7 +65,7 @@ impl Tile {
         labels
     }
 
-    /// Turns log densities into densities over each row's greatest, and returns their totals.
+    /// Turns log densities into densities divided by each row's greatest, and returns each row's total.
     #[inline(always)]
     fn relate(&mut self, sharing: Sharing, best: &Line, labels: &[i64; TILE_ROWS]) -> Line {
         let mut totals = [[0.0; TILE_ROWS]; PARTIAL_TOTALS];
@@ -81,7 +81,7 @@ impl Tile {
                 (0..TILE_ROWS).for_each(|row| is_present |= line[row] - best[row] > NEGLIGIBLE_LOG);
                 if is_present {
                     for row in 0..TILE_ROWS {
-                        line[row] = falling_exp(line[row] - best[row]);
+                        line[row] = exp_of_nonpositive(line[row] - best[row]);
                     }
                 }
             }
@@ -96,8 +96,8 @@ impl Tile {
 
 #[inline(always)]
 fn log_density<S: Simd>(simd: S, columns: &[Line], record: Record, factors: Covariance, line: &mut Line) {
-    let (zeros, is_full) = ([simd.splat_f64s(0.0); ABREAST], factors == Covariance::Full);
-    for (part, found) in S::as_mut_simd_f64s(line).0.as_chunks_mut::<ABREAST>().0.iter_mut().enumerate() {
+    let (zeros, is_full) = ([simd.splat_f64s(0.0); UNROLLED], factors == Covariance::Full);
+    for (part, found) in S::as_mut_simd_f64s(line).0.as_chunks_mut::<UNROLLED>().0.iter_mut().enumerate() {
         let mut distance = zeros;
         for i in 0..columns.len() {
             let mut white = zeros;
@@ -105,22 +105,23 @@ fn log_density<S: Simd>(simd: S, columns: &[Line], record: Record, factors: Cova
             for (j, column) in (first..).zip(&columns[first..=i]) {
                 let factor = simd.splat_f64s(record.factors[if is_full { place_of(i, j) } else { i }]);
                 let mean = simd.splat_f64s(record.mean[j]);
-                let values = &S::as_simd_f64s(column).0.as_chunks::<ABREAST>().0[part];
-                for v in 0..ABREAST {
+                let values = &S::as_simd_f64s(column).0.as_chunks::<UNROLLED>().0[part];
+                for v in 0..UNROLLED {
                     white[v] = simd.mul_add_f64s(factor, simd.sub_f64s(values[v], mean), white[v]);
                 }
             }
-            for v in 0..ABREAST {
+            for v in 0..UNROLLED {
                 distance[v] = simd.mul_add_f64s(white[v], white[v], distance[v]);
             }
         }
-        for v in 0..ABREAST {
+        for v in 0..UNROLLED {
             found[v] = simd.mul_add_f64s(distance[v], simd.splat_f64s(-0.5), simd.splat_f64s(record.constant));
         }
     }
 }
 
-/// In the order of a warp whose lanes hold two neighbours each.
+/// Adds the values in the order of a warp's butterfly reduction, in which each lane starts with two neighbouring
+/// values.
 #[inline(always)]
 fn butterfly_sum(line: &Line) -> f64 {
     let mut lanes: [f64; TILE_ROWS / 2] = array::from_fn(|lane| line[2 * lane] + line[2 * lane + 1]);

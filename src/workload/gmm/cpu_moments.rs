@@ -1,12 +1,12 @@
-//! A tile's moments on one core. As on a card, a lane has a component and adds up the rows in their order.
+//! A tile's moments on one core. As on a card, each SIMD lane takes one component and adds up the rows in order.
 
 use pulp::Simd;
 
 use super::mixture::Covariance;
 use super::task::{Line, TILE_ROWS, Task};
 
-/// Second moments that are added side by side.
-const ABREAST: usize = 4;
+/// The second moments that are accumulated together.
+const UNROLLED: usize = 4;
 
 pub struct Moments<'a, S: Simd> {
     simd: S,
@@ -26,7 +26,8 @@ impl<'a, S: Simd> Moments<'a, S> {
         Self { simd, columns, task, covariance, shares: [zero; TILE_ROWS], means, sums }
     }
 
-    /// For at most a vector of components. Their shares in the rows are `densities` times `scales`.
+    /// Adds the moments of as many components as fit one vector. A component's share of a row is its density times the
+    /// row's scale.
     #[inline(always)]
     pub fn add(&mut self, group: &[usize], densities: &[Line], scales: &Line, cells: &mut [i64]) {
         let (task, dims) = (self.task, self.columns.len());
@@ -45,8 +46,8 @@ impl<'a, S: Simd> Moments<'a, S> {
                 self.sum_products(i, [i]);
                 continue;
             }
-            for first in (0..i + 1).step_by(ABREAST) {
-                self.sum_products::<ABREAST>(i, std::array::from_fn(|place| i.min(first + place)));
+            for first in (0..i + 1).step_by(UNROLLED) {
+                self.sum_products::<UNROLLED>(i, std::array::from_fn(|place| i.min(first + place)));
             }
         }
 

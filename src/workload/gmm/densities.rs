@@ -1,7 +1,9 @@
-//! A mixture as the back ends evaluate it. A row's offset from a mean, times that component's factors, is white.
+//! A mixture in the form that the back ends evaluate. A component's factors whiten a row's offset from its mean: their
+//! product has unit covariance.
 //!
-//! A component's record is its log weight over its normaliser, its mean and its factors, each padded to whole panels.
-//! Full factors are a lower triangle of squares, line by line, each square a column at a time.
+//! A component's record holds the log of its weight divided by its normalising constant, its mean and its factors, each
+//! padded to whole panels. Full factors are stored as a lower triangle of square panels, row by row, and each panel
+//! column by column.
 
 use std::f64::consts::TAU;
 
@@ -45,7 +47,8 @@ impl Densities {
         Ok(densities)
     }
 
-    /// The greatest density is that of the nearest mean, with each column counted in its deviations.
+    /// Densities under which the likeliest component is the nearest mean, with each column measured in its standard
+    /// deviations.
     pub fn nearest_mean(mixture: &Mixture, variances: &[f64]) -> Self {
         let mut densities = Self::around_means(mixture, Covariance::Diag);
         let log_volume = variances.iter().map(|variance| libm::log(*variance)).sum::<f64>() / 2.0;
@@ -91,7 +94,7 @@ fn factors_start(dims: usize) -> usize {
     PANEL + dims.next_multiple_of(PANEL)
 }
 
-/// Where the full factor in line `i` and column `j` lies.
+/// The index, among the full factors, of row `i` and column `j`.
 #[inline(always)]
 pub fn place_of(i: usize, j: usize) -> usize {
     let (down, across) = (i / PANEL, j / PANEL);

@@ -13,17 +13,17 @@ use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::workload::{Broadcast, LABEL_BYTES, Results, RowPass, Slot};
 
-/// Rows in blocks that start at equal distances. A block may end before the next begins.
+/// Rows divided into blocks that start every `block_rows` rows. A block may end before the next begins.
 #[derive(Clone)]
 pub struct Blocked {
     pub source: Arc<dyn Source>,
-    /// Whole tiles.
+    /// A multiple of the tile's rows.
     pub block_rows: u64,
     pub blocks: usize,
 }
 
 impl Blocked {
-    /// One block. `source` may be a sample of its rows.
+    /// All rows as one block. `source` may be only a sample of those rows.
     pub fn whole(source: &Arc<dyn Source>, rows: u64) -> Self {
         Self { source: source.clone(), block_rows: rows.next_multiple_of(TILE_ROWS as u64), blocks: 1 }
     }
@@ -31,10 +31,10 @@ impl Blocked {
 
 pub struct Expect {
     rows: Blocked,
-    /// In the order of their blocks, each with the place of its first cell.
+    /// The tasks in the order of their blocks, each with the index of its first cell in the sums.
     tasks: Vec<(Task, usize)>,
     cells: usize,
-    /// Each row's likeliest component is an output. There is then one task.
+    /// Whether the stage also outputs each row's likeliest component. If so, it has one task.
     labels: bool,
 }
 
@@ -124,7 +124,7 @@ impl RowPass for Expect {
     }
 }
 
-/// One thread's rows, for the processor's own vectors.
+/// One thread's rows, to be processed with the widest SIMD that the CPU has.
 struct Block<'a> {
     stage: &'a Expect,
     first_row: u64,

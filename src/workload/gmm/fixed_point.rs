@@ -13,7 +13,7 @@ pub struct FixedPoint {
 }
 
 impl FixedPoint {
-    /// For this many terms of at most `largest`, each kept down to `finest`.
+    /// A format for summing `terms` values of size at most `largest`, with a resolution of at least `finest`.
     pub fn new(terms: u64, largest: f64, finest: f64) -> Self {
         let bits = (62 - terms.next_power_of_two().ilog2()).min(50);
         let top = libm::ilogb(largest) + 1;

@@ -16,7 +16,7 @@ use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES, kmea
 /// The sample has as many rows as one pass can take in this many multiply-adds, within these bounds.
 const SAMPLE_WORK: usize = 1 << 26;
 const SAMPLE_ROWS: (usize, usize) = (TILE_ROWS, 1 << 13);
-/// The host's, for each parameter of a mixture: finding it from the sums, and laying it out for the devices.
+/// The host's time for each parameter of a mixture: computing it from the sums, and laying it out for the devices.
 const UPDATING_SECONDS: f64 = 107e-9;
 
 /// Without an `extent`, the sample's is assumed.
@@ -48,7 +48,7 @@ pub fn rehearsal_rows(options: &Options, dims: usize) -> u64 {
     1 << rows.clamp(SAMPLE_ROWS.0, SAMPLE_ROWS.1).ilog2()
 }
 
-/// Candidates like those of a real search, on a sample of a block's rows.
+/// Candidates like those of a real search, on a sample of a block's rows. They are only priced.
 pub struct Rehearsal<'a> {
     options: &'a Options,
     sample: Arc<dyn Source>,
@@ -62,7 +62,7 @@ impl<'a> Rehearsal<'a> {
         let block = Block::new(block_rows, &survey, &rows.select(0..rows.len().min(TILE_ROWS)), options);
         let added = block.regulariser.iter().copied().fold(0.0, f64::max);
         let mixture = |count: usize| {
-            // As wide as equal parts of the sample's volume.
+            // Each component is as wide as an equal part of the sample's volume.
             let variance = survey.mean_variance() * libm::pow(count as f64, -2.0 / rows.dims as f64);
             let means = rows.select((0..count).map(|index| index % rows.len()));
             Mixture::spheres(&means, options.covariance, variance + added)
@@ -71,7 +71,7 @@ impl<'a> Rehearsal<'a> {
         Ok(Self { options, sample: Arc::new(sample), block, mixtures })
     }
 
-    /// The passes of so many searches, each on so many blocks at once, and the host's work between them.
+    /// The passes of `searches` searches, each on `blocks` blocks at once, and the host's work between those passes.
     pub fn search(&self, blocks: usize, searches: u64) -> Result<(Vec<ExpectedPass>, HostWork)> {
         let options = self.options;
         let rows = Blocked { blocks, ..Blocked::whole(&self.sample, self.block.extent.rows) };
@@ -98,7 +98,7 @@ impl<'a> Rehearsal<'a> {
         Ok((passes, host))
     }
 
-    /// Each candidate is updated by one core, so the largest takes its time however many there are.
+    /// One core updates each candidate, so the largest candidate's time cannot be shared between cores.
     fn updating(&self, blocks: usize) -> HostWork {
         let features = self.options.covariance.features(self.sample.shape().dims);
         let each = self.mixtures.iter().map(|mixture| UPDATING_SECONDS * (mixture.len() * features) as f64);

@@ -14,7 +14,7 @@ const THREADS: u32 = 128;
 const EXCHANGE_BYTES: u64 = 5120;
 const COLUMN_BYTES: u64 = 8 * TILE_ROWS as u64;
 const COMPONENT_BYTES: u64 = COLUMN_BYTES + 16;
-/// Components take turns in shared memory by whole warps.
+/// Where the components do not all fit in shared memory, those held there are a multiple of this many.
 const WARP: u64 = 32;
 
 #[derive(Clone, Copy, bytemuck::NoUninit)]
@@ -43,21 +43,22 @@ struct CardTask {
     features: u32,
 }
 
-/// The rows of a launch, among all.
+/// Which of the input's rows a launch covers.
 pub struct Place {
     pub first_row: u64,
     pub block_rows: u64,
     pub shape: Shape,
 }
 
-/// For each block: its tasks, each with the place of its first cell.
+/// Each block's tasks, each with the index of its first cell in the sums.
 type Blocks<'a> = [&'a [(Task, usize)]];
 
 fn slots(blocks: &Blocks) -> usize {
     blocks.iter().map(|tasks| tasks.len()).max().unwrap_or(0)
 }
 
-/// A blocks x slots matrix of tasks, and their tables end to end.
+/// The kernel's two inputs: a matrix of tasks with a row for each block, and all tasks' tables of densities
+/// concatenated.
 pub fn inputs(blocks: &Blocks) -> [Arc<[u8]>; 2] {
     let (mut matrix, mut tables) = (vec![CardTask::default(); blocks.len() * slots(blocks)], Vec::new());
     for (line, tasks) in matrix.chunks_mut(slots(blocks)).zip(blocks) {

@@ -35,22 +35,23 @@ impl Covariance {
         (0..dims * dims).step_by(step).map(move |index| (index / dims, index % dims))
     }
 
-    /// A component's weight, mean and distinct covariances: also the number of sums that it is made from.
+    /// The number of a component's parameters (weight, mean and distinct covariances), which is also the number of its
+    /// sums.
     pub fn features(self, dims: usize) -> usize {
         1 + dims + if self == Self::Full { dims * (dims + 1) / 2 } else { dims }
     }
 
-    /// Which of those is the second moment of two columns.
+    /// The index, among a component's sums, of the second moment of columns `i` and `j`.
     pub fn feature_of(self, dims: usize, (i, j): (usize, usize)) -> usize {
         1 + dims + i.min(j) + if self == Self::Full { i.max(j) * (i.max(j) + 1) / 2 } else { 0 }
     }
 
-    /// The fewest rows that give a covariance some volume.
+    /// The fewest rows whose covariance can be non-singular.
     pub fn spanning_rows(self, dims: usize) -> usize {
         if self == Self::Full { dims + 1 } else { 2 }
     }
 
-    /// The share of the directions in which the covariance of so many rows has no extent.
+    /// The share of the dimensions in which the covariance of `rows` rows is singular.
     pub fn collapsed_share(self, dims: usize, rows: f64) -> f64 {
         let needed = self.spanning_rows(dims) as f64;
         ((needed - rows) / (needed - 1.0)).clamp(0.0, 1.0)
@@ -71,7 +72,7 @@ impl Covariance {
 }
 
 impl Mixture {
-    /// Equal spheres around these means.
+    /// Components of equal weight and equal spherical covariance around these means.
     pub fn spheres(means: &Matrix, covariance: Covariance, variance: f64) -> Self {
         let sphere = |mean: &[f64]| Component {
             weight: 1.0 / means.len() as f64,
@@ -89,7 +90,7 @@ impl Mixture {
         self.components.first().map_or(0, |component| component.mean.len())
     }
 
-    /// Each column's variance within a component, on average over the rows.
+    /// Each column's variance within a component, averaged over the components by their weights.
     pub fn pooled_variances(&self) -> Vec<f64> {
         let pooled = |at: usize| self.components.iter().map(|part| part.weight * part.covariance[at]).sum();
         (0..self.dims()).map(|column| pooled(self.covariance.variance_at(self.dims(), column))).collect()
@@ -103,7 +104,7 @@ impl Mixture {
 }
 
 impl Component {
-    /// The one with the weight, mean and covariance of both together.
+    /// The component that has the weight, mean and covariance of the rows of both.
     pub fn merged(&self, other: &Self, covariance: Covariance) -> Self {
         let weight = self.weight + other.weight;
         let (ours, theirs) = (self.weight / weight, other.weight / weight);

@@ -1,4 +1,4 @@
-//! A covariance's square root, which turns a component's own offsets into white ones.
+//! The square root of a covariance, which whitens offsets from a component's mean.
 
 use nalgebra::DMatrix;
 
@@ -24,7 +24,7 @@ impl Root {
         (0..self.0.nrows()).map(|i| libm::log(self.0[(i, if self.is_diagonal() { 0 } else { i })])).sum()
     }
 
-    /// Of one offset, or of another root of the same form.
+    /// Multiplies by the inverse of the root. `columns` is one offset, or another root of the same form.
     pub fn whiten(&self, columns: &DMatrix<f64>) -> DMatrix<f64> {
         if self.is_diagonal() {
             columns.component_div(&self.0)

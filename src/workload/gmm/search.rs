@@ -17,7 +17,7 @@ use crate::workload::{self, Sweep};
 /// k-means only has to give EM a start, so it stops early.
 pub const MOST_PARTITIONS: u32 = 20;
 const PARTITION_TOLERANCE: f64 = 1e-3;
-/// A sweep takes candidates until their sums have this many cells, or they fill a grid's second dimension.
+/// A sweep takes candidates until their sums have this many cells, or until they fill the second dimension of a grid.
 const MOST_CELLS: usize = 1 << 22;
 const MOST_TASKS: usize = 1 << 15;
 
@@ -29,12 +29,12 @@ pub struct Candidate {
     pub start: u32,
     pub mixture: Mixture,
     pub next: Step,
-    /// Of the present kind of step: k-means', and then EM's.
+    /// The iterations of the current phase, which is k-means and then EM.
     pub iterations: u32,
     pub converged: bool,
-    /// The mean over the rows, under the mixture before the last step.
+    /// The mean log-likelihood of a row, under the mixture as it was before the last step.
     pub log_likelihood: Option<f64>,
-    /// Of that, in the last step.
+    /// How much the last step changed the log-likelihood.
     pub change: f64,
 }
 
@@ -43,7 +43,7 @@ pub struct Candidate {
 pub enum Step {
     /// An iteration of k-means.
     Partition,
-    /// The last one, whose clusters become the components.
+    /// The last iteration of k-means, whose clusters become the components.
     Open,
     Expect,
     /// The likelihood of the final mixture, for BIC.
@@ -76,7 +76,8 @@ impl Candidate {
         workload::Candidate { k: self.mixture.len(), bic, iterations: self.iterations, converged: self.converged }
     }
 
-    /// The mean log-likelihood, less what components with too few rows for a covariance owe to the regulariser.
+    /// The mean log-likelihood, minus the part that components with too few rows for a covariance owe to the
+    /// regulariser.
     fn earned_likelihood(&self, rows: u64) -> f64 {
         let (Mixture { covariance, components }, dims) = (&self.mixture, self.mixture.dims());
         let collapsed =
@@ -106,7 +107,8 @@ impl Candidate {
             self.mixture = mixture;
             self.iterations += 1;
         }
-        // Half the mean squared distance from a centre, which is 1 for each column that is counted in its deviations.
+        // Half the mean squared distance from a centre. A column measured in its standard deviations adds 1 to that
+        // distance.
         let inertia = if options.scaled_start { self.mixture.dims() as f64 / 2.0 } else { -now };
         let after_em = if options.clusters.is_single() && block.starts == 1 { Step::Done } else { Step::Score };
         self.next = match self.next {
@@ -134,12 +136,13 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// How the next step shares the rows out, until all are done. EM waits for the last k-means.
+    /// How the next step assigns rows to components, or `None` if all candidates are done. EM starts only when every
+    /// candidate has finished k-means.
     pub fn due(candidates: &[Candidate]) -> Option<Sharing> {
         candidates.iter().map(|candidate| candidate.next).min().filter(|next| *next != Step::Done).map(Step::sharing)
     }
 
-    /// The stages that take these candidates one step on. They are in the order of their blocks.
+    /// The stages that advance these candidates by one step. The candidates must be in the order of their blocks.
     pub fn stages(&self, candidates: &[&Candidate]) -> Result<Vec<(Arc<Expect>, usize)>> {
         let task = |candidate: &&Candidate| candidate.task(&self.blocks[candidate.block], self.options);
         let (mut batches, mut cells) = (Vec::<Vec<Task>>::new(), 0);
@@ -175,7 +178,7 @@ impl Search<'_> {
     }
 }
 
-/// Of one block's finished candidates, the likeliest for each number of components. Of equals it is the first.
+/// The likeliest of one block's finished candidates for each number of components. Ties go to the first.
 pub fn winners(mut candidates: Vec<Candidate>, rows: u64) -> Vec<Candidate> {
     let likelier = |a: &Candidate, b: &Candidate| b.earned_likelihood(rows).total_cmp(&a.earned_likelihood(rows));
     candidates.sort_by(|a, b| a.mixture.len().cmp(&b.mixture.len()).then_with(|| likelier(a, b)));
@@ -183,7 +186,7 @@ pub fn winners(mut candidates: Vec<Candidate>, rows: u64) -> Vec<Candidate> {
     candidates
 }
 
-/// The one of least BIC, and of equals the first.
+/// The candidate with the least BIC. Ties go to the first.
 pub fn best(candidates: &[Candidate], rows: u64) -> &Candidate {
     let bics = candidates.iter().map(|candidate| candidate.tried(rows).bic).enumerate();
     &candidates[bics.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)]

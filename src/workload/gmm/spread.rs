@@ -1,14 +1,14 @@
-//! How far a column varies within a cluster, judged from that column alone. It serves as the column's unit.
+//! Estimates how much a column varies within a cluster, from that column alone. The result serves as the column's unit.
 //!
-//! The plain variance would not do. It counts the gaps between clusters, so dividing by it shrinks the columns that
-//! tell clusters apart, and leaves those of pure noise to rule.
+//! The plain variance would include the gaps between clusters. Dividing by it would shrink the columns that tell
+//! clusters apart, and let columns of pure noise dominate.
 
-/// Two runs of values are apart if their means differ by this many times the sum of their deviations. The halves of a
-/// flat distribution reach the square root of 3, and those of a peaked one less.
+/// Two runs of sorted values are separate if their means differ by this many times the sum of their deviations. The two
+/// halves of a uniform distribution reach the square root of 3, and those of a peaked one less.
 const APART: f64 = 2.0;
-/// Greedy cuts often fall within a cluster, so there are cuts to spare, as far as the rows can show gaps.
-const RUNS_A_CLUSTER: usize = 4;
-const ROWS_A_RUN: f64 = 8.0;
+/// Greedy cuts often fall inside a cluster, so we make more runs than there are clusters, if there are enough rows.
+const RUNS_PER_CLUSTER: usize = 4;
+const ROWS_PER_RUN: f64 = 8.0;
 /// Smaller variances, and fractions of them, would have no inverse in float64.
 const LEAST_VARIANCE: f64 = 1e-194;
 
@@ -33,13 +33,13 @@ impl Values {
     }
 }
 
-/// The column is cut into runs, neighbours with no clear gap between them are joined again, and the variances of the
-/// rest are pooled. That of a constant column is the square of its value, or 1 for zeros.
+/// The sorted column is cut into runs, neighbouring runs with no clear gap are joined again, and the variances of the
+/// remaining runs are pooled. A constant column gives the square of its value, or 1 if that is zero.
 pub fn within_variance(mut column: Vec<Values>, clusters: usize) -> f64 {
     column.sort_by(|a, b| a.mean.total_cmp(&b.mean));
     let (first, rounding) = (column[0].mean, rounding_variance(&column));
     let weight: f64 = column.iter().map(|values| values.weight).sum();
-    let mut runs = cut(&column, (RUNS_A_CLUSTER * clusters).min((weight / ROWS_A_RUN) as usize));
+    let mut runs = cut(&column, (RUNS_PER_CLUSTER * clusters).min((weight / ROWS_PER_RUN) as usize));
     let deviation = |run: &Values| (run.variance + rounding).sqrt();
     let separation = |pair: &[Values]| (pair[1].mean - pair[0].mean) / (deviation(&pair[0]) + deviation(&pair[1]));
     while let Some((left, least)) = runs.windows(2).map(separation).enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
@@ -51,7 +51,8 @@ pub fn within_variance(mut column: Vec<Values>, clusters: usize) -> f64 {
     [pooled, first * first].into_iter().find(|variance| *variance > 0.0).unwrap_or(1.0).max(LEAST_VARIANCE)
 }
 
-/// Of rounding to the usual step between distinct values. With it, the levels of a count or a flag are not clusters.
+/// The variance that rounding to the typical step between distinct values would cause. Adding it keeps the levels of a
+/// count or a flag from looking like clusters.
 fn rounding_variance(sorted: &[Values]) -> f64 {
     let mut steps: Vec<f64> = sorted.windows(2).map(|pair| pair[1].mean - pair[0].mean).collect();
     steps.retain(|step| *step > 0.0);
@@ -60,7 +61,7 @@ fn rounding_variance(sorted: &[Values]) -> f64 {
     step * step / 12.0
 }
 
-/// Makes the cut that removes most of the squared deviations, until there are so many runs.
+/// Repeatedly makes the cut that lowers the sum of squared deviations most, until there are `most` runs.
 fn cut(sorted: &[Values], most: usize) -> Vec<Values> {
     let mut runs = vec![Run::new(sorted)];
     while runs.len() < most
@@ -77,7 +78,7 @@ struct Run<'a> {
     values: &'a [Values],
     whole: Values,
     best_cut: usize,
-    /// The squared deviations which that cut removes.
+    /// How much that cut lowers the sum of squared deviations.
     gain: f64,
 }
 
@@ -121,7 +122,7 @@ mod tests {
         }
     }
 
-    /// A thin tail cannot be told from small clusters, so it is left out, and with it part of the variance of 1.
+    /// A thin tail looks like small clusters and is left out, so the result is somewhat below the true variance of 1.
     #[test]
     fn skewed_noise_keeps_most_of_its_variance() {
         let found = of(|row, draws| -(1.0 - draws.unit(row)).ln());

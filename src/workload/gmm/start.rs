@@ -1,4 +1,4 @@
-//! Where a search begins: k-means++ in units that the data sets, so that those of its columns do not matter.
+//! The start of a search: k-means++ on columns scaled by their spreads, so that the columns' own units do not matter.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,8 +25,8 @@ pub struct Start<'a> {
 }
 
 impl<'a> Start<'a> {
-    /// Every other start takes its units from the best of the `earlier` fits. That sees clusters which no one column
-    /// shows.
+    /// Every second start takes its units from the best of the `earlier` fits, which can find clusters that no single
+    /// column shows.
     pub fn new(number: u32, block: &Block, earlier: &[Candidate], options: &'a Options, draws: Draws) -> Self {
         let variances = match number % 2 {
             _ if !options.scaled_start => vec![1.0; block.variances.len()],
@@ -37,7 +37,7 @@ impl<'a> Start<'a> {
         Self { options, number, most: options.clusters.most.min(block.extent.rows as usize), variances, draws }
     }
 
-    /// The candidates of block 0, which may have any number of rows.
+    /// Seeds the candidates of block 0 on the devices, so that block may be of any size.
     pub fn seed(&self, source: &Arc<dyn Source>, devices: &mut dyn Sweep) -> Result<Vec<Candidate>> {
         let factors = self.factors();
         let scaled: Arc<dyn Source> = match factors.iter().all(|factor| *factor == 1.0) {
@@ -49,20 +49,20 @@ impl<'a> Start<'a> {
         Ok(self.candidates(0, centres))
     }
 
-    /// Without the devices, so that many blocks can be seeded at once.
+    /// Seeds on the host, so that many blocks can be seeded in parallel.
     pub fn seed_on_host(&self, block: usize, mut rows: Matrix) -> Vec<Candidate> {
         scale(&mut rows.values, &self.factors());
         let (weights, trials) = (vec![1.0; rows.len()], greedy::usual_trials(self.most));
         self.candidates(block, greedy::choose(&rows, &weights, self.most, trials, self.draws))
     }
 
-    /// They bring all columns to the finest unit, so no value grows out of range.
+    /// The factors that convert every column to the smallest unit. None exceeds 1, so no value can overflow.
     fn factors(&self) -> Vec<f64> {
         let finest = self.variances.iter().copied().fold(f64::INFINITY, f64::min);
         self.variances.iter().map(|variance| finest.sqrt() / variance.sqrt()).collect()
     }
 
-    /// One for each number of components. The first k of k-means++'s centres are its choice for k.
+    /// A candidate for each number of components. The first k centres of k-means++ are also its choice for k clusters.
     fn candidates(&self, block: usize, mut centres: Matrix) -> Vec<Candidate> {
         scale(&mut centres.values, &Vec::from_iter(self.factors().into_iter().map(f64::recip)));
         let candidate = |count| {
@@ -74,7 +74,7 @@ impl<'a> Start<'a> {
     }
 }
 
-/// A source's rows, each column times its factor.
+/// A source's rows, with each column multiplied by its factor.
 struct Scaled {
     source: Arc<dyn Source>,
     factors: Vec<f64>,

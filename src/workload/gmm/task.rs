@@ -13,12 +13,12 @@ use crate::error::{Error, Result};
 pub const TILE_ROWS: usize = 64;
 /// A value for each row of a tile.
 pub type Line = [f64; TILE_ROWS];
-/// Enough for any range, so that the size of a pass does not change with the mixture.
+/// Enough cells for a log-likelihood of any size, so that the size of the sums does not change with the mixture.
 pub const LIKELIHOOD_CELLS: usize = 48;
 /// Keeps a component with no rows finite, as in scikit-learn.
 const LEAST_WEIGHT: f64 = 10.0 * f64::EPSILON;
 
-/// What the sums' format must know of a block of rows.
+/// The size and range of a block of rows, from which the fixed-point format of the sums is chosen.
 #[derive(Debug, Clone, Copy)]
 pub struct Extent {
     pub rows: u64,
@@ -53,7 +53,7 @@ pub struct Task {
 }
 
 impl Task {
-    /// The rows are shared by the mixture's densities.
+    /// A task that divides each row among the components in proportion to their densities.
     pub fn soft(block: (usize, Extent), mixture: &Mixture, moments: Option<Covariance>) -> Result<Self> {
         Self::new(block, Densities::of(mixture)?, Sharing::Soft, moments)
     }
@@ -117,7 +117,7 @@ impl Task {
                 if i == j { central.max(0.0) + regulariser[i] } else { central }
             };
             let mean = self.densities.record(index).mean.iter().zip(&shift).map(|(mean, shift)| mean + shift).collect();
-            // A component of no weight only holds a number's place, and never takes a row.
+            // A component with zero weight is only a placeholder for a cluster number, and never takes a row.
             let weight = if self.densities.record(index).constant.is_finite() { weight } else { 0.0 };
             Component { weight, mean, covariance: covariance.entries(dims).map(spread).collect() }
         };

@@ -12,12 +12,13 @@ use crate::error::{Error, Result};
 
 const USUAL_TILE: u32 = 128;
 const MOST_BLOCK_VALUES: u64 = 1 << 26;
-/// A window has enough blocks to fill a card, within these bounds.
+/// A window is the group of blocks that share a pass. It has enough of them to fill a card, within these bounds.
 const WINDOW_ROWS: u64 = 1 << 18;
 const WINDOW_VALUES: u64 = 1 << 22;
 const WINDOW_BLOCKS: u64 = 64;
-/// A window's value is held as it was read, as float64, as a stage's input, and once more in the window that is read ahead.
-const BYTES_A_VALUE: u64 = 32;
+/// Each value of a window is held as it was read, as float64, as a stage's input, and once more in the next window,
+/// which is read ahead.
+const BYTES_PER_VALUE: u64 = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -31,15 +32,15 @@ pub enum Cut {
 #[derive(Debug, Clone, Copy)]
 pub struct Blocking {
     pub block_rows: u64,
-    /// How many are clustered in the same sweeps.
+    /// The number of blocks that are clustered in the same passes.
     pub window_blocks: usize,
-    /// Other data is one line, of which a tile is a run.
+    /// The width and height of an image. Other data counts as an image of one line.
     size: (u64, u64),
     tile: (u64, u64),
 }
 
 impl Blocking {
-    /// All rows of a block are equally old to the model, so by default a block is no longer than `half_life`.
+    /// The model ages all rows of a block together, so by default a block is no longer than `half_life`.
     pub fn new(
         cut: Option<Cut>,
         half_life: Option<u64>,
@@ -74,7 +75,9 @@ impl Blocking {
 
     /// The bytes that clustering one block takes.
     pub fn block_bytes(self, shape: Shape, is_stream: bool) -> u64 {
-        (if is_stream { self.block_rows } else { self.block_rows.min(shape.rows) }) * shape.dims as u64 * BYTES_A_VALUE
+        (if is_stream { self.block_rows } else { self.block_rows.min(shape.rows) })
+            * shape.dims as u64
+            * BYTES_PER_VALUE
     }
 
     pub fn count(self) -> u64 {
@@ -95,22 +98,22 @@ impl Blocking {
     }
 }
 
-/// How many of these rows a window can have in this room.
+/// The most rows of this shape that a window can have within the memory limit.
 pub fn rows_within(room: &Room, shape: Shape) -> u64 {
-    room.limit().0 / BYTES_A_VALUE / shape.dims as u64
+    room.limit().0 / BYTES_PER_VALUE / shape.dims as u64
 }
 
 pub struct Reader {
     blocks: Receiver<Result<Table>>,
     window_blocks: usize,
     is_stream: bool,
-    /// What went wrong after the blocks that were last handed out.
+    /// An error that the reader met after the blocks that were last returned.
     fault: Option<Error>,
 }
 
 pub enum Arrival {
     Blocks(Vec<Table>),
-    /// In the time that was allowed.
+    /// No block arrived before the deadline.
     Nothing,
     End,
 }
@@ -121,7 +124,7 @@ impl Reader {
         Self::start(blocks, false, blocking.window_blocks)
     }
 
-    /// From this row of `head` on, and then its continuation. Each block's values are checked.
+    /// Reads `head` from `row` on, and then the rest of its stream. Each block's values are checked.
     pub fn of_stream(head: Arc<dyn Source>, mut row: u64, blocking: Blocking) -> Self {
         let (shape, mut rest) = (head.shape(), head.continuation());
         let mut next = move || {
@@ -151,7 +154,7 @@ impl Reader {
         let (sender, receiver) = mpsc::sync_channel(window_blocks);
         std::thread::spawn(move || {
             let mut send_all = || blocks.any(|block| block.is_err() | sender.send(block).is_err());
-            // A thread that only ended would pass for the end of the input.
+            // If the thread just died, that would look like the end of the input.
             if panic::catch_unwind(AssertUnwindSafe(&mut send_all)).is_err() {
                 _ = sender.send(Err(Error::failure("the thread that reads the blocks stopped")));
             }
@@ -159,7 +162,8 @@ impl Reader {
         Self { blocks: receiver, window_blocks, is_stream, fault: None }
     }
 
-    /// A window of blocks. A stream gives those that have arrived, once there is one or `deadline` has come.
+    /// The next window of blocks. For a stream it waits for one block or until `deadline`, and returns those that have
+    /// arrived.
     pub fn take(&mut self, mut deadline: Option<Instant>) -> Result<Arrival> {
         let (mut blocks, mut otherwise) = (Vec::new(), Arrival::End);
         while blocks.len() < self.window_blocks && self.fault.is_none() {

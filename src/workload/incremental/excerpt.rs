@@ -1,4 +1,4 @@
-//! Some stretches of a source, as one run of rows.
+//! Several ranges of a source's rows, presented as one source.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use crate::error::Result;
 
 pub struct Excerpt {
     whole: Arc<dyn Source>,
-    /// Each with the row of the excerpt at which it ends.
+    /// Each range of the source, with the row of the excerpt at which it ends.
     stretches: Vec<(Range<u64>, u64)>,
 }
 

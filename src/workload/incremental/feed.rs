@@ -15,9 +15,9 @@ use crate::workload::{LABEL_BYTES, LabelFile, Setting};
 pub struct FileFeed {
     /// The rows that are to go into the model.
     pub fresh: Arc<dyn Source>,
-    /// Of those, shard by shard.
+    /// The fingerprints of those rows, one for each shard.
     pub fingerprints: Vec<Fingerprint>,
-    /// Of all rows, which are all labelled.
+    /// The survey covers all rows, since all are labelled.
     pub survey: Survey,
 }
 
@@ -38,7 +38,7 @@ impl FileFeed {
             .collect::<Vec<_>>();
         let (mut stretches, mut fingerprints, mut start) = (Vec::new(), Vec::new(), 0);
         for end in shards.into_iter().chain([all.end]) {
-            // An earlier file may span several of these shards, if it was cut up since.
+            // A file that was absorbed earlier may since have been split into several of these shards.
             if start < end {
                 start = skip_known(&mut known, &mut source.clone(), start..all.end)?;
             }
@@ -54,18 +54,19 @@ impl FileFeed {
 }
 
 pub struct StreamFeed {
-    /// Its first rows, where the state has them already and they are yet to be labelled.
+    /// The stream's first rows, if the state has already absorbed them and they only need labels.
     pub repeated: Option<Arc<dyn Source>>,
-    /// Of the rows that are labelled, and of those among them that went into the model.
+    /// Hashes of the rows that were labelled, and of those among them that went into the model.
     pub labelled: Hasher,
     pub absorbed: Hasher,
     labels: Arc<ArrayWriter>,
-    /// The same file. It has no name, since it goes on growing while copies of it are published.
+    /// Another handle on the labels' file. The file has no name, since it keeps growing while copies of it are
+    /// published.
     written: File,
 }
 
 impl StreamFeed {
-    /// Also the reader of its new rows, and the number of those before them.
+    /// Also returns the reader of the stream's new rows, and the number of rows before them.
     pub fn new(
         source: &mut Arc<dyn Source>,
         known: &[Fingerprint],

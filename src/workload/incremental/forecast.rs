@@ -1,4 +1,4 @@
-//! The work of a run, judged by its first window.
+//! Forecasts the work of a run from its first window.
 
 use super::{Learner, Options, Window, Windows};
 use crate::error::Result;

@@ -1,5 +1,5 @@
-//! The numbers that users know clusters by. A cluster keeps its number while it lives, whatever index the model gives
-//! it, and no number is ever given to an unrelated one.
+//! The cluster numbers that users see. A cluster keeps its number for as long as it exists, whatever its index in the
+//! model, and a number is never reused for an unrelated cluster.
 
 use std::collections::HashSet;
 
@@ -15,11 +15,11 @@ const MOST_RETIRED: usize = 8;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Numbering {
-    /// By the model's own index.
+    /// Indexed like the model's clusters.
     clusters: Vec<Cluster>,
     /// The least number that was never given.
     next: u32,
-    /// Those that have faded since changes were last taken.
+    /// The numbers of the clusters that have faded since the last `take_changes`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     faded: Vec<u32>,
 }
@@ -28,14 +28,14 @@ pub struct Numbering {
 #[serde(deny_unknown_fields)]
 struct Cluster {
     number: u32,
-    /// Of clusters that were merged into it, the latest last. A part that splits off takes the latest back, so a
-    /// model that wavers does not use up numbers.
+    /// The numbers of the clusters that were merged into it, the latest last. A part that splits off takes the latest
+    /// back, so a model that merges and splits repeatedly does not use up numbers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     retired: Vec<u32>,
-    /// How it has come about since changes were last taken.
+    /// How it arose, if that was since the last `take_changes`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     birth: Option<Birth>,
-    /// Those merged into it since then, of the numbers that were in use then.
+    /// The numbers that were in use at the last `take_changes`, and have been merged into it since.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gained: Vec<u32>,
 }
@@ -47,7 +47,7 @@ enum Birth {
 }
 
 impl Cluster {
-    /// The numbers that it stands for, of those that users have seen.
+    /// The numbers already reported to users that this cluster now covers.
     fn known_numbers(&self) -> impl Iterator<Item = u32> {
         self.gained.iter().copied().chain(self.birth.is_none().then_some(self.number))
     }
@@ -58,7 +58,7 @@ impl Cluster {
         self.retired.drain(..self.retired.len().saturating_sub(MOST_RETIRED));
     }
 
-    /// `unused` gives a number, if none can be taken back.
+    /// Splits off a part, which takes back a retired number or else gets one from `unused`.
     fn split(&mut self, unused: impl FnOnce() -> u32) -> Self {
         let number = self.retired.pop().unwrap_or_else(unused);
         let is_restored = self.gained.extract_if(.., |gained| *gained == number).count() > 0;
@@ -68,7 +68,7 @@ impl Cluster {
 }
 
 impl Numbering {
-    /// For a model whose clusters go by their indices.
+    /// Numbers each cluster by its index.
     pub fn plain(clusters: usize) -> Self {
         let next = clusters as u32;
         Self {
@@ -88,22 +88,22 @@ impl Numbering {
         }
     }
 
-    /// By the model's own index.
+    /// Indexed like the model's clusters.
     pub fn numbers(&self) -> Vec<i32> {
         self.clusters.iter().map(|cluster| cluster.number as i32).collect()
     }
 
-    /// The same order with no gaps, for numbers that nobody has seen and that no state will keep.
+    /// The numbers with their gaps closed, for a run that has reported none yet and keeps no state.
     pub fn ranks(&self) -> Vec<i32> {
         let mut sorted = self.numbers();
         sorted.sort_unstable();
         self.numbers().iter().map(|number| sorted.partition_point(|other| other < number) as i32).collect()
     }
 
-    /// Follows the rows through one block, after which there are `count` clusters.
+    /// Updates the numbers from one block's flows of rows, after which there are `count` clusters.
     ///
-    /// Each earlier cluster lives on in the one that takes most of its rows. Where several do in one, the largest
-    /// gives its number. A cluster in which none lives on has split from the one that gave it most rows, or is new.
+    /// Each earlier cluster continues as the one that takes most of its rows. If several continue as the same one, the
+    /// largest gives it its number. Any other cluster has split from the one that gave it most rows, or is new.
     pub fn follow(&mut self, flows: &[Flow], count: usize) -> Result<()> {
         let flows = one_for_each_pair(flows);
         let (mut mains, mut parents) = (vec![None; self.clusters.len()], vec![None::<(f64, usize)>; count]);
@@ -145,7 +145,7 @@ impl Numbering {
         i32::try_from(self.next).map(drop).map_err(|_| Error::failure("the model has used up all 2^31 cluster numbers"))
     }
 
-    /// What has changed, on balance, since the last call.
+    /// The net changes since the last call.
     pub fn take_changes(&mut self) -> Vec<Change> {
         let mut changes = Vec::from_iter(self.faded.drain(..).map(|cluster| Change::Faded { cluster }));
         for Cluster { number, birth, gained, .. } in &mut self.clusters {
@@ -159,7 +159,7 @@ impl Numbering {
     }
 }
 
-/// In the order of the clusters that they come from.
+/// Adds up the flows between each pair of clusters, and orders them by the cluster that they come from.
 fn one_for_each_pair(flows: &[Flow]) -> Vec<Flow> {
     let mut flows = flows.to_vec();
     flows.sort_by_key(|flow| (flow.from, flow.to));

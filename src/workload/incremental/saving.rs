@@ -1,4 +1,5 @@
-//! When a stream's result and state are saved. It cannot be read again, so that is as often as time allows.
+//! Decides when to save a stream's result and state. A stream cannot be read again, so they are saved as often as time
+//! allows.
 
 use std::time::Instant;
 

@@ -23,7 +23,7 @@ use crate::workload::distance::distance;
 use crate::workload::{Broadcast, LABEL_BYTES, Results, RowPass, Slot, broadcast_of};
 
 /// In a typical pass, one row in this many changes its cluster. Early passes move more and late ones fewer.
-const TYPICAL_STAY: usize = 32;
+const ROWS_PER_MOVE: usize = 32;
 
 pub enum Purpose {
     /// Sum each cluster's rows. The labels are an output only if asked for.
@@ -32,14 +32,14 @@ pub enum Purpose {
     Measure,
 }
 
-/// Each kind of device has its screen made when it first asks.
+/// The screen for each kind of device is built when such a device first needs it.
 pub struct Assign {
     source: Arc<dyn Source>,
     offsets: Offsets,
     purpose: Purpose,
     labeller: OnceLock<Labeller>,
     card_screens: Mutex<Vec<(AssignKernel, Arc<CardScreen>)>>,
-    /// Of a stage that is only priced.
+    /// Present only if the stage is priced and not run.
     sample: Option<Arc<Sample>>,
 }
 
@@ -57,7 +57,7 @@ impl Assign {
         Self { source, offsets, purpose, labeller: OnceLock::new(), card_screens: Mutex::default(), sample: None }
     }
 
-    // These are made outside any lock: a thread that waits for rayon may pick up a task that wants the same lock.
+    // This is built outside any lock, since a thread that waits for rayon may pick up a task that needs the same lock.
     fn labeller(&self) -> &Labeller {
         self.labeller.get().unwrap_or_else(|| {
             let labeller = Labeller::new(&self.offsets);
@@ -163,14 +163,14 @@ impl RowPass for Assign {
 
     fn rare_paths(&self, gpu: &GpuModel, rows: u64, has_memo: bool) -> Result<Option<RarePaths>> {
         let (kernel, screen) = self.kernel_for(gpu);
-        // The wide kernel's doubts are common and its tiles long, so it is traced as it is.
+        // The wide kernel often has rows in doubt and its tiles are long, so those paths need no separate price.
         let Some(sample) = self.sample.as_ref().filter(|_| kernel.doubts_by_tile()) else { return Ok(None) };
         let Doubts { share, tile } =
             Doubts::among(sample.verdicts(|| self.labeller())?, &screen, kernel.tile_rows as usize);
         let plain = Paths { doubts: false, moves: !has_memo, memo: has_memo };
         let rare = [
             (Paths { doubts: true, ..plain }, share),
-            (Paths { moves: true, memo: false, ..plain }, 1.0 / TYPICAL_STAY as f64),
+            (Paths { moves: true, memo: false, ..plain }, 1.0 / ROWS_PER_MOVE as f64),
         ];
         let (trip, tiles) = (|paths| self.labelling(gpu, tile.len() as u64, paths), rows as f64 / tile.len() as f64);
         let rare = rare.into_iter().filter(|(paths, _)| *paths != plain);
@@ -191,7 +191,7 @@ impl RowPass for Assign {
         let verdicts = &sample.verdicts(|| self.labeller())?[..sample.held.shape().rows as usize];
         let clusters = self.offsets.clusters() as i32;
         let before =
-            |(row, verdict): (usize, &Verdict)| 1 + (verdict.leader + i32::from(row % TYPICAL_STAY == 0)) % clusters;
+            |(row, verdict): (usize, &Verdict)| 1 + (verdict.leader + i32::from(row % ROWS_PER_MOVE == 0)) % clusters;
         Ok(verdicts.iter().enumerate().map(before).flat_map(i32::to_ne_bytes).collect())
     }
 

@@ -1,4 +1,4 @@
-//! Rows as the greedy choice wants them: in blocks with a line for each column, beside their weights and their costs.
+//! Rows laid out for greedy k-means++: in blocks, each with a line for every column, one of weights and one of costs.
 
 use std::sync::Arc;
 
@@ -13,8 +13,8 @@ pub const BLOCK: usize = 128;
 
 pub type Line = [f64; BLOCK];
 
-/// A block's lines. A weight is zero for padding. A cost is the row's weighted squared distance from the nearest centre
-/// so far, and its weight until there is one.
+/// The indices of a block's lines. Padding has zero weight. A row's cost is its weight times its squared distance from
+/// the nearest centre so far, or just its weight before the first centre.
 const WEIGHTS: usize = 0;
 pub const COSTS: usize = 1;
 pub const COLUMNS: usize = 2;
@@ -43,7 +43,7 @@ pub fn read(source: &dyn Source, weights: Option<&[f64]>, room: &Arc<Room>) -> R
         .map(|()| lines)
 }
 
-/// Puts rows into the blocks in `lines`, from this `place` among their rows on.
+/// Writes rows into the blocks in `lines`, starting at row number `place`.
 pub fn lay_out<T: Real>(lines: &mut [Line], place: usize, values: &[T], dims: usize, weights: Option<&[f64]>) {
     for (index, row) in values.chunks_exact(dims).enumerate() {
         let (block, lane) = (&mut lines[(place + index) / BLOCK * (COLUMNS + dims)..], (place + index) % BLOCK);
@@ -68,7 +68,7 @@ pub fn costs_to(block: &[Line], centre: &[f64]) -> Line {
     )
 }
 
-/// If `centre` were added to those so far.
+/// The block's costs if `centre` were added to the centres so far.
 pub fn costs_with(block: &[Line], centre: &[f64]) -> Line {
     let mut costs = costs_to(block, centre);
     costs.iter_mut().zip(&block[COSTS]).for_each(|(new, old)| *new = if *old < *new { *old } else { *new });

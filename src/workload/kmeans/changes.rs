@@ -41,7 +41,7 @@ impl Changes {
         Ok(Self { labels: SpillArray::zeroed(rows as usize, room)?, tally: Mutex::default() })
     }
 
-    /// Ends a pass.
+    /// Ends a pass and returns its count.
     pub fn take(&self) -> Count {
         let mut tally = self.tally.lock();
         let Tally { now, count, .. } = std::mem::take(&mut *tally);

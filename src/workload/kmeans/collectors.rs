@@ -1,4 +1,4 @@
-//! What becomes of the labels and distances that come back from the devices. No result depends on their order.
+//! Collects the labels and distances that come back from the devices. No result depends on the order of their arrival.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -117,13 +117,13 @@ impl FarRow {
     }
 }
 
-/// The rows farthest from their centres; or, with a lottery, a sample drawn in proportion to squared distance.
-/// Rows that lie on their centre are never taken.
+/// The rows farthest from their centres or, if there is a `lottery`, a sample drawn in proportion to squared distance.
+/// Rows that coincide with their centre are never taken.
 pub struct Farthest {
     count: usize,
     lottery: Option<Draws>,
     rows: Mutex<Vec<FarRow>>,
-    /// The bits of a priority that `count` rows already reach.
+    /// A priority, as float bits, that `count` rows have already reached. Rows below it can be skipped.
     bar: AtomicU64,
 }
 

@@ -1,4 +1,5 @@
-//! Labels on one core: a SIMD screen with a row in each lane, and the rule itself for the rows that it leaves in doubt.
+//! Labels rows on one core. A float32 SIMD screen takes a row in each lane, and the exact float64 rule decides the rows
+//! that the screen leaves in doubt.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,18 +12,18 @@ use crate::data::{AlignedBytes, Matrix, Precision, Real, Source};
 use crate::error::Result;
 use crate::workload::distance::{add_square, distance};
 
-/// Centres that are scored against the loaded rows before the next are loaded.
-const ABREAST: usize = 4;
+/// The centres that are scored together against the rows held in registers.
+const UNROLLED: usize = 4;
 
 pub struct Labeller {
     origin: Vec<f64>,
     screen: FloatScreen,
     centres: Arc<Matrix>,
-    /// The centres transposed, once the rule needs them.
+    /// The transposed centres, built when the exact rule first needs them.
     columns: OnceLock<Matrix>,
 }
 
-/// What the screen finds of a row: the centre that leads, the two least scores, and the row's own size.
+/// The screen's result for one row: the best centre, the two least scores, and the row's own length.
 pub struct Verdict {
     pub leader: i32,
     pub best: f32,
@@ -46,7 +47,7 @@ impl Labeller {
         labels
     }
 
-    /// On all cores.
+    /// Screens all rows, on all cores.
     pub fn verdicts(&self, rows: &dyn Source) -> Result<Vec<Verdict>> {
         by_blocks(rows, |block| {
             let (labels, mut verdicts) = (&mut vec![0; block.len() / self.origin.len()], Vec::new());
@@ -70,7 +71,7 @@ pub fn nearest_distances(rows: &dyn Source, centres: &Arc<Matrix>) -> Result<Vec
     })
 }
 
-/// What `judge` finds in the rows, which it is given in float64, a few at a time.
+/// Passes the rows to `judge` in float64, a block at a time, and collects what it returns.
 fn by_blocks<T: Send>(source: &dyn Source, judge: impl Fn(&[f64]) -> Vec<T> + Sync) -> Result<Vec<T>> {
     let (shape, step) = (source.shape(), source.shape().block_rows().clamp(16, 256));
     let block = |index: u64| {
@@ -166,9 +167,9 @@ fn score<S: Simd, const VECTORS: usize>(
     let unset = [simd.splat_f32s(f32::INFINITY); VECTORS];
     let mut leaders = Leaders { best: unset, second: unset, centre: [simd.splat_u32s(0); VECTORS] };
     for (group, lines) in lines.chunks_exact(tile.len() + 1).enumerate() {
-        for first in (0..GROUP / ABREAST).map(|part| part * ABREAST) {
-            let mut scores = [unset; ABREAST];
-            for place in 0..ABREAST {
+        for first in (0..GROUP / UNROLLED).map(|part| part * UNROLLED) {
+            let mut scores = [unset; UNROLLED];
+            for place in 0..UNROLLED {
                 scores[place] = [simd.splat_f32s(lines[0][first + place]); VECTORS];
             }
             for (values, weights) in tile.iter().zip(&lines[1..]) {
@@ -193,7 +194,7 @@ fn score<S: Simd, const VECTORS: usize>(
     leaders
 }
 
-/// The rule itself, for all centres at once.
+/// The exact rule: the centre at the least float64 squared distance.
 #[inline(always)]
 fn nearest<T: Real>(row: &[T], columns: &Matrix, distances: &mut Vec<f64>) -> i32 {
     distances.clear();

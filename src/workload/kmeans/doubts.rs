@@ -1,12 +1,12 @@
-//! How often a card's screen will leave a tile in doubt, from the CPU's scores of a sample.
+//! Estimates how often a tile has a row that a card's screen cannot decide, from the CPU's scores of a sample.
 
 use super::cpu::Verdict;
 use super::fragments::CardScreen;
 
 pub struct Doubts {
-    /// Of the tiles.
+    /// The share of the tiles that have such a row.
     pub share: f64,
-    /// The sample's rows that make a typical one of those.
+    /// Rows of the sample that make up a typical tile of that kind.
     pub tile: Vec<u64>,
 }
 
@@ -21,7 +21,8 @@ impl Doubts {
         let (clear, mut doubted): (Vec<u64>, Vec<u64>) = (0..verdicts.len() as u64).partition(is_clear);
         let rate = doubted.len() as f64 / verdicts.len() as f64;
         let share = 1.0 - (1.0 - rate).powi(tile_rows as i32);
-        // The card's scores differ a little from ours, and the closest ties are sure to be in doubt there too.
+        // A card's scores differ slightly from the CPU's, so we take the closest ties, which are sure to be in doubt
+        // there too.
         let gap = |row: &u64| verdicts[*row as usize].second - verdicts[*row as usize].best;
         doubted.sort_by(|one, other| gap(one).total_cmp(&gap(other)));
         doubted.truncate((rate * tile_rows as f64 / share).round() as usize);

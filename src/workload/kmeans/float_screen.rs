@@ -1,15 +1,15 @@
-//! The centres as a screen of float32 multiply-adds wants them, on the CPU or a card. A score is |c|^2 - 2 x.c.
+//! The centres laid out for a screen of float32 multiply-adds, on the CPU or a card. A score is |c|^2 - 2 x.c.
 
 use rayon::prelude::*;
 
-use super::offsets::{Offsets, VALUES_A_TASK};
+use super::offsets::{Offsets, VALUES_PER_TASK};
 use super::tolerance::{Errors, Reach, Tolerance};
 
 /// Centres that are scored together.
 pub const GROUP: usize = 16;
 
 pub const RANGE: Reach = Reach { least_length: 1.0 / (1u64 << 60) as f32, most_reach: (1u64 << 59) as f32 };
-/// The score of padding and of centres too long to screen: above any that can be trusted, and still finite.
+/// The score of padding, and of centres too far out to screen. It is finite, and above any score that is trusted.
 pub const NEVER: f32 = (1u128 << 126) as f32;
 
 pub struct FloatScreen {
@@ -22,7 +22,7 @@ impl FloatScreen {
     pub fn new(offsets: &Offsets) -> Self {
         let dims = offsets.dims();
         let mut lines = vec![[0.0; GROUP]; offsets.clusters().div_ceil(GROUP) * (dims + 1)];
-        let groups = lines.par_chunks_mut(dims + 1).enumerate().with_min_len(VALUES_A_TASK.div_ceil(GROUP * dims));
+        let groups = lines.par_chunks_mut(dims + 1).enumerate().with_min_len(VALUES_PER_TASK.div_ceil(GROUP * dims));
         groups.for_each(|(group, lines)| {
             lines[0] = [NEVER; GROUP];
             for (place, centre) in (group * GROUP..offsets.clusters()).take(GROUP).enumerate() {
@@ -35,8 +35,8 @@ impl FloatScreen {
                 }
             }
         });
-        // One for each multiply-add, a few for rounding the inputs, and two for each step of the tag that a card
-        // writes into a score's last bits.
+        // One roundoff for each multiply-add, a few for rounding the inputs, and two for each value of the index that a
+        // card packs into a score's last bits.
         let roundoffs = (dims + 4 + 2 * GROUP) as f32;
         let errors = Errors { centre: roundoffs, cross: roundoffs, span: 0.0 };
         Self { lines, tolerance: Tolerance::new(errors, RANGE, dims, offsets.longest()) }

@@ -12,15 +12,16 @@ use crate::data::{Shape, Survey};
 use crate::error::Result;
 use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES};
 
-/// A plan prices more centres than have so many values on a part of them, in whole steps of the widest screen.
+/// If the centres have more values than this, a plan prices only some of them: a whole number of the widest screen's
+/// steps.
 const PRICED_VALUES: usize = 1 << 22;
 const PRICED_AT_ONCE: usize = 128;
-/// For each value of the centres: finding its mean, and laying it out for the devices.
+/// The host's time for each value of the centres: computing its mean, and laying it out for the devices.
 const UPDATING: HostWork = HostWork::parallel(19e-9);
-/// For each value of a row that k-means++ compares with a candidate.
+/// The host's time for each value of a row that k-means++ compares with a candidate.
 const COMPARING: HostWork = HostWork::parallel(0.34e-9);
 
-/// Without `limbs` it is for a plan alone, and those that the sample needs are assumed.
+/// Without `limbs` the forecast is only for a plan, and assumes the limbs that the sample needs.
 pub fn forecast(options: &Options, input: &Input, limbs: Option<Arc<Limbs>>) -> Result<Forecast> {
     let (shape, clusters) = (input.shape(), options.clusters);
     options.check(shape)?;
@@ -70,7 +71,7 @@ pub fn forecast(options: &Options, input: &Input, limbs: Option<Arc<Limbs>>) -> 
     })
 }
 
-/// What k-means++ alone takes: the passes that it makes, if any, and the host's work.
+/// The cost of k-means++ alone: its passes on the devices, if any, and its work on the host.
 pub fn forecast_seeding(input: &Input, clusters: usize) -> Result<(Option<ExpectedPass>, HostWork)> {
     let sample = Sample::new(input, Sample::draw_centres(input, clusters)?, clusters)?;
     let ((times, host), rows) = (seeding_work(input.shape(), clusters), input.shape().rows);
@@ -78,7 +79,8 @@ pub fn forecast_seeding(input: &Input, clusters: usize) -> Result<(Option<Expect
     Ok(((times > 0).then_some(pass), host))
 }
 
-/// In full passes, and on the host. There each row meets each candidate for a centre, and then the centre.
+/// The cost of seeding, in full passes and in host work. For each centre, the host compares every row with each
+/// candidate and then with the chosen one.
 fn seeding_work(shape: Shape, clusters: usize) -> (u64, HostWork) {
     let method @ Method { greedy_rows, greedy_centres } = Method::of(shape, clusters);
     let meetings = (greedy_centres * (greedy::usual_trials(greedy_centres) + 1)) as f64;

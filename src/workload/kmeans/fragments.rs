@@ -1,4 +1,4 @@
-//! The centres as the tensor-core screens want them: float16, in the order of kernels/kmeans/tensor.cuh.
+//! The centres laid out for the tensor-core screens: float16, in the order of kernels/kmeans/tensor.cuh.
 //!
 //! NVIDIA does not specify how tensor cores round. The bounds here take every addition to lose a whole unit in the last
 //! place of float32, which is at least what published tests found (Fasi, Higham, Mikaitis and Pranesh, 2021).
@@ -8,12 +8,12 @@ use half::slice::HalfFloatSliceExt;
 use rayon::prelude::*;
 
 use super::float_screen::NEVER;
-use super::offsets::{FILLED_A_TASK, Offsets, VALUES_A_TASK};
+use super::offsets::{FILLED_PER_TASK, Offsets, VALUES_PER_TASK};
 use super::tolerance::{Errors, ROUNDOFF, Reach, Tolerance};
 use crate::workload::{Broadcast, broadcast_of};
 
 pub const GROUP: usize = 32;
-/// A quad's lanes, and the factors that each supplies to a step.
+/// The four lanes that share a row in `mma` are the members of a quad. Each supplies some of a step's factors.
 const MEMBERS: usize = 4;
 const FACTORS: usize = 4;
 pub const STEP: usize = MEMBERS * FACTORS;
@@ -21,12 +21,12 @@ pub const STEP: usize = MEMBERS * FACTORS;
 const AHEAD: usize = 4;
 
 const RANGE: Reach = Reach { least_length: 0.125, most_reach: 8192.0 };
-/// What the narrow kernel's first three members multiply their parts of |c|^2 by.
+/// In the narrow kernel, the first three members multiply their parts of |c|^2 by these weights.
 const NORM_WEIGHTS: [f64; 3] = [16384.0, 8.0, 1.0 / 256.0];
-/// What its last member's factor must be multiplied by to give |x|^2.
+/// In the narrow kernel, the last member's factor times this weight is |x|^2.
 const LENGTH_WEIGHT: f16 = f16::from_f32_const(2048.0);
 
-/// The roundoffs of a score that its index displaces, and those of |c|^2 and of adding it.
+/// The roundoffs lost by packing the centre's index into a score, plus those of computing |c|^2 and adding it.
 const TAG_AND_NORM: f32 = 16.0 + 4.0;
 
 /// What a card needs to screen rows.
@@ -37,7 +37,8 @@ pub struct CardScreen {
     pub tolerance: Tolerance,
 }
 
-/// Each member has `columns` columns. It pairs the row's high, low and high parts with our high, high and low ones.
+/// Each member has `columns` columns. A value is split into a high and a low float16, and a product is the sum of high
+/// x high, low x high and high x low.
 pub fn narrow(offsets: &Offsets, columns: usize) -> CardScreen {
     let (scale, steps) = (scale(offsets), (3 * columns + 1).div_ceil(FACTORS));
     let (table, _) = lay_out(offsets.clusters(), steps, |centre, factors, _| {
@@ -62,7 +63,7 @@ pub fn narrow(offsets: &Offsets, columns: usize) -> CardScreen {
         }
         0.0
     });
-    // The parts lose 16 roundoffs, the inputs 2, and the tag 8. Factors that are zero lose nothing.
+    // Splitting into parts costs 16 roundoffs, rounding the inputs 2, and the packed index 8. Zero factors cost none.
     let additions = 3 * offsets.dims() + MEMBERS + 2 * steps;
     let errors = Errors { centre: 2.0, cross: 18.0, span: (2 * additions + 10) as f32 };
     screen(offsets, scale, errors, table)
@@ -86,8 +87,8 @@ pub fn stepwise(offsets: &Offsets, centres_at_once: usize) -> CardScreen {
         }
         0.0
     });
-    // The parts lose 12 roundoffs and the inputs 3. A step's last product adds 18 times, its others cost one roundoff
-    // between them, and so does adding it to the rest.
+    // Splitting into parts costs 12 roundoffs and rounding the inputs 3. A step's last product makes 18 additions. Its
+    // other products cost one roundoff together, and adding the step to the total costs one.
     let cross = (12 + 3 + 2 * 18 + 1 + steps) as f32 + TAG_AND_NORM;
     let errors = Errors { centre: TAG_AND_NORM, cross, span: 0.0 };
     screen(offsets, scale, errors, with_norms(table, offsets, scale, centres))
@@ -107,7 +108,8 @@ pub fn wide(offsets: &Offsets) -> CardScreen {
         }
         lost_squared.iter().sum::<f64>().sqrt() / 2.0 / (norm.sqrt() + f64::from(RANGE.least_length))
     });
-    // What rounding to float16 really lost is less than half of what it could. The kernel measures the row's loss.
+    // We use the actual error of rounding the centres to float16, which is under half of the worst case. The kernel
+    // measures the same for each row.
     let additions = offsets.dims() + 2 * steps;
     let cross = worst_loss as f32 / ROUNDOFF + (2 * additions + 3) as f32 + TAG_AND_NORM;
     let mut table = with_norms(table, offsets, scale, offsets.clusters().next_multiple_of(GROUP));
@@ -115,7 +117,7 @@ pub fn wide(offsets: &Offsets) -> CardScreen {
     screen(offsets, scale, Errors { centre: TAG_AND_NORM, cross, span: 0.0 }, table)
 }
 
-/// -2 c in float32, in so many steps at the start of `room`. What lies past the last column stays zero.
+/// Writes -2 c in float32 to the start of `room`, padded with zeros to whole steps.
 fn weights<'a>(offsets: &Offsets, centre: usize, scale: f64, room: &'a mut [f32], steps: usize) -> &'a mut [f32] {
     room.iter_mut().zip(offsets.of(centre)).for_each(|(weight, offset)| *weight = (-2.0 * scale * offset) as f32);
     &mut room[..steps * STEP]
@@ -132,21 +134,23 @@ fn screen(offsets: &Offsets, scale: f64, errors: Errors, table: Vec<f16>) -> Car
     CardScreen { table: broadcast_of(table, Vec::as_slice), scale: scale as f32, tolerance }
 }
 
-/// Leaves room for rows far longer than a typical centre, and for the longest centre unless it is an outlier.
+/// A scale that leaves float16 headroom for rows far longer than a typical centre, and for the longest centre unless it
+/// is an outlier.
 fn scale(offsets: &Offsets) -> f64 {
     let Some(typical) = offsets.typical_length() else { return 1.0 };
     let largest = offsets.longest().clamp(typical * 32.0, typical * 512.0);
     libm::scalbn(1.0, (9 - libm::ilogb(largest)).clamp(-100, 100))
 }
 
-/// Nothing for padding, and for a centre too long for float16.
+/// The scaled |c|^2, or `None` for padding and for a centre too long for float16.
 fn screened_norm(offsets: &Offsets, centre: usize, scale: f64) -> Option<f64> {
     let norm = offsets.lengths_squared.get(centre)? * scale * scale;
     (norm.sqrt() < 2.0 * f64::from(RANGE.most_reach)).then_some(norm)
 }
 
-/// `fill` writes a centre's factors, step by step and member by member, and has two lines as long to work in. The
-/// greatest value that it returns is passed on. The table has room for the float32 values that follow it.
+/// Builds the table. `fill` writes one centre's factors, by step and then by member, and gets two scratch lines of that
+/// length. The greatest value that `fill` returns is returned too. The table has spare capacity for the float32 values
+/// that follow.
 fn lay_out(
     centres: usize,
     steps: usize,
@@ -154,8 +158,8 @@ fn lay_out(
 ) -> (Vec<f16>, f64) {
     let (groups, group_len) = (centres.div_ceil(GROUP), GROUP * steps * STEP);
     let mut table = Vec::with_capacity(groups * (group_len + 2 * GROUP) + 2);
-    table.par_extend(rayon::iter::repeat_n(f16::ZERO, groups * group_len).with_min_len(FILLED_A_TASK));
-    let groups = table.par_chunks_mut(group_len).enumerate().with_min_len(VALUES_A_TASK.div_ceil(group_len));
+    table.par_extend(rayon::iter::repeat_n(f16::ZERO, groups * group_len).with_min_len(FILLED_PER_TASK));
+    let groups = table.par_chunks_mut(group_len).enumerate().with_min_len(VALUES_PER_TASK.div_ceil(group_len));
     let greatest = groups.map(|(group, table)| {
         let (mut factors, mut greatest) = (vec![f16::ZERO; steps * STEP], 0f64);
         let mut lines = [(); 2].map(|()| vec![0.0; factors.len()]);

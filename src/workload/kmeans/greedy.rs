@@ -10,7 +10,7 @@ use crate::data::{Matrix, Room, Source};
 use crate::error::Result;
 use crate::random::Draws;
 
-/// A task with less work than this many values is not worth another core.
+/// Work on fewer values than this is not worth handing to another core.
 const TASK_VALUES: usize = 1 << 16;
 
 /// The candidates for each centre, as in scikit-learn.
@@ -26,7 +26,7 @@ pub fn choose(rows: &Matrix, weights: &[f64], clusters: usize, trials: usize, dr
     choose_among(&mut lines, rows.dims, [clusters, trials], draws)
 }
 
-/// As `choose`, for rows that may not fit in memory. Without `weights`, each weighs one.
+/// Like `choose`, for rows that may not fit in memory. Without `weights`, each row weighs one.
 pub fn choose_from(
     (rows, weights): (&dyn Source, Option<&[f64]>),
     [clusters, trials]: [usize; 2],
@@ -69,17 +69,18 @@ fn choose_among(lines: &mut [Line], dims: usize, [clusters, trials]: [usize; 2],
     chosen
 }
 
-/// The row at which the running cost passes `share` of the whole. If nothing costs anything, the first.
+/// The row at which the cumulative cost passes `share` of the total, or the first row if all costs are zero.
 fn draw_row(lines: &[Line], totals: &[f64], share: f64) -> Vec<f64> {
     let ((index, rest), block_lines) =
-        (pass_through(totals, share * totals.iter().sum::<f64>()), lines.len() / totals.len());
+        (locate_in_sum(totals, share * totals.iter().sum::<f64>()), lines.len() / totals.len());
     let block = &lines[index * block_lines..][..block_lines];
-    let lane = pass_through(&block[COSTS], rest).0;
+    let lane = locate_in_sum(&block[COSTS], rest).0;
     block[COLUMNS..].iter().map(|column| column[lane]).collect()
 }
 
-/// The index of the amount that `target` falls in, and how far into it. Rounding cannot select an empty one.
-fn pass_through(amounts: &[f64], mut target: f64) -> (usize, f64) {
+/// The index of the amount in which the cumulative sum reaches `target`, and the remainder. Rounding never selects an
+/// amount of zero.
+fn locate_in_sum(amounts: &[f64], mut target: f64) -> (usize, f64) {
     let mut found = (0, 0.0);
     for (index, amount) in amounts.iter().enumerate().filter(|(_, amount)| **amount > 0.0) {
         found = (index, target);

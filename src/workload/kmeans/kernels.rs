@@ -8,14 +8,16 @@ use crate::launch::Kernel;
 use crate::model::{Architecture, GpuModel, MmaShape};
 use crate::workload::broadcast_of;
 
-/// For each warp: its saved moves, the narrow kernel's exchange of grids, and the stepwise kernel's shortlist.
+/// Shared memory for each warp: its list of rows that changed cluster, the narrow kernel's exchange buffer, and the
+/// stepwise kernel's shortlist.
 const LEDGER_BYTES: u64 = 64 * 16;
 const EXCHANGE_BYTES: u64 = 4 * 33 * 24;
 const SHORTLIST_BYTES: u64 = 64 * 8 + 16 * 12;
 /// The float kernel's ballots: three words for each of four warps and 128 rows.
 const BALLOT_BYTES: u64 = 3 * 4 * 4 * 128;
 
-/// With more centres, one product and a second look cost less than three products.
+/// Above this many centres, the wide kernel is faster: its one product and rescoring of doubtful rows cost less than
+/// three products.
 const MOST_STEPWISE_CENTRES: usize = 512;
 /// With fewer warps on a multiprocessor, the wide kernel's tensor cores wait for L2.
 const BUSY_WARPS: u64 = 8;
@@ -26,12 +28,12 @@ pub struct AssignKernel {
     precision: Precision,
     is_turing: bool,
     pub threads: u32,
-    /// What its registers allow on a multiprocessor.
+    /// The blocks that fit on a multiprocessor, as far as registers decide.
     blocks: u64,
     /// The fewest rows that are worth a block.
     pub tile_rows: u64,
     static_shared: u64,
-    /// Without the sums.
+    /// Not counting the shared memory for the sums.
     pub dynamic_shared: u64,
 }
 
@@ -57,7 +59,7 @@ impl AssignKernel {
             static_shared,
             dynamic_shared: own_shared + u64::from(threads / 32) * LEDGER_BYTES,
         };
-        // The most columns and the threads of each narrow kernel; a tile's rows and the warps of each wide one.
+        // Each narrow kernel's most columns and its threads, and each wide kernel's rows in a tile and its warps.
         let narrow: &[(usize, u32)] = match precision {
             Precision::F32 => &[(4, 640), (8, 512), (12, 512), (20, 384), (32, 384)],
             Precision::F64 => &[(4, 640), (12, 512), (32, 384)],
@@ -100,13 +102,13 @@ impl AssignKernel {
         self.static_shared + self.dynamic_shared + gpu.figures().shared_reserved_per_block.0
     }
 
-    /// On one multiprocessor. Shared memory is handed out in units of up to 256 bytes.
+    /// The blocks that fit on one multiprocessor. Shared memory is allocated in units of up to 256 bytes.
     pub fn resident_blocks(&self, gpu: &GpuModel) -> u64 {
         (gpu.figures().shared_per_multiprocessor.0 / self.needed_shared(gpu).next_multiple_of(256))
             .clamp(1, self.blocks)
     }
 
-    /// Whether a whole tile takes a second look if one of its rows is in doubt.
+    /// Whether one row in doubt makes the kernel score its whole tile again.
     pub fn doubts_by_tile(&self) -> bool {
         self.design != Design::Wide
     }

@@ -9,7 +9,8 @@ use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::units::KIB;
 
-/// Larger sums are rarely contended, and would take from L1 the room that the centres need.
+/// Sums larger than this stay in global memory. Threads rarely collide on them, and in shared memory they would leave
+/// L1 too small for the centres.
 const MOST_SHARED_SUM_BYTES: u64 = 64 * KIB;
 
 /// Mirrors `Problem` in kernels/kmeans/problem.cuh.
@@ -28,12 +29,12 @@ struct Problem {
     keep: u32,
 }
 
-/// What a launch may do beyond scoring. Only pricing leaves any out.
+/// The paths that a launch may take beyond scoring. A real launch has all of them; pricing turns some off.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Paths {
     pub doubts: bool,
     pub moves: bool,
-    /// Without it, every row moves.
+    /// Whether the rows' previous labels are known. Without them, every row counts as having changed cluster.
     pub memo: bool,
 }
 

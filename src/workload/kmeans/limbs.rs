@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 pub struct Limbs {
     pub clusters: usize,
     pub count: usize,
-    /// Few enough that a cell can take every row without overflow.
+    /// The bits of a limb: few enough that a cell can add up all rows without overflow.
     pub bits: u32,
     /// A power of two for each column.
     pub scales: Vec<f64>,
@@ -43,12 +43,12 @@ impl Limbs {
         self.cells_of(self.count)
     }
 
-    /// The cells of the counts and the first `limbs` limbs.
+    /// The number of cells that the counts and the first `limbs` limbs take.
     pub fn cells_of(&self, limbs: usize) -> usize {
         self.clusters * (1 + limbs * self.scales.len())
     }
 
-    /// Adds a row to a cluster, or with a `sign` of -1 takes it out. `scales` are ours, in the row's precision.
+    /// Adds a row to a cluster, or removes it if `sign` is -1. `scales` are `self.scales` in the row's precision.
     #[inline(always)]
     pub fn add<T: Real>(&self, cells: &mut [i64], cluster: usize, row: &[T], scales: &[T], sign: i64) {
         let dims = row.len();
@@ -83,7 +83,7 @@ impl Limbs {
     pub fn write_mean(&self, cells: &[i64], cluster: usize, mean: &mut [f64]) {
         let (rows, dims) = (cells[cluster], mean.len());
         let limb = |limb: usize| &cells[self.cells_of(limb) + cluster * dims..][..dims];
-        // These loops take vectors. The later limbs' sum is less than one for each row.
+        // These loops are vectorised. All limbs after the first add up to less than `rows`.
         let (unit, share) = (1.0 / (1u64 << self.bits) as f64, 1.0 / rows as f64);
         mean.fill(0.0);
         for later in (1..self.count).rev() {
@@ -111,22 +111,22 @@ impl Limbs {
     }
 }
 
-/// (`whole` + `tail`) / `rows`, rounded once, or NaN if that lies too near the middle of two floats to tell.
+/// (`whole` + `tail`) / `rows`, correctly rounded, or NaN if it is too close to halfway between two floats to be sure.
 #[inline(always)]
 fn quotient_if_sure(whole: i64, tail: f64, rows: f64, share: f64) -> f64 {
     const LOW_BITS: i64 = (1 << 11) - 1;
     let (high, low) = ((whole & !LOW_BITS) as f64, (whole & LOW_BITS) as f64);
     let rough = high * share;
-    // Its terms are below 2^12, 2^11 and `rows`, and each has been rounded a few times.
+    // The terms of `rest` are below 2^12, 2^11 and `rows`, and each has been rounded a few times.
     let (rest, doubt) = ((-rough).mul_add(rows, high) + low + tail, (8192.0 + rows) * 16.0 * f64::EPSILON);
     let [least, most] = [rest - doubt, rest + doubt].map(|rest| rough + rest * share);
     if least == most { least } else { f64::NAN }
 }
 
-/// The quotient, rounded once, and the power of two that it lacks.
+/// The correctly rounded quotient, as a float and the exponent of a power of two to multiply it by.
 #[inline(always)]
 fn divide(total: u128, rows: u64) -> (f64, i32) {
-    // Zeros and other short sums fit float64, whose division is many times quicker than that of 128 bits.
+    // Zero and other sums with few significant bits fit float64, which divides many times faster than `u128`.
     let zeros = total.trailing_zeros().min(127);
     if total >> zeros >> f64::MANTISSA_DIGITS == 0 {
         return ((total >> zeros) as i64 as f64 / rows as f64, zeros as i32);

@@ -8,7 +8,7 @@ use super::assign::{Assign, Purpose};
 use super::changes::Changes;
 use super::collectors::Farthest;
 use super::limbs::Limbs;
-use super::offsets::FILLED_A_TASK;
+use super::offsets::FILLED_PER_TASK;
 use super::options::{Metric, Options};
 use super::unit_rows;
 use crate::data::{Matrix, Precision, Room, Source, Survey, Table};
@@ -18,7 +18,7 @@ use crate::workload::distance::distance_by_lanes;
 use crate::workload::{Collect, Gauge, Sums, Sweep};
 
 /// Fewer means than this are quicker to compute than to hand to another core.
-const MEANS_A_TASK: usize = 1 << 14;
+const MEANS_PER_TASK: usize = 1 << 14;
 
 pub struct Lloyd {
     pub source: Arc<dyn Source>,
@@ -40,8 +40,8 @@ impl Lloyd {
         })
     }
 
-    /// The next centres, how far they moved, and whether they have settled. With no centres `before`, every label counts
-    /// as changed.
+    /// Returns the next centres, how far they moved, and whether they have converged. Without the centres from
+    /// `before`, every label counts as changed.
     pub fn iterate(
         &self,
         centres: &Arc<Matrix>,
@@ -66,8 +66,8 @@ impl Lloyd {
         Ok((next, gauge, few_changed || shift <= self.max_shift))
     }
 
-    /// After a restart, or once rows have moved between ranks, some earlier labels are not at hand. If the answer
-    /// hangs on them, the rows are labelled again with both sets of centres.
+    /// After a restart, or after rows have moved between ranks, some previous labels are unknown. If they could change
+    /// the answer, the rows are labelled again with both sets of centres.
     fn few_changed(
         &self,
         centres: &Arc<Matrix>,
@@ -111,12 +111,13 @@ impl Lloyd {
     }
 }
 
-/// The next centres, and the sum of their squared shifts. A cluster with no rows, or under the cosine metric no
-/// direction, keeps its centre.
+/// The next centres, and the sum of their squared shifts. A cluster keeps its centre if it has no rows or, under the
+/// cosine metric, if its mean is zero.
 pub fn means(limbs: &Limbs, cells: &[i64], centres: &Matrix, metric: Metric) -> (Matrix, f64) {
-    let zeros = rayon::iter::repeat_n(0.0, centres.values.len()).with_min_len(FILLED_A_TASK);
+    let zeros = rayon::iter::repeat_n(0.0, centres.values.len()).with_min_len(FILLED_PER_TASK);
     let mut next = Matrix { dims: centres.dims, values: zeros.collect() };
-    let means = next.values.par_chunks_mut(centres.dims).enumerate().with_min_len(MEANS_A_TASK.div_ceil(centres.dims));
+    let means =
+        next.values.par_chunks_mut(centres.dims).enumerate().with_min_len(MEANS_PER_TASK.div_ceil(centres.dims));
     let shifts = means.map(|(cluster, mean)| {
         vectorised(
             pulp::Arch::new(),

@@ -1,4 +1,4 @@
-//! The host memory that a run cannot do without. All that grows with the rows can go to scratch, and is not counted.
+//! The least host memory that a run needs. Whatever grows with the rows can spill to scratch files, and is not counted.
 
 use super::options::{Init, Options};
 use super::seeding::Method;
@@ -8,9 +8,9 @@ use crate::error::Result;
 /// Enough for most data, whose range is not known before it has been read.
 pub const USUAL_LIMBS: usize = 2;
 
-/// For each value of a centre: itself, the CPU's screen, and the transposed copy for rows in doubt.
+/// For each value of a centre: the value, its copy in the CPU's screen, and its transposed copy for the exact rule.
 const LABELLING_BYTES: u64 = 8 + 4 + 8;
-/// For each column: one thread's least block of rows, and its tile.
+/// For each column: one thread's smallest block of rows, and its tile.
 const COLUMN_BYTES: u64 = 64 * (8 + 4);
 /// For each row that a pass draws, while it is ranked and weighed.
 const DRAWN_BYTES: u64 = 128;

@@ -1,4 +1,5 @@
-//! The centres as seen from a point among them, so that data far from zero does not cancel in a screen.
+//! The centres relative to an origin among them, so that data far from zero loses no precision to cancellation in a
+//! screen.
 
 use std::sync::Arc;
 
@@ -8,16 +9,16 @@ use crate::data::{Matrix, Precision};
 use crate::workload::distance::distance_by_lanes;
 
 /// Fewer values than this are quicker to handle than to hand to another core.
-pub const VALUES_A_TASK: usize = 1 << 14;
+pub const VALUES_PER_TASK: usize = 1 << 14;
 /// The same, for values that are only cleared.
-pub const FILLED_A_TASK: usize = 1 << 17;
+pub const FILLED_PER_TASK: usize = 1 << 17;
 
 /// The most values whose median is taken.
 const SAMPLED: usize = 31;
 
 pub struct Offsets {
     pub centres: Arc<Matrix>,
-    /// Exact in the rows' precision.
+    /// It can be represented exactly in the rows' precision.
     pub origin: Vec<f64>,
     pub lengths_squared: Vec<f64>,
 }
@@ -25,9 +26,9 @@ pub struct Offsets {
 impl Offsets {
     pub fn new(centres: Arc<Matrix>, precision: Precision) -> Self {
         let coordinate = |column| median(centres.len(), |centre| centres.row(centre)[column]);
-        let columns = (0..centres.dims).into_par_iter().with_min_len(VALUES_A_TASK / 8 / centres.len().min(SAMPLED));
+        let columns = (0..centres.dims).into_par_iter().with_min_len(VALUES_PER_TASK / 8 / centres.len().min(SAMPLED));
         let origin: Vec<f64> = columns.map(|column| precision.rounded(coordinate(column).clamp(-3e38, 3e38))).collect();
-        let all = centres.values.par_chunks(centres.dims).with_min_len((4 * VALUES_A_TASK).div_ceil(centres.dims));
+        let all = centres.values.par_chunks(centres.dims).with_min_len((4 * VALUES_PER_TASK).div_ceil(centres.dims));
         let lengths_squared = all.map(|centre| distance_by_lanes(centre, &origin)).collect();
         Self { centres, origin, lengths_squared }
     }
@@ -48,14 +49,14 @@ impl Offsets {
         self.lengths_squared.iter().copied().fold(0.0, f64::max).sqrt()
     }
 
-    /// Among the centres that are not the origin itself.
+    /// The typical distance of a centre from the origin, leaving out centres at the origin.
     pub fn typical_length(&self) -> Option<f64> {
         let others: Vec<f64> = self.lengths_squared.iter().copied().filter(|length| *length > 0.0).collect();
         (!others.is_empty()).then(|| median(others.len(), |index| others[index]).sqrt())
     }
 }
 
-/// Of a few values: any among them will do, as long as an outlier cannot move it.
+/// The median of a few of the values. It need only lie among them and be safe from outliers.
 fn median(count: usize, value: impl Fn(usize) -> f64) -> f64 {
     let mut values: Vec<f64> = (0..count).step_by(count.div_ceil(SAMPLED)).map(value).collect();
     let middle = (values.len() - 1) / 2;

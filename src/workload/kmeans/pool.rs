@@ -1,4 +1,4 @@
-//! Weighted rows that stand for all of them, so that many centres can be chosen, a batch at a time, for one pass.
+//! A weighted sample that represents all rows, from which many centres are chosen in batches at the cost of one pass.
 
 use std::sync::Arc;
 
@@ -11,31 +11,33 @@ use crate::workload::Sweep;
 use crate::workload::input::Kept;
 
 /// The pool's rows, and the candidates among them, for each centre that is wanted.
-const ROWS_A_CENTRE: usize = 4;
+const ROWS_PER_CENTRE: usize = 4;
 const TRIALS: usize = 2;
-/// The centres of one batch are drawn in ignorance of each other, so more batches choose better.
+/// The centres of one batch are drawn independently of each other, so more batches give better centres.
 const BATCHES: usize = 8;
 
 pub struct Pool {
     rows: Arc<dyn Source>,
     weights: Vec<f64>,
-    /// Squared, from the nearest centre so far.
+    /// Each row's squared distance from the nearest centre so far.
     distances: Vec<f64>,
     wanted: usize,
     draws: Draws,
 }
 
 impl Pool {
-    /// The distances between a row and a centre that choosing takes, beyond the pass that draws the pool.
+    /// How many distances between a row and a centre are computed in choosing, not counting the pass that draws the
+    /// pool.
     pub fn work(wanted: usize, all_rows: u64) -> u64 {
         Self::rows(wanted, all_rows) * ((TRIALS + 1) * wanted) as u64
     }
 
     pub fn rows(wanted: usize, all_rows: u64) -> u64 {
-        all_rows.min((ROWS_A_CENTRE * wanted) as u64)
+        all_rows.min((ROWS_PER_CENTRE * wanted) as u64)
     }
 
-    /// In proportion to squared distance from the centres. None if every row lies on one.
+    /// Draws rows in proportion to their squared distance from the centres. `None` if every row coincides with a
+    /// centre.
     pub fn draw(
         room: &Arc<Room>,
         source: &Arc<dyn Source>,
@@ -44,7 +46,7 @@ impl Pool {
         draws: Draws,
         devices: &mut dyn Sweep,
     ) -> Result<Option<Self>> {
-        let (drawn, certain) = draw_far_rows(source, centres, ROWS_A_CENTRE * wanted, draws.fork(0), devices)?;
+        let (drawn, certain) = draw_far_rows(source, centres, ROWS_PER_CENTRE * wanted, draws.fork(0), devices)?;
         if drawn.is_empty() {
             return Ok(None);
         }
@@ -78,14 +80,14 @@ impl Pool {
         }
     }
 
-    /// In proportion to weighted squared distance.
+    /// Draws candidates in proportion to their weighted squared distance.
     fn candidates(&self, count: usize, lottery: Draws) -> Vec<u64> {
         let costs = (0..).zip(self.weights.iter().zip(&self.distances).map(|(weight, distance)| weight * distance));
         highest(count, costs.map(|(row, cost)| (row, priority(cost, lottery, row))))
     }
 
-    /// Those that lower the inertia most. A row counts for its nearest candidate alone, so neighbours share their gain,
-    /// and of equal rows only the first has any.
+    /// The candidates that lower the inertia most. A row counts only for its nearest candidate, so close candidates
+    /// share their gain, and of identical candidates only the first has any.
     fn best_of(&self, candidates: &[u64], count: usize, devices: &mut dyn Sweep) -> Result<Arc<Matrix>> {
         let candidates = Arc::new(Table::gather(&*self.rows, candidates)?.to_matrix());
         let mut gains = vec![0.0; candidates.len()];

@@ -12,30 +12,31 @@ use crate::workload::Input;
 /// There are as many rows as can be labelled in this many multiply-adds, within these bounds.
 const WORK: usize = 1 << 28;
 const ROWS: (usize, usize) = (64, 1 << 14);
-/// Fewer centres than this do not make the sample larger, since its rows also have to be read.
+/// The size of the sample is chosen as if there were at least this many centres, since its rows also have to be read.
 const FEWEST_COUNTED: usize = 4;
-/// Those that are held take at most this, or this part of the room, down to one tile of the kernel for wide rows.
+/// The rows kept in memory take at most this many bytes, and at most an eighth of the memory limit. For wide rows that
+/// can be as few as one tile of the kernel.
 const HELD_BYTES: u64 = 8 * MIB;
-const ROOM_A_SAMPLE: u64 = 8;
+const ROOM_PER_SAMPLE: u64 = 8;
 const FEWEST_HELD: u64 = 16;
 
 pub struct Sample {
-    /// Enough to tell how often a row is in doubt.
+    /// Enough rows to estimate how often a row is in doubt.
     pub rows: Arc<dyn Source>,
-    /// The first of them, in memory.
+    /// The first of those rows, kept in memory.
     pub held: Arc<dyn Source>,
     pub centres: Arc<Matrix>,
-    /// How many times as many centres the run has.
+    /// The run's number of centres divided by the number that are priced.
     pub repeats: f64,
     verdicts: OnceLock<Vec<Verdict>>,
 }
 
 impl Sample {
-    /// The `centres` stand for this many `clusters`.
+    /// `centres` may be fewer than the run's `clusters`, which they then represent.
     pub fn new(input: &Input, centres: Matrix, clusters: usize) -> Result<Arc<Self>> {
         let by_work = (WORK / (clusters.max(FEWEST_COUNTED) * centres.dims)).clamp(ROWS.0, ROWS.1);
         let rows = input.draw(1 << by_work.ilog2(), Draws::new(0));
-        let fitting = HELD_BYTES.min(input.room().limit().0 / ROOM_A_SAMPLE) / rows.shape().row_bytes();
+        let fitting = HELD_BYTES.min(input.room().limit().0 / ROOM_PER_SAMPLE) / rows.shape().row_bytes();
         let shape = Shape { rows: rows.shape().rows.min(1 << fitting.max(FEWEST_HELD).ilog2()), ..rows.shape() };
         let mut bytes = AlignedBytes::zeroed(shape.bytes() as usize);
         rows.read_in_parallel(0..shape.rows, &mut bytes)?;
@@ -44,12 +45,13 @@ impl Sample {
         Ok(Arc::new(Self { rows, held, centres: centres.into(), repeats, verdicts: OnceLock::new() }))
     }
 
-    /// Rows other than the sample's.
+    /// Draws centres from the input, independently of the sample's rows.
     pub fn draw_centres(input: &Input, count: usize) -> Result<Matrix> {
         Ok(input.sample(count as u64, Draws::new(1))?.to_matrix())
     }
 
-    /// On all of its rows. They are made outside any lock, since a thread that waits for rayon may come to want it too.
+    /// Screens all rows of the sample. That is done outside any lock, since a thread that waits for rayon may pick up a
+    /// task that needs the same lock.
     pub fn verdicts<'a>(&self, labeller: impl FnOnce() -> &'a Labeller) -> Result<&[Verdict]> {
         if let Some(known) = self.verdicts.get() {
             return Ok(known);

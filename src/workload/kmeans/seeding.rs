@@ -11,14 +11,14 @@ use crate::random::Draws;
 use crate::workload::Sweep;
 use crate::workload::input::{Kept, room_of};
 
-/// Limits on the host's work, in values visited, and on the values that it looks at.
+/// The most work that the host does, counted in values visited.
 const WORK_ON_ALL_ROWS: u64 = 1 << 31;
 const WORK_ON_A_SAMPLE: u64 = 1 << 35;
-/// Where the devices choose most of the centres anyway.
+/// A lower limit, for when the devices choose most of the centres anyway.
 const WORK_ON_A_START: u64 = 1 << 32;
 const VALUES_HELD: u64 = 1 << 24;
 const FEWEST_SAMPLED: u64 = 1 << 15;
-/// A sample's rows for each centre: what is plenty, and what is too few to choose well from.
+/// A sample's rows for each centre: the number that is plenty, and the number that is too few for a good choice.
 const PLENTY: u64 = 64;
 const TOO_FEW: u64 = 8;
 /// Each pool multiplies the centres by this, so the passes that draw the pools add up to a third of a full one.
@@ -55,7 +55,7 @@ impl Method {
         sampled.max(Pool::rows(clusters - self.greedy_centres, shape.rows))
     }
 
-    /// The devices' work, in passes of all rows against all centres.
+    /// The devices' work, counted in passes of all rows against all centres.
     pub fn passes(self, shape: Shape, clusters: usize) -> f64 {
         let against = |centres: usize| shape.rows as f64 * centres as f64;
         let weighing = if self.greedy_rows < shape.rows { against(self.greedy_centres) } else { 0.0 };
@@ -65,7 +65,7 @@ impl Method {
     }
 }
 
-/// The numbers of centres to reach, from the last down to one.
+/// The number of centres after each stage of the seeding, from the last stage to the first.
 fn goals(clusters: usize) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(clusters), |goal| (*goal > 1).then(|| goal.div_ceil(GROWTH)))
 }
@@ -84,7 +84,7 @@ pub fn plus_plus(
     plus_plus_within(&room_of(&**source), source, clusters, method, draws, devices)
 }
 
-/// For a sample, which does not know the run's room.
+/// k-means++ within a given memory limit, for a sample that does not carry the run's own.
 pub fn plus_plus_within(
     room: &Arc<Room>,
     source: &Arc<dyn Source>,
@@ -104,7 +104,7 @@ pub fn plus_plus_within(
         let draws = draws.fork(2).fork(centres.len() as u64);
         match Pool::draw(room, source, &centres, goal - centres.len(), draws, devices)? {
             Some(pool) => pool.add_to(Arc::make_mut(&mut centres), devices)?,
-            // Every row lies on a centre, so the rest can only be twins.
+            // Every row coincides with a centre, so the remaining centres must be duplicates.
             None => return Ok(centres.select((0..centres.len()).cycle().take(clusters))),
         }
     }
@@ -194,7 +194,7 @@ mod tests {
 
     #[test]
     fn no_centre_has_a_twin_while_another_row_is_left() {
-        // Ten rows that repeat fill any pool before the 140 that are near zero and alone.
+        // Most rows repeat ten values, which would fill any pool before the 140 distinct rows near zero.
         let value = |row: u64, _| if row < 140 { row as f64 * 1e-6 } else { (1 + row % 10) as f64 };
         let rows = Table::from_fn(SHAPE, value);
         for (clusters, expected) in [(9, 9), (100, 100), (150, 150), (151, 150), (700, 150)] {

@@ -1,16 +1,16 @@
-//! How far a screen's scores can be from the truth, and so when its verdict stands. docs/kmeans.md has the proof.
+//! Bounds the error of a screen's scores, and so decides when its choice can be trusted. docs/kmeans.md has the proof.
 
 /// Half the gap between neighbouring float32 values, relative to them.
 pub const ROUNDOFF: f32 = f32::EPSILON / 2.0;
 
-/// Relative errors, in roundoffs.
+/// A screen's relative errors, counted in units of `ROUNDOFF`.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Errors {
-    /// Of |c|^2.
+    /// The error relative to |c|^2.
     pub centre: f32,
-    /// Of 2 |x| |c|.
+    /// The error relative to 2 |x| |c|.
     pub cross: f32,
-    /// Of (|x| + |c|)^2.
+    /// The error relative to (|x| + |c|)^2.
     pub span: f32,
 }
 
@@ -19,7 +19,8 @@ pub struct Errors {
 pub struct Reach {
     /// Added to every length, which covers what underflow loses.
     pub least_length: f32,
-    /// No row is screened whose rivals could be this long. Centres twice as long are left out of the table.
+    /// A row is not screened if a centre that might win could be this long. Centres twice as long are left out of the
+    /// table.
     pub most_reach: f32,
 }
 
@@ -47,7 +48,7 @@ impl Tolerance {
     };
 
     pub fn new(errors: Errors, range: Reach, dims: usize, longest_centre: f64) -> Self {
-        // The bound is itself computed in float32, from lengths that are.
+        // A safety factor, since the bound and the lengths in it are themselves computed in float32.
         const SLACK: f32 = 1.02;
         let rule_error = (dims + 2) as f32 * (f64::EPSILON / 2.0) as f32;
         Self {
@@ -60,8 +61,8 @@ impl Tolerance {
         }
     }
 
-    /// Whether the centre that scored `best` is sure to be the rule's choice, when no other scored below `second`.
-    /// Mirrors `margin` in kernels/kmeans/rule.cuh.
+    /// Whether the centre that scored `best` is certain to be the exact rule's choice, given that no other scored below
+    /// `second`. Mirrors `margin` in kernels/kmeans/rule.cuh.
     #[inline(always)]
     pub fn is_clear(&self, best: f32, second: f32, row_length_squared: f32) -> bool {
         let row = row_length_squared.sqrt() + self.least_length;

@@ -54,15 +54,16 @@ impl Source for UnitRows {
     }
 }
 
-/// Returns false for a row of zeros. A row with NaN or infinity is left as it is, for the survey to name.
+/// Returns false for a row of zeros. A row with NaN or infinity is left unchanged, so that the input check reports it.
 #[inline(always)]
 pub fn normalise<T: Real>(row: &mut [T]) -> bool {
-    // Sizes are in the order of their bits, with NaN last, and integers are quicker to compare.
+    // Magnitudes sort like their bits, with NaN last, and integers are faster to compare.
     let largest = f64::from_bits(row.iter().fold(0, |most, value| f64::abs((*value).into()).to_bits().max(most)));
     if largest == 0.0 || !largest.is_finite() {
         return largest != 0.0;
     }
-    // This keeps the squares in range and gives all multiples of a row one result. Float32 rows get both from float64.
+    // Scaling first keeps the squares in range, and gives all multiples of a row the same result. Float32 rows need no
+    // scaling, since they are squared in float64.
     if size_of::<T>() == size_of::<f64>() {
         row.iter_mut().for_each(|value| *value = T::from_f64((*value).into() / largest));
     }

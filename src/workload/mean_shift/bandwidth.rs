@@ -18,7 +18,7 @@ pub const FARTHEST: f64 = (1u64 << 48) as f64;
 #[serde(transparent)]
 pub struct Bandwidth(pub Vec<f64>);
 
-/// What turns each column into bandwidths.
+/// The factor for each column that converts its values to bandwidths.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scales(pub Vec<f64>);
 
@@ -39,12 +39,12 @@ impl Bandwidth {
 }
 
 impl Scales {
-    /// These rows in bandwidths, with no copy.
+    /// A view of these rows in units of the bandwidth, which copies nothing.
     pub fn of<'a, R: ?Sized>(&'a self, rows: &'a R) -> Scaled<'a, R> {
         Scaled { scales: self, rows }
     }
 
-    /// Visits each of these rows in bandwidths.
+    /// Visits each of these rows in units of the bandwidth.
     pub fn apply<T: Real>(&self, rows: &[T], mut visit: impl FnMut(&[f64])) -> Result<()> {
         let mut point = self.0.clone();
         for row in rows.chunks(point.len()) {
@@ -60,7 +60,7 @@ impl Scales {
         Ok(())
     }
 
-    /// These points in the rows' own units.
+    /// Converts points back to the rows' own units.
     pub fn undo<'a>(&self, points: impl ExactSizeIterator<Item = &'a [f64]>) -> Matrix {
         let mut values = Vec::with_capacity(points.len() * self.0.len());
         points.for_each(|point| values.extend(point.iter().zip(&self.0).map(|(value, scale)| value / scale)));

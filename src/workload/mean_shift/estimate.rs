@@ -12,7 +12,7 @@ use crate::workload::distance::distance_by_lanes;
 
 /// The window around a typical row holds this share of all rows.
 const QUANTILE: f64 = 0.3;
-/// Every pair of the sample is measured, so these bound its rows, its memory and its time.
+/// Every pair of sampled rows is compared, so these limit the sample's rows, memory and time.
 const MOST_ROWS: u64 = 5000;
 const MOST_VALUES: u64 = 1 << 21;
 const MOST_DIFFERENCES: u64 = 1 << 31;
@@ -22,7 +22,7 @@ pub fn estimate_bandwidth(input: &Input) -> Result<Bandwidth> {
     let (rows, dims) = (input.shape().rows, input.shape().dims as u64);
     let rows = rows.min(MOST_ROWS).min(MOST_VALUES / dims).min((MOST_DIFFERENCES / dims).isqrt());
     let sample = input.sample(rows, Draws::new(0))?.to_matrix();
-    // Of fewer than seven rows, that share is the row alone.
+    // With fewer than seven rows, 30% of them would be only the row itself.
     let neighbours = ((sample.len() as f64 * QUANTILE) as usize).max(2).min(sample.len());
     let reaches =
         for_each_row(&sample, |distances| *distances.select_nth_unstable_by(neighbours - 1, f64::total_cmp).1);
@@ -31,7 +31,8 @@ pub fn estimate_bandwidth(input: &Input) -> Result<Bandwidth> {
     Ok(Bandwidth(vec![width.clamp(*WIDTHS.start(), *WIDTHS.end())]))
 }
 
-/// For rows that only repeat a few values: half of the least distance between two of those, so that each is a cluster.
+/// For data that repeats a few distinct points: half the least distance between two of them, so that each becomes a
+/// cluster.
 fn between_repeats(sample: &Matrix) -> f64 {
     let least = |distances: &[f64]| distances.iter().copied().filter(|distance| *distance > 0.0).reduce(f64::min);
     match least(&for_each_row(sample, |distances| least(distances).unwrap_or(0.0))) {

@@ -18,7 +18,7 @@ use crate::workload::{Forecast, HostWork, Input, LABEL_BYTES};
 /// More values than this are forecast from a sample.
 const SAMPLED_VALUES: u64 = 1 << 20;
 
-/// The rows, and the seeds before they climb.
+/// The rows, and the seeds at their starting positions.
 pub struct Start {
     pub landscape: Landscape,
     pub seeds: Arc<Seeds>,
@@ -48,7 +48,7 @@ impl Start {
     }
 }
 
-/// The cost lies in how the rows crowd, which a sample shows. A shape alone stands for noise.
+/// The cost depends on how densely the rows lie, which a sample shows. Given only a shape, we assume random noise.
 pub fn forecast(options: &Options, input: &Input) -> Result<Forecast> {
     let shape = input.shape();
     let scales = options.scales(shape.dims)?;
@@ -65,7 +65,7 @@ pub fn forecast(options: &Options, input: &Input) -> Result<Forecast> {
     let sample = input.sample(sampled, Draws::new(0))?.to_matrix();
     let start = Start::new(&scales.of(&sample))?;
     let (_, in_half) = Seeds::of(&start.landscape.grid, &[sample.len() / 2], shape.dims);
-    // The seeds are taken to go on growing as they did when the sample was doubled.
+    // We assume that the number of seeds keeps growing at the rate seen between half of the sample and all of it.
     let growth = (start.seeds.len() as f64 / in_half[0] as f64).clamp(1.0, 2.0);
     let seeds = start.seeds.len() as f64 * growth.powf((shape.rows as f64 / sampled as f64).log2());
     let mut forecast = start.forecast(input, &scales, options.max_iter)?;

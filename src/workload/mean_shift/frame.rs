@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use crate::data::Matrix;
 
 pub const AXES: usize = 3;
-pub const MOST_CELLS_A_POINT: u64 = 2;
+pub const MOST_CELLS_PER_POINT: u64 = 2;
 const MOST_CELLS: u64 = 1 << 28;
 
 /// Mirrors `Frame` in kernels/mean_shift/grid.cuh.
@@ -23,12 +23,13 @@ pub struct Frame {
     cells: [u32; AXES],
 }
 
-/// Every so many of these points are enough to choose the columns by.
+/// The stride at which to sample the points when choosing the columns.
 pub fn sampling_step(points: usize, dims: usize) -> usize {
     points / ((1 << 18) / dims).clamp(16, 1024) + 1
 }
 
-/// Up to three columns, by the cells that a sample occupies. A range would be stretched by one far point.
+/// Up to three columns, ranked by how many cells a sample occupies along each. Ranking by range would let one outlier
+/// decide.
 pub fn widest_columns(sample: &Matrix) -> Vec<usize> {
     let cells = |column: usize| FxHashSet::from_iter(sample.rows().map(|point| point[column].floor() as i64)).len();
     let mut columns = Vec::from_iter(0..sample.dims);
@@ -45,7 +46,7 @@ impl Frame {
         let mut axes = Vec::from_iter(widest_columns(sample).into_iter().map(axis));
         axes.resize(AXES, (1, 0));
 
-        let most = (MOST_CELLS_A_POINT * points as u64).clamp(1, MOST_CELLS);
+        let most = (MOST_CELLS_PER_POINT * points as u64).clamp(1, MOST_CELLS);
         while axes.iter().map(|(cells, _)| u128::from(*cells)).product::<u128>() > most.into() {
             axes.iter_mut().max_by_key(|(cells, _)| *cells).into_iter().for_each(|(cells, _)| *cells /= 2);
         }
@@ -61,7 +62,7 @@ impl Frame {
         self.index(self.cell_of(point))
     }
 
-    /// Whether the cells within this reach of any point are all cells.
+    /// Whether the cells within `reach` of any point cover the whole grid.
     pub fn is_spanned_by(&self, reach: u32) -> bool {
         self.cells.iter().all(|cells| *cells <= 2 * reach + 1)
     }

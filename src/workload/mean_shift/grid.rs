@@ -11,14 +11,14 @@ use crate::workload::{Broadcast, broadcast_of};
 
 /// Mirrors kernels/mean_shift/grid.cuh. A column of a tile is one line of a card's cache.
 pub const TILE: usize = 16;
-/// So many centres are searched for together, so that a point is fetched from memory once for them all.
+/// This many centres are searched together, so that each point is fetched from memory once for all of them.
 pub const GROUP: usize = 32;
-/// The points that stay in a core's cache meanwhile have this many values.
+/// A group is compared with this many values at a time, which stay in a core's cache.
 const CACHED_VALUES: usize = 1 << 15;
-/// A distance is given up, if it is already too long, after every so many columns.
-const COLUMNS_A_CHECK: usize = 16;
+/// After every so many columns, a distance that is already over the limit is abandoned.
+const COLUMNS_PER_CHECK: usize = 16;
 
-/// Points that can be gone through several times, in the same order, without being held.
+/// Points that can be visited several times in the same order, without being held in memory.
 pub trait Points {
     type Fault;
     fn count(&self) -> usize;
@@ -26,7 +26,7 @@ pub trait Points {
     fn each(&self, visit: impl FnMut(&[f64])) -> Result<(), Self::Fault>;
 }
 
-/// Points that lie elsewhere.
+/// Borrowed points.
 impl Points for [&[f64]] {
     type Fault = Infallible;
 
@@ -46,11 +46,11 @@ impl Points for [&[f64]] {
 
 pub struct Grid {
     pub frame: Frame,
-    /// Each cell's first point, and the end of the last.
+    /// The position of each cell's first point, and finally the number of points.
     starts: Vec<u32>,
-    /// Tiles of points, each a column at a time.
+    /// The points in tiles, each stored column by column.
     tiles: Vec<[f64; TILE]>,
-    /// Where each point lies now that they are sorted.
+    /// Each point's position in the sorted order.
     pub places: Vec<u32>,
 }
 
@@ -106,14 +106,14 @@ impl Grid {
         Matrix { dims: self.dims(), values }
     }
 
-    /// For each place, the index of its point before the sorting.
+    /// For each sorted position, the point's original index.
     pub fn origins(&self) -> Vec<u32> {
         let mut origins = vec![0; self.places.len()];
         self.places.iter().zip(0..).for_each(|(place, origin)| origins[*place as usize] = origin);
         origins
     }
 
-    /// Visits runs of places that hold all points within `reach` of the centre, and some others.
+    /// Visits ranges of positions that include every point within `reach` of the centre, and some others.
     #[inline(always)]
     pub fn around(&self, centre: &[f64], reach: u32, mut visit: impl FnMut(Range<usize>)) {
         self.frame
@@ -146,7 +146,7 @@ impl Grid {
         }
     }
 
-    /// The starts and the values, as a card wants them.
+    /// The cells' starts and the points' values, as inputs of a kernel.
     pub fn broadcasts(self: &Arc<Self>) -> [Broadcast; 2] {
         [broadcast_of(self.clone(), |grid| &grid.starts), broadcast_of(self.clone(), |grid| grid.tiles.as_flattened())]
     }
@@ -170,7 +170,7 @@ fn frame_of<P: Points + ?Sized>(points: &P) -> Result<Frame, P::Fault> {
     Ok(Frame::suiting(points.count(), &sample, &ranges))
 }
 
-/// The parts of a range between the multiples of `length`.
+/// Splits a range at the multiples of `length`.
 #[inline(always)]
 fn cut(mut range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
@@ -181,15 +181,15 @@ fn cut(mut range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usi
 }
 
 impl Tile<'_> {
-    /// The squared distances, rounded as [`distance`](crate::workload::distance::distance) rounds them and infinite
-    /// outside the lanes; or nothing if all are beyond `limit`.
+    /// The squared distances, rounded like [`distance`](crate::workload::distance::distance) and infinite outside
+    /// `lanes`. `None` if all exceed `limit`.
     #[inline(always)]
     pub fn distances(&self, centre: &[f64], limit: f64) -> Option<[f64; TILE]> {
         let mut sums: [f64; TILE] = std::array::from_fn(
             #[inline(always)]
             |lane| if (self.lanes.start <= lane) & (lane < self.lanes.end) { 0.0 } else { f64::INFINITY },
         );
-        for (columns, centre) in self.columns.chunks(COLUMNS_A_CHECK).zip(centre.chunks(COLUMNS_A_CHECK)) {
+        for (columns, centre) in self.columns.chunks(COLUMNS_PER_CHECK).zip(centre.chunks(COLUMNS_PER_CHECK)) {
             for (column, centre) in columns.iter().zip(centre) {
                 for lane in 0..TILE {
                     sums[lane] = add_square(sums[lane], column[lane], *centre);

@@ -1,4 +1,4 @@
-//! The points that seeds climb through, and the climb on the CPU.
+//! The points through which seeds move, and mean shift itself on the CPU.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::launch::Scalar;
 use crate::workload::distance::distance;
 
-/// A seed rests once its squared move is this small: a thousandth of a bandwidth, as in scikit-learn.
+/// A seed has converged once its squared move is this small: a thousandth of a bandwidth, as in scikit-learn.
 pub const RESTING: f64 = 1e-6;
 /// Adding this rounds a number to an integer, which is then the low bits of the sum.
 const ROUNDER: f64 = (3u64 << 51) as f64;
@@ -37,7 +37,7 @@ impl Landscape {
         Ok(Self { grid: Arc::new(Grid::new(points)?), scale: (1u64 << bits) as f64 })
     }
 
-    /// Moves a group of centres, side by side, until each rests.
+    /// Moves a group of centres together, until each has converged.
     #[inline(always)]
     pub fn climb(&self, centres: &mut [f64], tallies: &mut [Tally], most_moves: u32) {
         let dims = self.grid.dims();
@@ -97,7 +97,7 @@ impl Landscape {
     }
 }
 
-/// The points in their first order, as the rows of a stage.
+/// The points in their original order, as the rows of a stage.
 impl Source for Landscape {
     fn name(&self) -> String {
         "the rows".into()

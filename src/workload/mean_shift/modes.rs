@@ -1,4 +1,4 @@
-//! Which of the seeds' ends are kept, as in scikit-learn.
+//! Chooses which of the seeds' final positions become modes, as scikit-learn does.
 
 use std::cmp::Ordering;
 
@@ -7,25 +7,26 @@ use rayon::prelude::*;
 use super::grid::Grid;
 use crate::interp::vectorised;
 
-/// Where a seed has come to.
+/// A seed's final position.
 #[derive(Clone, Copy)]
 pub struct End<'a> {
     pub centre: &'a [f64],
     /// The points in its window.
     pub count: u32,
-    /// It is a row that has no other within a bandwidth.
+    /// Whether it is a row with no other row within a bandwidth.
     pub is_alone: bool,
 }
 
-/// The fullest first. One within a bandwidth of a fuller one that is kept is dropped.
+/// The modes, ordered by the points in their windows. A mode within a bandwidth of a kept one with more points is
+/// dropped.
 pub fn distinct_modes<'a>(ends: impl Iterator<Item = End<'a>>) -> Vec<&'a [f64]> {
     let mut ends = Vec::from_iter(ends.filter(|end| end.count > 0));
     ends.par_sort_unstable_by(|a, b| b.count.cmp(&a.count).then_with(|| in_order(b.centre, a.centre)));
     ends.dedup_by(|a, b| a.centre == b.centre);
-    // Rows that are alone come last, and cannot be near each other.
-    let in_company = ends.partition_point(|end| !end.is_alone);
+    // Isolated rows come last, and cannot be near each other.
+    let not_isolated = ends.partition_point(|end| !end.is_alone);
     let centres = Vec::from_iter(ends.into_iter().map(|end| end.centre));
-    spread_out(&centres, in_company).into_iter().map(|index| centres[index]).collect()
+    spread_out(&centres, not_isolated).into_iter().map(|index| centres[index]).collect()
 }
 
 /// The indices of the points that are not within a bandwidth of an earlier one that is kept. Only the first `rivals`

@@ -1,4 +1,4 @@
-//! The stage that gives each row the name of its nearest point, or of the first among equally near ones.
+//! The stage that labels each row with its nearest point. Ties go to the first.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,18 +27,18 @@ pub struct Nearest {
     grid: Arc<Grid>,
     origins: Vec<u32>,
     names: Vec<i32>,
-    /// In a forecast, how many times as many points there really are.
+    /// In a forecast, the real number of points divided by the number that are priced.
     repeats: f64,
 }
 
 impl Nearest {
-    /// The points are in the rows' own units. Without `names`, their indices are their names.
+    /// The points are in the rows' own units. `names` are their labels; without them, a point's label is its index.
     pub fn new(source: &Arc<dyn Source>, scales: &Scales, points: &Matrix, names: Option<&[i32]>) -> Result<Arc<Self>> {
         let names = names.map_or_else(|| (0..points.len() as i32).collect(), Vec::from);
         Ok(Self::in_grid(source, scales, Grid::new(&scales.of(points))?, names))
     }
 
-    /// The grid's points are in bandwidths.
+    /// The grid's points are in units of the bandwidth.
     pub fn in_grid(source: &Arc<dyn Source>, scales: &Scales, grid: Grid, names: Vec<i32>) -> Arc<Self> {
         let (source, scales, origins) = (source.clone(), scales.clone(), grid.origins());
         Arc::new(Self { source, scales, grid: Arc::new(grid), origins, names, repeats: 1.0 })
@@ -137,7 +137,8 @@ pub fn nearest_points(points: &[&[f64]], rows: &[&[f64]]) -> Vec<usize> {
     rows.par_chunks(GROUP).flat_map_iter(of_group).collect()
 }
 
-/// The same for one group. It looks in ever larger cubes of cells, until no point outside can be nearer.
+/// Finds the nearest points for one group of rows. It searches ever larger cubes of cells, until no point outside can
+/// be nearer.
 #[inline(always)]
 fn search(grid: &Grid, origins: &[u32], rows: &[&[f64]]) -> [u32; GROUP] {
     let (mut best, mut unsure, mut reach) = ([(f64::INFINITY, 0); GROUP], Vec::from_iter(0..rows.len()), 1);

@@ -17,7 +17,7 @@ use crate::workload::{Forecast, HostWork, Input, LABEL_BYTES, LabelFile, Phase, 
 pub struct Stored {
     pub bandwidth: Bandwidth,
     points: PathBuf,
-    /// Each point's cluster, where that is not its place.
+    /// The file with each point's cluster, if that differs from the point's index.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     clusters: Option<PathBuf>,
 }
@@ -68,7 +68,7 @@ impl Stored {
 pub struct Predict {
     stored: Stored,
     source: Arc<dyn Source>,
-    /// Until it has run.
+    /// `None` once it has run.
     stage: Option<Arc<Nearest>>,
     clusters: usize,
     setting: Setting,

@@ -1,4 +1,4 @@
-//! Where the climbs start. Every row is within a bandwidth of some seed.
+//! Chooses the seeds, from which mean shift starts. Every row is within a bandwidth of some seed.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,11 +16,11 @@ use crate::interp::vectorised;
 use crate::launch::Scalar;
 use crate::random::Draws;
 
-/// A bin is one bandwidth wide, so its middle reaches its corners in up to this many columns.
+/// A bin is one bandwidth wide, so in up to this many columns its corners are within a bandwidth of its middle.
 const MOST_BINNED_DIMS: usize = 4;
-/// Neighbouring seeds share their points, so they stay together in runs of this many.
+/// Neighbouring seeds read the same points, so shuffling keeps them together in runs of this many.
 const RUN: usize = 16;
-/// The rows that the first round of a cover tries, and the seeds from which a round's yield can be judged.
+/// The rows that the first round of `cover` tries, and the fewest seeds from which it judges whether a round paid off.
 const FIRST_ROUND: f64 = 8.0;
 const TELLING_ROUND: usize = 128;
 /// A round copies the rows that it tries, so they have at most this many values.
@@ -40,7 +40,7 @@ impl Seeds {
         let are_rows = dims > MOST_BINNED_DIMS;
         let choose = |block: Range<usize>| match are_rows {
             true => cover(grid, block.start as u32..block.end as u32),
-            false => one_a_bin(grid, block, dims),
+            false => one_per_bin(grid, block, dims),
         };
         let parts: Vec<_> = end_to_end(lengths).into_par_iter().map(|block| shuffled(choose(block))).collect();
         (Arc::new(Self { grid: grid.clone(), points: parts.concat(), are_rows }), parts.iter().map(Vec::len).collect())
@@ -50,7 +50,7 @@ impl Seeds {
         self.points.len()
     }
 
-    /// All of them in the rows' own units.
+    /// All seeds, in the rows' own units.
     pub fn unscaled(&self, scales: &Scales) -> Matrix {
         let own =
             |seed| self.seed(seed).skip(self.grid.dims() - scales.0.len()).zip(&scales.0).map(|(x, scale)| x / scale);
@@ -64,7 +64,7 @@ impl Seeds {
     }
 
     fn seed(&self, seed: usize) -> impl Iterator<Item = f64> {
-        // Adding zero makes the two zeros one.
+        // Adding zero turns -0.0 into 0.0.
         self.grid.point(self.points[seed] as usize).map(|x| if self.are_rows { x } else { x.round_ties_even() + 0.0 })
     }
 }
@@ -84,13 +84,13 @@ impl Source for Seeds {
     }
 }
 
-/// The ranges of parts with these lengths, one after another.
+/// The ranges of consecutive parts with these lengths.
 pub fn end_to_end(lengths: &[usize]) -> Vec<Range<usize>> {
     lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)..*end)).collect()
 }
 
-/// A point from each bin that has any, in the order of the bins, by their last `dims` columns.
-fn one_a_bin(grid: &Grid, points: Range<usize>, dims: usize) -> Vec<u32> {
+/// One point from each occupied bin, in the order of the bins. Only the last `dims` columns decide the bin.
+fn one_per_bin(grid: &Grid, points: Range<usize>, dims: usize) -> Vec<u32> {
     let mut bins = FxHashMap::default();
     for point in points {
         let (mut bin, values) = ([0; MOST_BINNED_DIMS], grid.point(point).skip(grid.dims() - dims));
@@ -102,8 +102,9 @@ fn one_a_bin(grid: &Grid, points: Range<usize>, dims: usize) -> Vec<u32> {
     bins.into_iter().map(|(_, point)| point).collect()
 }
 
-/// Takes the points in a random order, and makes a seed of each that no earlier seed reaches. That is done in rounds of
-/// growing size. Once a round's seeds spare fewer others than their own number, all points that are left are seeds.
+/// Visits the points in random order, and makes a seed of each that is not within a bandwidth of an earlier seed. It
+/// works in rounds of growing size. Once a round's seeds cover fewer other points than their own number, all remaining
+/// points become seeds.
 fn cover(grid: &Grid, points: Range<u32>) -> Vec<u32> {
     let turn = |point: &u32| Draws::new(0).unit((point - points.start).into());
     let (mut seeds, mut left, mut turns_taken) = (Vec::new(), Vec::from_iter(points.clone()), 0.0);
@@ -146,7 +147,7 @@ fn out_of_reach(seeds: &Grid, points: &[u32], rows: &Matrix) -> Vec<u32> {
     points.iter().zip(is_reached).filter(|(_, is_reached)| !is_reached).map(|(point, _)| *point).collect()
 }
 
-/// In runs, so that any device's share costs about the same a seed.
+/// Shuffles runs of seeds, so that the cost of a seed is about the same in every device's share.
 fn shuffled(seeds: Vec<u32>) -> Vec<u32> {
     let mut runs: Vec<_> = seeds.chunks(RUN).zip(0..).collect();
     runs.sort_by_key(|(_, index)| Draws::new(0).bits(*index));

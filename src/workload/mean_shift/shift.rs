@@ -16,13 +16,13 @@ use crate::model::GpuModel;
 use crate::workload::{Broadcast, ExpectedPass, Gathered, Results, RowPass, Slot, Sweep};
 
 /// These two mirror kernels/mean_shift/shift.cu.
-const SHARED_BYTES_A_COLUMN: u64 = 36 * 8;
+const SHARED_BYTES_PER_COLUMN: u64 = 36 * 8;
 const WIDE_THREADS: u32 = 512;
 const WARPS: u64 = 4;
 /// What a block can have on any card.
 const SHARED_BYTES: u64 = 48 << 10;
 
-/// The pass is priced on at most so many seeds, with so many values.
+/// The pass is priced on at most this many seeds, and at most this many values.
 const PRICED_SEEDS: usize = 1024;
 const PRICED_VALUES: usize = 1 << 15;
 
@@ -30,11 +30,11 @@ pub struct Shift {
     landscape: Landscape,
     seeds: Arc<dyn Source>,
     most_moves: u32,
-    /// In a forecast, how many times as many points there really are.
+    /// In a forecast, the real number of points divided by the number that are priced.
     repeats: f64,
 }
 
-/// Where each seed has come to.
+/// The seeds' final positions.
 pub struct Ends {
     centres: AlignedBytes,
     tallies: AlignedBytes,
@@ -51,7 +51,7 @@ impl Ends {
         seeds.map(|seed| {
             let centre = &bytemuck::cast_slice(&self.centres)[seed * self.dims..][..self.dims];
             let count = self.tallies()[seed].count;
-            // A climb only gains density, so a row's that ends with one point never had another.
+            // Mean shift never lowers the density, so a row that ends with one point in its window never had another.
             End { centre, count, is_alone: self.were_rows && count == 1 }
         })
     }
@@ -65,7 +65,7 @@ impl Shift {
         Ok(Ends { centres, tallies, dims, were_rows })
     }
 
-    /// The real rows are `repeats` times as many as the landscape's.
+    /// The real data has `repeats` times as many rows as the landscape.
     pub fn expected(landscape: &Landscape, seeds: &Seeds, most_moves: u32, repeats: f64) -> ExpectedPass {
         let sample = seeds.sample((PRICED_VALUES / landscape.grid.dims()).min(PRICED_SEEDS));
         let (grid, thinning) = stand_in(&landscape.grid, &sample, WIDE_THREADS as usize);
@@ -75,10 +75,10 @@ impl Shift {
     }
 
     fn shared_bytes(&self) -> u64 {
-        WARPS * SHARED_BYTES_A_COLUMN * self.landscape.grid.dims() as u64
+        WARPS * SHARED_BYTES_PER_COLUMN * self.landscape.grid.dims() as u64
     }
 
-    /// Whether the sums are too many for shared memory, and go to an output of their own that nobody reads.
+    /// Whether the sums are too large for shared memory. They then go to an extra output, which is only scratch space.
     fn is_wide(&self) -> bool {
         self.shared_bytes() > SHARED_BYTES
     }

@@ -1,4 +1,4 @@
-//! One block's step: its micro-clusters come in, the network makes room, and the clusters are found anew.
+//! Absorbs one block: adds its micro-clusters, drops nodes if the network is full, and recomputes the clusters.
 
 use rayon::prelude::*;
 
@@ -12,7 +12,7 @@ use super::valley::survey;
 use crate::workload::incremental::Flow;
 use crate::workload::mean_shift::AXES;
 
-/// A node that weighs less has faded to nothing: rounded, it has no row.
+/// A node that weighs less than this has faded away, since its weight rounds to no rows.
 const LEAST_WEIGHT: f64 = 0.5;
 
 pub fn absorb(network: &mut Network, arrivals: Vec<Node>, most_moves: u32, capacity: Capacity) -> Vec<Flow> {
@@ -23,7 +23,7 @@ pub fn absorb(network: &mut Network, arrivals: Vec<Node>, most_moves: u32, capac
     let old = network.nodes.len();
     let mut changed = take_in(network, arrivals, most_moves).into_iter().peekable();
 
-    // Until the clusters are known, a flow goes to a node.
+    // A flow points to a node for now, and to that node's cluster once the clusters are known.
     let mut flows = Vec::with_capacity(old);
     for (index, node) in network.nodes.iter_mut().enumerate() {
         let is_changed = changed.next_if_eq(&index).is_some();
@@ -52,14 +52,14 @@ pub fn absorb(network: &mut Network, arrivals: Vec<Node>, most_moves: u32, capac
     flows
 }
 
-/// Surveys the nodes from `first_new` on, and then finds all clusters.
+/// Finds the edges of the nodes from `first_new` on, and then all clusters.
 pub fn connect(network: &mut Network, first_new: usize) {
     let found: Vec<_> = (first_new..network.nodes.len()).into_par_iter().map(|node| survey(network, node)).collect();
     network.nodes[first_new..].iter_mut().zip(found).for_each(|(node, found)| (node.edges, node.density) = found);
     group(network);
 }
 
-/// Adds the flows of a node's rows, which then belong to it.
+/// Records as flows where a node's rows came from, and then marks the rows as the node's own.
 fn note_origins(node: &mut Node, index: usize, flows: &mut Vec<Flow>) {
     let first = flows.len();
     for row in &mut node.rows {
@@ -75,7 +75,8 @@ fn note_origins(node: &mut Node, index: usize, flows: &mut Vec<Flow>) {
     }
 }
 
-/// Removes the nodes that are gone, and sends their flows to their heirs. Returns where the new nodes start now.
+/// Removes the empty nodes, and redirects their flows to the nodes that took their weight. Returns the new value of
+/// `first_new`.
 fn compact(network: &mut Network, first_new: usize, flows: &mut [Flow], wills: &[(usize, usize)]) -> usize {
     let mut places = network.compact();
     let first_new = places[..first_new].iter().flatten().count();

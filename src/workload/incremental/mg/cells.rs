@@ -1,4 +1,4 @@
-//! The nodes by where they lie along three columns, so that neighbours are found without a look at all.
+//! A grid of the nodes along three columns, so that a search for neighbours need not visit every node.
 
 use rustc_hash::FxHashMap;
 
@@ -23,7 +23,7 @@ impl Cells {
         cells
     }
 
-    /// The cell of the place that lies `shift` beyond this one along every axis.
+    /// The cell of `place`, after `shift` is added to each of its coordinates.
     fn cell_of(&self, place: &[f64], shift: f64) -> Cell {
         let cell = |column: &usize| ((place[*column] + shift) / WIDTH).round() as i64;
         [0, 1, 2].map(|axis| self.columns.get(axis).map_or(0, cell))
@@ -45,7 +45,7 @@ impl Cells {
         cells.filter_map(|cell| self.members.get(&cell)).map(Vec::as_slice)
     }
 
-    /// `places` has each node's new index, in the same order, or nothing if it is gone.
+    /// `places` has each node's new index, or `None` if it was removed. The nodes keep their order.
     pub fn renumber(&mut self, places: &[Option<u32>]) {
         self.members.retain(|_, nodes| {
             nodes.retain_mut(|node| places[*node as usize].map(|place| *node = place).is_some());

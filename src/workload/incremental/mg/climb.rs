@@ -1,4 +1,4 @@
-//! Mean shift over the samples of a node and its neighbours: where its rows have their modes now.
+//! Runs mean shift on the samples of a node and its neighbours, to find the current modes of its rows.
 
 use super::network::{Neighbour, Network, density};
 use super::node::{Node, kernel};
@@ -6,7 +6,7 @@ use crate::interp::vectorised;
 use crate::workload::distance::distance_by_lanes;
 use crate::workload::mean_shift::RESTING;
 
-/// A climb that comes this near to a mode that is known, in squared bandwidths, is taken to end there.
+/// A seed that comes within this squared distance of a known mode, in bandwidths, is assumed to converge to it.
 const SAME_MODE: f64 = 1.0 / 16.0;
 
 pub struct Peak {
@@ -14,8 +14,8 @@ pub struct Peak {
     pub height: f64,
 }
 
-/// The seeds are the centre and then the rows, the farthest first, that no earlier such row reaches. So a node that has
-/// two heaps in its window finds both.
+/// The first seed is the node's centre. The others are its rows, farthest first, that are not within a bandwidth of an
+/// earlier such row. So a node with two clumps in its window finds both.
 pub fn peaks(network: &Network, node: &Node, most_moves: u32) -> Vec<Peak> {
     let climber = Climber { node, neighbours: network.neighbours(node), most_moves };
     let mut rows = Vec::from_iter(node.rows.iter().filter(|row| row.offset > SAME_MODE));
@@ -40,13 +40,13 @@ pub fn peaks(network: &Network, node: &Node, most_moves: u32) -> Vec<Peak> {
 
 struct Climber<'a> {
     node: &'a Node,
-    /// It is one of them.
+    /// These include the node itself.
     neighbours: Vec<Neighbour<'a>>,
     most_moves: u32,
 }
 
 impl Climber<'_> {
-    /// Gives nothing if it comes to a known peak, or within a bandwidth of a higher node.
+    /// Returns `None` if the seed reaches a known peak, or comes within a bandwidth of a denser node.
     #[inline(always)]
     fn climb(&self, seed: &[f64], known: &[Peak]) -> Option<Peak> {
         let (mut centre, mut pull) = (Box::<[f64]>::from(seed), vec![0.0; seed.len()]);
@@ -64,8 +64,8 @@ impl Climber<'_> {
         None
     }
 
-    /// A climb can stall in the valley between two heaps, and a node there would take rows from both. The density then
-    /// rises both ways along the line to the nearest higher node.
+    /// Mean shift can stall in the valley between two clumps, and a node there would take rows from both. At such a
+    /// point the density rises in both directions along the line to the nearest denser node.
     fn is_saddle(&self, peak: &Peak) -> bool {
         let higher = self.neighbours.iter().map(|near| near.node).filter(|node| node.height.sum > peak.height);
         let apart = higher.map(|node| (distance_by_lanes(&node.centre, &peak.centre).sqrt(), node));
@@ -88,7 +88,7 @@ impl Climber<'_> {
             if distance <= 1.0 && node.height.sum > self.node.height.sum {
                 return None;
             }
-            // A row that lies nearer to its own centre than this is out of the window.
+            // A row whose squared distance from its own node is less than this cannot be in the window.
             let least_offset = (distance - 1.0).max(0.0).powi(2);
             if distance > 1.0 + node.extent {
                 continue;

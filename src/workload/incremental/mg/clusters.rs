@@ -1,4 +1,4 @@
-//! Joins nodes into clusters, from the densest down, wherever no valley parts them.
+//! Joins nodes into clusters, densest first, unless a valley in the density separates them.
 
 use super::count::Count;
 use super::network::Network;
@@ -36,7 +36,7 @@ pub fn group(network: &mut Network) {
 
 struct Link {
     ends: [usize; 2],
-    /// The density at the lower end.
+    /// The density at the less dense of its two nodes.
     level: Count,
     dip: f64,
 }
@@ -47,7 +47,7 @@ struct Groups(Vec<Group>);
 #[derive(Clone, Copy)]
 struct Group {
     parent: usize,
-    /// Its nodes' weights. Their support is the number of nodes that matter.
+    /// The sum of its nodes' weights. Its `support` is the effective number of nodes.
     nodes: Count,
     summit: Count,
 }
@@ -69,9 +69,9 @@ impl Groups {
 
     /// Returns whether the link's ends are now in one group.
     ///
-    /// A valley lies either between the two ends, or at the lower of them, below the summits of both groups. It counts
-    /// if chance would not make one as clear between any two of their n nodes. That is if its statistic is over the
-    /// universal threshold for so many comparisons, 2 ln n^2.
+    /// A valley can lie between the link's two nodes, or at the less dense one if that is below the summits of both
+    /// groups. It is significant if chance would not produce as clear a one between any two of the groups' n nodes,
+    /// that is, if its statistic exceeds the universal threshold 2 ln n^2.
     fn join(&mut self, link: &Link) -> bool {
         let [a, b] = link.ends.map(|end| self.root(end));
         if a == b {

@@ -21,12 +21,12 @@ impl Count {
         Self { sum: self.sum * factor, variance: self.variance * factor * factor }
     }
 
-    /// The lesser and the greater.
+    /// The two counts, the lesser first.
     pub fn in_order(self, other: Self) -> [Self; 2] {
         if other.sum < self.sum { [other, self] } else { [self, other] }
     }
 
-    /// So many rows of equal weight would make it as certain.
+    /// The effective sample size: how many rows of equal weight would give the same relative error.
     pub fn support(self) -> f64 {
         if self.variance > 0.0 { self.sum * self.sum / self.variance } else { 0.0 }
     }

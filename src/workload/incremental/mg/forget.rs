@@ -1,5 +1,5 @@
-//! Keeps the network's memory, and the cost of a search, within bounds. A node that has to go leaves its weight to the
-//! nearest one that stays.
+//! Bounds the network's memory and the cost of a search. A node that is dropped gives its weight to the nearest
+//! remaining one.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use crate::workload::mean_shift::{nearest_points, sampling_step, widest_columns}
 #[derive(Clone, Copy)]
 pub struct Capacity {
     pub bytes: usize,
-    /// The nodes that one search looks at. Three columns cannot hold so many modes that near to each other.
+    /// The most nodes that one search may visit. In three columns, so many modes cannot lie that close together.
     pub neighbours: usize,
 }
 
@@ -21,7 +21,8 @@ impl Capacity {
     pub const USUAL: Self = Self { bytes: 256 << 20, neighbours: 4096 };
 }
 
-/// Returns each node that has gone, with its heir. The nodes from `first_new` on are those that can have made a crowd.
+/// Returns each dropped node with the node that took its weight. Only the nodes from `first_new` on can have overfilled
+/// a neighbourhood.
 pub fn make_room(network: &mut Network, first_new: usize, capacity: Capacity) -> Vec<(usize, usize)> {
     let mut leaving = BTreeSet::new();
     if network.nodes.len() > capacity.neighbours && !crowded(network, first_new, capacity).is_empty() {
@@ -41,7 +42,7 @@ pub fn make_room(network: &mut Network, first_new: usize, capacity: Capacity) ->
     };
     let staying = (0..network.nodes.len()).filter(|node| !leaving.contains(node));
     let total = |nodes: &[Node]| staying.clone().map(|node| bytes(&nodes[node])).sum::<usize>();
-    // Smaller samples lose less than fewer nodes do.
+    // Thinning the samples loses less information than dropping nodes.
     let mut rows = strata(dims);
     while total(&network.nodes) > capacity.bytes && rows / 2 >= FEWEST_STRATA {
         rows /= 2;
@@ -60,10 +61,10 @@ pub fn make_room(network: &mut Network, first_new: usize, capacity: Capacity) ->
             }
         }
     }
-    if leaving.is_empty() { Vec::new() } else { bequeath(network, &leaving) }
+    if leaving.is_empty() { Vec::new() } else { pass_on_weights(network, &leaving) }
 }
 
-/// What is left of a full network, so that it need not forget in every block.
+/// A full network is cut to this size, so that it need not drop nodes after every block.
 fn three_quarters(all: usize) -> usize {
     all - all / 4
 }
@@ -75,14 +76,15 @@ fn crowded(network: &Network, first_new: usize, capacity: Capacity) -> BTreeSet<
     spans
 }
 
-/// A crowd may only look like one along the columns of the cells.
+/// Nodes may look crowded only along the grid's current columns, so choose those again.
 fn choose_columns(network: &mut Network) {
     let sample = network.nodes.iter().step_by(sampling_step(network.nodes.len(), network.dims()));
     let sample = Matrix { dims: network.dims(), values: sample.flat_map(|node| &node.centre).copied().collect() };
     network.sort_into_cells(widest_columns(&sample));
 }
 
-/// By their rows, and of equals the oldest first. Inherited weight is no support, and nor are rows that have faded.
+/// Orders nodes by their sampled rows or their weight, whichever is less, so that neither inherited weight nor faded
+/// rows count. Ties go to the oldest.
 fn weakest_first(network: &Network, nodes: impl Iterator<Item = usize>) -> Vec<usize> {
     let strength = |node: &Node| (node.rows.len() as f64).min(node.weight.sum);
     let mut ranked = Vec::from_iter(nodes.map(|node| (strength(&network.nodes[node]), node)));
@@ -90,7 +92,7 @@ fn weakest_first(network: &Network, nodes: impl Iterator<Item = usize>) -> Vec<u
     ranked.into_iter().map(|(_, node)| node).collect()
 }
 
-fn bequeath(network: &mut Network, leaving: &BTreeSet<usize>) -> Vec<(usize, usize)> {
+fn pass_on_weights(network: &mut Network, leaving: &BTreeSet<usize>) -> Vec<(usize, usize)> {
     let staying = Vec::from_iter((0..network.nodes.len()).filter(|node| !leaving.contains(node)));
     let centre = |node: &usize| &*network.nodes[*node].centre;
     let heirs =

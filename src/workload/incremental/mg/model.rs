@@ -1,4 +1,4 @@
-//! The model as a state or a checkpoint holds it. All that is left out follows from the rest, bit for bit.
+//! The model as it is stored in a state or a checkpoint. Everything omitted can be recomputed bit for bit.
 
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -25,7 +25,7 @@ type Sample = Vec<(f64, Box<[f64]>)>;
 #[serde(deny_unknown_fields)]
 struct Stored<Nodes> {
     bandwidth: Option<Bandwidth>,
-    /// Those along which the nodes are sorted into cells. A state without them gives its nodes' rows as moments.
+    /// The columns of the grid of nodes. Older states lack them, and describe each node's rows by their moments.
     #[serde(default)]
     columns: Option<Vec<usize>>,
     nodes: Nodes,
@@ -44,7 +44,7 @@ struct StoredNode<S: Default> {
     edges: Vec<Edge>,
 }
 
-/// They are given by a sample, or else by their mean and their full covariance.
+/// A node's rows, as a sample or else as their mean and full covariance.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct StoredRows<S: Default> {
@@ -57,7 +57,7 @@ struct StoredRows<S: Default> {
     covariance: Vec<f64>,
 }
 
-/// It writes one node at a time, so that the network is not copied.
+/// Serialises one node at a time, so that the network is not copied.
 struct EachNode<'a>(&'a [Node]);
 
 impl Serialize for EachNode<'_> {

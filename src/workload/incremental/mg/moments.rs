@@ -1,9 +1,9 @@
-//! Nodes that were stored as the mean and the covariance of their rows.
+//! Reads older states, which store each node as the mean and covariance of its rows.
 
 use super::network::Network;
 use crate::random::Draws;
 
-/// In such a state, a node within this reach of one with so many times its rows belonged to no cluster.
+/// In such a state, a node was noise if another within this distance had `SHADOW_ROWS` times its rows.
 const SHADOW_REACH: f64 = 3.0;
 const SHADOW_ROWS: f64 = 5.0;
 
@@ -19,8 +19,8 @@ pub fn put_noise_last(network: &mut Network) {
     network.sort_into_cells(network.cells.columns.clone());
 }
 
-/// `count` points that fill the ellipsoid with this mean and covariance evenly. So the stretches of a band meet with no
-/// dip, and round heaps that were apart stay apart.
+/// `count` points spread evenly over the ellipsoid with this mean and covariance. With an even spread, the nodes of an
+/// elongated cluster meet without a dip, and separate round clusters stay separate.
 pub fn points_with(mean: &[f64], covariance: &[f64], count: usize) -> Vec<Box<[f64]>> {
     let (dims, draws) = (mean.len(), Draws::new(mean[0].to_bits()));
     let factor = cholesky(covariance, dims);
@@ -28,7 +28,7 @@ pub fn points_with(mean: &[f64], covariance: &[f64], count: usize) -> Vec<Box<[f
         // They come in opposite pairs, and an odd one out is the mean itself.
         let (draws, side) = (draws.fork(index as u64 / 2), [1.0, -1.0][index % 2]);
         let side = if index == count - 1 && count % 2 == 1 { 0.0 } else { side };
-        // The first of a sphere's coordinates, all but two, fill a ball evenly.
+        // Dropping two coordinates of a uniform point on a sphere gives a uniform point in a ball.
         let direction = Vec::from_iter((0..dims as u64 + 2).map(|axis| draws.bell(axis)));
         let length = direction.iter().map(|x| x * x).sum::<f64>().sqrt().max(f64::MIN_POSITIVE);
         let stretch = side * (dims as f64 + 2.0).sqrt() / length;

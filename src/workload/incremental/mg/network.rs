@@ -72,7 +72,7 @@ impl Network {
         found
     }
 
-    /// Removes the nodes that are gone. Returns the new index of each that is not.
+    /// Removes the empty nodes. Returns each node's new index, or `None` if it was removed.
     pub fn compact(&mut self) -> Vec<Option<u32>> {
         let mut next = 0..;
         let places = Vec::from_iter(self.nodes.iter().map(|node| if node.is_gone() { None } else { next.next() }));

@@ -8,28 +8,29 @@ use super::sample::{Origin, Row};
 
 /// A node looks for its mode again, and thins its sample, when it has grown by this factor.
 const GROWTH: f64 = 1.125;
-/// The extents of two nodes that run into each other add up to at least this share of their distance.
+/// Two nodes touch if their extents add up to at least this share of their distance.
 pub const TOUCHING: f64 = 0.75;
 
 pub struct Node {
-    /// It never moves: a new node takes the place of one whose mode has.
+    /// It never moves. If the mode moves, a new node replaces this one.
     pub centre: Box<[f64]>,
-    /// A node with none is gone.
+    /// A node with no rows counts as removed.
     pub rows: Vec<Row>,
-    /// Its weight when it was founded.
+    /// Its weight when it was created.
     pub first_weight: f64,
-    /// The density at its centre then, from its neighbours' rows too.
+    /// The density at its centre when it was created, counting its neighbours' rows too.
     pub density: Count,
-    /// To older nodes.
+    /// Its edges to older nodes.
     pub edges: Vec<Edge>,
     pub cluster: u32,
-    /// These follow from its own rows: their sum, their density at the centre, and the distance of the farthest.
+    /// These three are computed from its own rows: their total weight, their density at the centre, and the distance of
+    /// the farthest.
     pub weight: Count,
     pub height: Count,
     pub extent: f64,
 }
 
-/// Two nodes whose rows run into each other.
+/// A link between two nodes whose rows touch.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Edge {
@@ -38,8 +39,8 @@ pub struct Edge {
     pub dip: f64,
 }
 
-/// What a row at this squared distance adds to a density: the triweight kernel. Unlike a count of the window, it
-/// ranks each of two heaps above a place between them that has both in its window.
+/// What a row at this squared distance adds to a density: the triweight kernel. A plain count of the window would rank
+/// a point between two clumps above either clump, and this does not.
 #[inline(always)]
 pub fn kernel(offset: f64) -> f64 {
     let inside = (1.0 - offset).max(0.0);
@@ -65,7 +66,7 @@ impl Node {
         node
     }
 
-    /// To be called once its rows have changed.
+    /// Recomputes `weight`, `height` and `extent`. Call it after changing the rows.
     pub fn measure(&mut self) {
         let (mut weight, mut height, mut farthest) = (Count::default(), Count::default(), 0f64);
         for row in &self.rows {
@@ -80,7 +81,8 @@ impl Node {
         self.rows.is_empty()
     }
 
-    /// How far it looks for neighbours: to where one of its own extent would still touch it, from one cell to four.
+    /// The radius of its search for neighbours: the distance at which a node of the same extent would still touch it,
+    /// kept between one and four cells.
     pub fn reach(&self) -> f64 {
         (2.0 * self.extent / TOUCHING).clamp(WIDTH, 4.0 * WIDTH)
     }
@@ -100,7 +102,7 @@ impl Node {
         self.measure();
     }
 
-    /// Leaves this node gone, and returns what it was. The rows remember its cluster.
+    /// Moves the contents out and leaves this node empty. Each row records the cluster that it came from.
     pub fn take(&mut self) -> Self {
         let mut rows = std::mem::take(&mut self.rows);
         rows.iter_mut()

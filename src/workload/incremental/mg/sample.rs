@@ -1,4 +1,4 @@
-//! The weighted rows that stand for all rows of a node, and how they are kept few.
+//! The weighted sample that represents a node's rows, and how it is thinned.
 
 use crate::random::Draws;
 
@@ -7,12 +7,12 @@ const VALUES: usize = 1 << 14;
 pub const FEWEST_STRATA: usize = 32;
 const MOST_STRATA: usize = 1024;
 
-/// It holds its values, or borrows them from a block.
+/// A sampled row, which owns its values or borrows them from a block.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Row<Values = Box<[f64]>> {
-    /// In bandwidths.
+    /// Its coordinates, in bandwidths.
     pub at: Values,
-    /// The rows that it stands for.
+    /// The number of rows that it represents.
     pub weight: f64,
     /// The squared distance to its node's centre.
     pub offset: f64,
@@ -33,9 +33,9 @@ pub fn strata(dims: usize) -> usize {
 
 /// Leaves at most `strata` rows, with the same total weight and no bias.
 ///
-/// The rows are cut into shells around the centre. Each shell keeps one, drawn by weight, and gives it the weight of
-/// all. The outer shells are the lightest, since valleys and small neighbours lie in the tails: the first `i` of `n`
-/// hold the share `(i / n)^2`.
+/// The rows are divided into shells around the centre. Each shell keeps one row, drawn by weight, which gets the whole
+/// shell's weight. The outer shells are the lightest, since valleys and small neighbours lie in the tails: the
+/// outermost `i` of `n` shells hold the share `(i / n)^2`.
 pub fn thin<Values>(rows: &mut Vec<Row<Values>>, strata: usize) {
     if rows.len() <= strata {
         return;

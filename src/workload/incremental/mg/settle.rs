@@ -22,7 +22,8 @@ pub fn take_in(network: &mut Network, arrivals: Vec<Node>, most_moves: u32) -> B
             due.extend((meeting == Meeting::RowsInSight).then_some(node));
         }
     }
-    // A node that is founded from here on is at its mode, so each round leaves fewer that can be due.
+    // Nodes created from here on are already at their modes, so each round leaves fewer nodes to update, and the loop
+    // ends.
     let first_settled = network.nodes.len();
     let mut founded = first_settled;
     loop {
@@ -33,15 +34,15 @@ pub fn take_in(network: &mut Network, arrivals: Vec<Node>, most_moves: u32) -> B
             return changed;
         }
         founded = network.nodes.len();
-        loose = refound(network, &Vec::from_iter(std::mem::take(&mut due)), most_moves);
+        loose = recreate_at_peaks(network, &Vec::from_iter(std::mem::take(&mut due)), most_moves);
     }
 }
 
-/// What a micro-cluster finds where it arrives.
+/// How a new micro-cluster relates to the existing nodes.
 #[derive(PartialEq)]
 enum Meeting {
     Nothing,
-    /// A node may have rows in its window, or it in a node's.
+    /// A node may have rows in the micro-cluster's window, or the other way round.
     RowsInSight,
     /// A node is within a bandwidth.
     SameMode,
@@ -60,9 +61,9 @@ impl Meeting {
     }
 }
 
-/// Puts nodes with no rows yet at the peaks of these, the highest first and a bandwidth apart. Returns the nodes that
-/// have made way: these, and the lower ones that were within a bandwidth of a peak.
-fn refound(network: &mut Network, due: &[usize], most_moves: u32) -> Vec<Node> {
+/// Creates empty nodes at the peaks of the `due` nodes, densest first and at least a bandwidth apart. Returns the nodes
+/// that they replace: the `due` ones, and less dense ones within a bandwidth of a peak.
+fn recreate_at_peaks(network: &mut Network, due: &[usize], most_moves: u32) -> Vec<Node> {
     let mut found: Vec<Peak> =
         due.par_iter().flat_map_iter(|node| peaks(network, &network.nodes[*node], most_moves)).collect();
     found.sort_by(|a, b| b.height.total_cmp(&a.height));
@@ -78,8 +79,8 @@ fn refound(network: &mut Network, due: &[usize], most_moves: u32) -> Vec<Node> {
     loose
 }
 
-/// Gives each row of the loose nodes to its nearest node, and returns those that got any. The nodes from `founded` on
-/// are waiting for their first rows.
+/// Gives each row of the `loose` nodes to its nearest node, and returns the nodes that gained any. The nodes from
+/// `founded` on are new and still empty.
 fn deal(network: &mut Network, loose: Vec<Node>, founded: usize) -> BTreeSet<usize> {
     let homes: Vec<_> = loose.par_iter().map(|node| homes(network, node, founded)).collect();
     let mut gainers = BTreeSet::new();

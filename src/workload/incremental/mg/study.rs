@@ -15,8 +15,8 @@ use crate::workload::mean_shift::{
 };
 use crate::workload::{ExpectedPass, Gathered, HostWork, Input, Sweep};
 
-/// A window's blocks lie this many bandwidths apart in a first column of their own, so that none sees another. It is
-/// not a power of two, or the grid would fold them all into one cell.
+/// The blocks of a window are placed this many bandwidths apart along an extra first column, so that no window of mean
+/// shift spans two. With a power of two, the grid would wrap them all into one cell.
 const BLOCK_GAP: f64 = ((1 << 20) + 3) as f64;
 /// For each row: laying it out in its window's grid, and gathering what its seeds found.
 const STUDYING: HostWork = HostWork::parallel(4.2e-6);
@@ -63,7 +63,7 @@ pub fn forecast(options: &Options, windows: &Windows, input: &Input) -> Result<(
     let host = STUDYING * input.shape().rows as f64;
     let shifting = ExpectedPass { times: windows.count, ..Shift::expected(&landscape, &seeds, options.max_iter, 1.0) };
 
-    // Seeds stand for the modes and the nodes that they will become.
+    // The seeds are priced in place of the modes and nodes that they will become.
     let (rows, unscaled) = (Input::Rows(Arc::new(landscape)), Scales(vec![1.0; 1 + scales.0.len()]));
     let joining = Nearest::expected(&rows, &unscaled, &seeds.unscaled(&unscaled))?;
     let first_block = &windows.typical.blocks[0];
@@ -79,7 +79,7 @@ pub fn forecast(options: &Options, windows: &Windows, input: &Input) -> Result<(
     Ok((passes, host))
 }
 
-/// Each block's modes, the fullest first, with a sample of the rows that are nearest to each.
+/// Each block's modes, ordered by the points in their windows, each with a sample of the rows that are nearest to it.
 pub fn micro_clusters(options: &Options, window: &Window, devices: &mut dyn Sweep) -> Result<Vec<Vec<Node>>> {
     let scales = options.scales(window.blocks[0].dims)?;
     let (landscape, seeds, counts) = lay_out(window, &scales)?;

@@ -1,11 +1,11 @@
-//! Whether the rows of two nodes run into each other, and how far they thin out on the way.
+//! Tests whether the rows of two nodes touch, and how much their density dips between the nodes.
 
 use super::count::Count;
 use super::network::{Neighbour, Network, density};
 use super::node::{Edge, Node, TOUCHING};
 use crate::workload::distance::distance_by_lanes;
 
-/// The way between two centres is cut into eighths, and goes on for a quarter at each end.
+/// The line between two centres is divided into eighths, and extended by a quarter at each end.
 const STEPS: usize = 8;
 const QUARTER: usize = STEPS / 4;
 const BINS: usize = STEPS + 2 * QUARTER;
@@ -26,9 +26,9 @@ pub fn survey(network: &Network, index: usize) -> (Vec<Edge>, Count) {
     (edges, density(&near, &node.centre))
 }
 
-/// The rows that two nodes need before the lack of a valley means anything. They spread over three stretches, each half
-/// as long as the way. A stretch needs nine rows to stand three standard errors above nothing; and among n nodes it needs
-/// log2 n, or chance would leave one bare somewhere.
+/// The rows that two nodes need before the absence of a valley is evidence. Those rows spread over three stretches,
+/// each half as long as the line. A stretch needs nine rows to be three standard errors above zero. Among n nodes it
+/// needs log2 n, or chance would leave some stretch empty.
 fn least_support(network: &Network) -> f64 {
     3.0 * libm::log2(network.nodes.len() as f64).max(9.0)
 }
@@ -40,12 +40,12 @@ struct Way<'a> {
 }
 
 impl Way<'_> {
-    /// How far along a point lies, as a share of the way, from its squared distances to the start and the end.
+    /// A point's position along the line, from 0 at its start to 1 at its end, given its squared distances to both.
     fn share(&self, to_start: f64, to_end: f64) -> f64 {
         0.5 + (to_start - to_end) / (2.0 * self.length * self.length)
     }
 
-    /// Whether the two touch, and their rows cover half of the way between them.
+    /// Whether the two nodes touch, and their rows cover half of the line between them.
     fn is_occupied(&self) -> bool {
         let [one, other] = self.ends;
         let covered = |from: &Node, to: &Node| {
@@ -57,7 +57,7 @@ impl Way<'_> {
         one.extent + other.extent >= TOUCHING * self.length && covered(one, other) + covered(other, one) >= 0.5
     }
 
-    /// The rows within a bandwidth of the line, whichever node holds them, by how far along they lie.
+    /// A histogram, along the line, of all nodes' rows that are within a bandwidth of it.
     fn profile(&self, near: &[Neighbour]) -> [Count; BINS] {
         let place = |point: &[f64]| {
             let [to_start, to_end] = self.ends.map(|end| distance_by_lanes(point, &end.centre));
@@ -82,7 +82,8 @@ impl Way<'_> {
     }
 }
 
-/// The best evidence that some quarter or half of the way has fewer rows than a stretch as long on either side of it.
+/// The strongest evidence that some quarter or half of the line has fewer rows than the equally long stretches on both
+/// sides.
 fn dip(bins: &[Count; BINS]) -> f64 {
     let at_width = |width: usize| {
         let stretches = Vec::from_iter(bins.windows(width).map(|bins| bins.iter().copied().sum::<Count>()));

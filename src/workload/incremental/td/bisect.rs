@@ -6,8 +6,8 @@ use crate::workload::gmm::Covariance;
 /// Steps of the power method that find the axis, and then of 2-means that place the cut. A rough cut serves.
 const STEPS: usize = 2;
 
-/// Cuts these groups, none of which is empty, until there are `most` or each is one point. A group's cut is judged on
-/// at most `judged` of its cells.
+/// Splits these non-empty groups until there are `most`, or each is one point. Each cut is chosen from at most `judged`
+/// of the group's cells.
 pub fn bisect<'a>(groups: Vec<Vec<Cell<'a>>>, form: Covariance, most: usize, judged: usize) -> Vec<Vec<Cell<'a>>> {
     let variances = within_variances(&groups.concat(), form, 2);
     let units: Vec<f64> = variances.iter().map(|variance| variance.sqrt().recip()).collect();
@@ -30,7 +30,7 @@ pub fn bisect<'a>(groups: Vec<Vec<Cell<'a>>>, form: Covariance, most: usize, jud
 
 struct Group<'a> {
     cells: Vec<Cell<'a>>,
-    /// The sum over its rows of their cells' squared distances from its mean.
+    /// The weighted sum of its cells' squared distances from its mean.
     scatter: f64,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Group<'a> {
     }
 }
 
-/// Cells as weighted offsets from their mean, in the columns' spreads.
+/// Cells as weighted offsets from their mean, with each column divided by its spread.
 struct Points {
     mean: Vec<f64>,
     weights: Vec<f64>,
@@ -100,7 +100,8 @@ impl Points {
         (axis, cut)
     }
 
-    /// Of the offsets and of their weights, when each weight is multiplied by a function of its place on an axis.
+    /// The weighted sum of the offsets and the total weight, with each weight multiplied by `factor` of the point's
+    /// position on the axis.
     fn sum(&self, axis: &[f64], factor: impl Fn(f64) -> f64) -> (Vec<f64>, f64) {
         let (mut offsets, mut weights) = (vec![0.0; axis.len()], 0.0);
         for (index, weight) in self.weights.iter().enumerate() {
@@ -112,7 +113,7 @@ impl Points {
     }
 }
 
-/// Scaled so that its greatest value is 1, which keeps products in range.
+/// The vector scaled so that its greatest value is 1, which keeps products in range.
 fn direction(mut vector: Vec<f64>) -> Vec<f64> {
     let greatest = vector.iter().fold(0.0, |greatest, value| value.abs().max(greatest));
     vector.iter_mut().for_each(|value| *value /= greatest);

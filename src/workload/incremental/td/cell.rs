@@ -1,4 +1,4 @@
-//! A cell stands for rows that lie close together, by their number, mean and covariance.
+//! A cell summarises rows that lie close together, by their number, mean and covariance.
 
 use std::borrow::Cow;
 
@@ -7,15 +7,15 @@ use rayon::prelude::*;
 use crate::random::Draws;
 use crate::workload::gmm::{Component, Covariance, Values, within_variance};
 
-/// A column's spread is judged on at most this many cells.
-const MOST_JUDGED: usize = 1 << 9;
+/// A column's spread is estimated from at most this many cells.
+const MOST_SAMPLED: usize = 1 << 9;
 /// Less work than this many multiply-adds is not worth another core.
 const TASK_WORK: usize = 1 << 15;
 
 /// A view of a row or of a stored cell, perhaps with only a part of its weight.
 #[derive(Debug, Clone, Copy)]
 pub struct Cell<'a> {
-    /// In rows.
+    /// The number of rows.
     pub weight: f64,
     pub mean: &'a [f64],
     /// Empty for a single row.
@@ -37,8 +37,8 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// How many items that take so much work each should go to one core.
-pub fn items_a_task(work: usize) -> usize {
+/// How many items to give one core at a time, if each takes `work` multiply-adds.
+pub fn items_per_task(work: usize) -> usize {
     TASK_WORK.div_ceil(work.max(1))
 }
 
@@ -46,7 +46,7 @@ pub fn rows_in(cells: &[Cell]) -> f64 {
     cells.iter().map(|cell| cell.weight).sum()
 }
 
-/// One from each of at most so many equal stretches, at a place that no period in the rows can follow.
+/// One cell from each of at most `most` equal ranges, at an irregular position so that periodic data is not aliased.
 pub fn sample<'a, 'b>(cells: &'b [Cell<'a>], most: usize) -> Cow<'b, [Cell<'a>]> {
     if cells.len() <= most {
         return cells.into();
@@ -55,7 +55,7 @@ pub fn sample<'a, 'b>(cells: &'b [Cell<'a>], most: usize) -> Cow<'b, [Cell<'a>]>
     (0..most as u64).map(|part| cells[((part * count + draws.below(part, count)) / most as u64) as usize]).collect()
 }
 
-/// It is summed about the heaviest cell, so that a constant column stays exactly that.
+/// Sums offsets from the heaviest cell, so that the mean of a constant column is exact.
 pub fn mean_of(cells: &[Cell]) -> Vec<f64> {
     let origin = cells.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)).map_or(&[][..], |cell| cell.mean);
     let (rows, mut shift) = (rows_in(cells), vec![0.0; origin.len()]);
@@ -92,14 +92,14 @@ pub fn pool(cells: &[Cell], form: Covariance) -> Component {
     Component { weight, mean, covariance }
 }
 
-/// As one cell.
+/// All of these cells merged into one.
 pub fn joined(cells: &[Cell], form: Covariance) -> Component {
     if let [only] = cells { only.stored() } else { pool(cells, form) }
 }
 
-/// Each column's variance within one of at most so many clusters.
+/// Each column's variance within a cluster, assuming at most `clusters` clusters.
 pub fn within_variances(cells: &[Cell], form: Covariance, clusters: usize) -> Vec<f64> {
-    let (dims, judged) = (cells[0].mean.len(), sample(cells, MOST_JUDGED));
+    let (dims, judged) = (cells[0].mean.len(), sample(cells, MOST_SAMPLED));
     let variance = |column: usize| {
         let values = judged.iter().map(|cell| Values {
             weight: cell.weight,
@@ -108,7 +108,7 @@ pub fn within_variances(cells: &[Cell], form: Covariance, clusters: usize) -> Ve
         });
         within_variance(values.collect(), clusters)
     };
-    (0..dims).into_par_iter().with_min_len(items_a_task(judged.len() * judged.len())).map(variance).collect()
+    (0..dims).into_par_iter().with_min_len(items_per_task(judged.len() * judged.len())).map(variance).collect()
 }
 
 #[inline(always)]

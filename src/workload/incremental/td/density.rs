@@ -3,10 +3,10 @@
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use super::cell::{Cell, dot, items_a_task};
+use super::cell::{Cell, dot, items_per_task};
 use crate::workload::gmm::{Component, Root};
 
-/// A share this far below a cell's greatest, in the log, is taken as zero. That is 1e-7 of it.
+/// A share whose log is this far below that of the cell's greatest is taken as zero. The ratio is 1e-7.
 const NEGLIGIBLE_LOG: f64 = -16.0;
 /// Cells are taken this many at a time, each in a lane of its own, so SIMD changes no bit.
 const LANES: usize = 8;
@@ -14,7 +14,7 @@ const LANES: usize = 8;
 type Lanes = [f64; LANES];
 
 struct Density<'a> {
-    /// The log of its rows over its volume.
+    /// The log of its number of rows divided by its volume.
     constant: f64,
     mean: &'a [f64],
     /// The inverse of the covariance's root, line by line, or its diagonal.
@@ -57,7 +57,7 @@ impl<'a> Density<'a> {
         distances
     }
 
-    /// The mean of the squared distances of a cell's rows, given that of their mean.
+    /// The mean squared distance of a cell's rows, given the squared distance of their mean.
     #[inline(always)]
     fn with_spread(&self, cell: &Cell, of_mean: f64) -> f64 {
         (of_mean + dot(cell.covariance, &self.precision).abs()).min(f64::MAX)
@@ -69,16 +69,16 @@ pub fn root_of(component: &Component) -> Root {
     component.root().expect("a component's covariance is positive definite")
 }
 
-/// What a mixture makes of one cell, if all its rows are shared out alike.
+/// How a mixture divides one cell among its components, assuming that all of the cell's rows have the same shares.
 pub struct Posterior {
     /// The components that have a share, with that share.
     pub shares: Vec<(usize, f64)>,
     pub likeliest: usize,
-    /// The share of all the others.
+    /// The total share of all components but the likeliest.
     pub doubt: f64,
-    /// From the likeliest.
+    /// The squared Mahalanobis distance from the likeliest component.
     pub squared_distance: f64,
-    /// Of one row, but for a constant. It is never more than the rows' true mean.
+    /// The log-likelihood of one row, up to a constant. It is a lower bound on the true mean over the cell's rows.
     pub log_likelihood: f64,
 }
 
@@ -88,14 +88,14 @@ pub struct Densities<'a> {
 }
 
 impl<'a> Densities<'a> {
-    /// Their weights are numbers of rows.
+    /// The components' weights are numbers of rows.
     pub fn of(components: &'a [Component]) -> Self {
-        let each = components.par_iter().with_min_len(items_a_task(components[0].covariance.len().pow(2)));
+        let each = components.par_iter().with_min_len(items_per_task(components[0].covariance.len().pow(2)));
         let rows = components.iter().map(|component| component.weight).sum();
         Self { densities: each.map(Density::of).collect(), log_rows: libm::log(rows) }
     }
 
-    /// `keep` says what is wanted of each.
+    /// Computes each cell's posterior, and returns what `keep` extracts from it.
     pub fn posteriors<T: Send>(&self, cells: &[Cell], keep: impl Fn(Posterior) -> T + Sync) -> Vec<T> {
         let of_task = |cells: &[Cell]| {
             let mut columns = vec![[0.0; LANES]; self.densities[0].mean.len()];
@@ -114,13 +114,13 @@ impl<'a> Densities<'a> {
             }
             kept
         };
-        match LANES * items_a_task(self.densities.len() * self.densities[0].precision.len()) {
+        match LANES * items_per_task(self.densities.len() * self.densities[0].precision.len()) {
             task if task >= cells.len() => of_task(cells),
             task => cells.par_chunks(task).flat_map_iter(of_task).collect(),
         }
     }
 
-    /// A cell's spread only lowers a density, so it is counted just for the components that are near enough without it.
+    /// A cell's spread can only lower a density, so it is computed only for components that are close without it.
     fn posterior(&self, cell: &Cell, of_mean: impl Fn(usize) -> f64) -> Posterior {
         let log = |index: usize, distance: f64| self.densities[index].constant - distance / 2.0;
         let (mut nearest, mut highest) = (0, f64::NEG_INFINITY);

@@ -1,23 +1,23 @@
 //! EM on cells, as in Verbeek, Nunnink and Vlassis' accelerated EM: all rows of a cell have the same shares.
 //!
-//! That makes the likelihood a lower bound on the rows' own, which is close where cells are small or lie within one
-//! cluster. So a summary may hide a faint cluster, but it cannot make one up.
+//! The likelihood is then a lower bound on that of the rows, and a close one where cells are small or lie within one
+//! cluster. So a summary may hide a faint cluster, but cannot invent one.
 
 use rayon::prelude::*;
 
-use super::cell::{Cell, items_a_task, pool};
+use super::cell::{Cell, items_per_task, pool};
 use super::density::{Densities, Posterior};
 use crate::workload::gmm::{Component, Options};
 
-/// The cells in which a component has a share, in their order, each with the rows that this comes to.
+/// The cells in which a component has a share, in order, each with that share as a number of rows.
 pub type Members = Vec<(usize, f64)>;
 
-/// A mixture, and how it shares some cells out.
+/// A mixture, and how it divides some cells among its components.
 pub struct Fit {
     /// Their weights are numbers of rows.
     pub components: Vec<Component>,
     pub members: Vec<Members>,
-    /// Of all rows, but for a constant.
+    /// The log-likelihood of all rows, up to a constant.
     pub log_likelihood: f64,
 }
 
@@ -48,10 +48,11 @@ pub fn part<'a>(cells: &[Cell<'a>], members: &Members) -> Vec<Cell<'a>> {
 
 pub struct Em<'a> {
     pub options: &'a Options,
-    /// Each column's within a cluster, roughly.
+    /// A rough estimate of each column's variance within a cluster.
     variances: &'a [f64],
     regulariser: Vec<f64>,
-    /// EM stops once the log-likelihood changes by less. It is `--tol` for each row of the model, also on a few cells.
+    /// EM stops once the log-likelihood changes by less than this. It is `--tol` times the rows of the whole model,
+    /// even when only a few cells are fitted.
     pub least_change: f64,
 }
 
@@ -63,7 +64,7 @@ impl<'a> Em<'a> {
     pub fn converge(&self, cells: &[Cell], start: Vec<Component>) -> Fit {
         let mut fit = Fit::new(cells, start);
         for _ in 0..self.options.max_iter.max(1) {
-            let members = fit.members.par_iter().with_min_len(items_a_task(cells.len() * self.variances.len()));
+            let members = fit.members.par_iter().with_min_len(items_per_task(cells.len() * self.variances.len()));
             let next = members.filter(|members| !members.is_empty()).map(|members| self.fitted(&part(cells, members)));
             let before = fit.log_likelihood;
             fit = Fit::new(cells, next.collect());
@@ -74,19 +75,19 @@ impl<'a> Em<'a> {
         fit
     }
 
-    /// The one component for these cells.
+    /// A single component fitted to these cells.
     pub fn fitted(&self, cells: &[Cell]) -> Component {
         self.completed(pool(cells, self.options.covariance))
     }
 
-    /// Too few rows for a covariance would make a component of no volume, which is likelier than any true cluster and
-    /// yet takes no new row. So it gets the usual variances in the measure that it lacks rows.
+    /// A component with too few rows for a covariance would be singular: likelier than any true cluster, yet unable to
+    /// take a new row. So it gets a share of the typical variances that grows with the rows that it lacks.
     pub fn completed(&self, moments: Component) -> Component {
         let lacking = self.options.covariance.collapsed_share(self.variances.len(), moments.weight);
         self.regularised(moments, lacking)
     }
 
-    /// With the regulariser, and this share of the usual variances.
+    /// Adds the regulariser to the variances, and the share `usual` of the typical variances.
     pub fn regularised(&self, mut moments: Component, usual: f64) -> Component {
         let (form, dims) = (self.options.covariance, self.variances.len());
         for (column, (variance, added)) in self.variances.iter().zip(&self.regulariser).enumerate() {

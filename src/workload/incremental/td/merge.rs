@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use super::cell::{Cell, items_a_task, pool};
+use super::cell::{Cell, items_per_task, pool};
 use super::density::root_of;
 use super::em::{Em, Fit, Members, part};
 use super::overlap::{cores, entropy};
@@ -14,16 +14,16 @@ use crate::workload::gmm::{Component, Counts};
 struct Cluster {
     moments: Component,
     members: Members,
-    /// Of its rows, but for terms that no merge changes.
+    /// The log-likelihood of its rows, without the terms that no merge changes.
     log_likelihood: f64,
     /// The fit's components that it is made of.
     parts: Vec<usize>,
-    /// The one of which it is a halo, or else one of its own.
+    /// The component of which it is a halo (see `overlap`), or else one of its own parts.
     core: usize,
 }
 
 impl Cluster {
-    /// The log-likelihood that the two earn by sharing rows.
+    /// The log-likelihood that the two gain by sharing rows.
     fn overlap(&self, other: &Self) -> f64 {
         let is_nested = self.parts.contains(&other.core) || other.parts.contains(&self.core);
         if is_nested { 0.0 } else { entropy(&self.members, &other.members) }
@@ -65,7 +65,8 @@ impl<'a> Merges<'a> {
         pairs.min_by(|a, b| a.0.total_cmp(&b.0))
     }
 
-    /// Merges while that loses less than a component's price, within `counts`. The earlier of a pair keeps its place.
+    /// Merges while a merge loses less log-likelihood than `price`, keeping the number of components within `counts`.
+    /// The merged component takes the earlier one's place.
     pub fn reduce(mut self, counts: Counts, price: f64) -> Vec<Component> {
         while self.clusters.len() > counts.least
             && let Some((loss, kept, gone)) = self.cheapest()
@@ -99,7 +100,7 @@ impl<'a> Merges<'a> {
         (kept + 1..losses.len()).for_each(|later| self.losses[later][kept] = losses[later]);
     }
 
-    /// Of merging one cluster with each of the first `count`.
+    /// The log-likelihood lost by merging cluster `index` with each of the first `count`.
     fn losses_with(&self, index: usize, count: usize) -> Vec<f64> {
         let one = &self.clusters[index];
         let loss = |other: &Cluster| {
@@ -107,7 +108,7 @@ impl<'a> Merges<'a> {
             one.log_likelihood + other.log_likelihood + one.overlap(other) - merged
         };
         let work = one.moments.covariance.len() * (one.moments.mean.len() + one.members.len());
-        self.clusters[..count].par_iter().with_min_len(items_a_task(work)).map(loss).collect()
+        self.clusters[..count].par_iter().with_min_len(items_per_task(work)).map(loss).collect()
     }
 }
 

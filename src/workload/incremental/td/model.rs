@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::workload::gmm::{Component, Covariance, Mixture, Options};
 use crate::workload::incremental::Flow;
 
-/// Without a surprise, a search waits until this share of the rows is new, and one from scratch for the second share.
-/// So they grow rare, and their time stays small beside the devices'.
+/// Unless new rows fit badly, the mixture is searched again only when this share of the rows is new, and from scratch
+/// at the second share. So searches become rarer as the rows grow.
 const SEARCH_SHARE: f64 = 1.0 / 8.0;
 const RESTART_SHARE: f64 = 1.0 / 2.0;
 /// A cluster whose rows round to none has faded away.
@@ -26,17 +26,17 @@ const LEAST_WEIGHT: f64 = 1e-30;
 pub struct Model {
     covariance: Option<Covariance>,
     components: Vec<Component>,
-    /// Without them, the components are all that is known of the rows.
+    /// The summary. If it is empty, the components are all that is known of the rows.
     #[serde(default)]
     cells: Vec<Component>,
-    /// Each column's within a cluster, as of the last search.
+    /// Each column's variance within a cluster, as of the last search.
     #[serde(default)]
     variances: Vec<f64>,
     #[serde(default)]
     rows_since_search: f64,
     #[serde(default)]
     rows_since_restart: f64,
-    /// How far the rows since the last search speak against the mixture, as a log-likelihood.
+    /// The evidence against the mixture in the rows since the last search, as a log-likelihood.
     #[serde(default)]
     surprise: f64,
 }
@@ -105,7 +105,8 @@ impl Model {
         let before = self.components.clone();
         self.follow(&Cell::all(&cells), options);
         let flows = if self.is_search_due(options, dims) {
-            // A full mixture has no room to grow into new rows, so the block's own components compete for a place.
+            // A mixture at the top of `-k` cannot add components for new rows, so the block's own components compete
+            // with its existing ones.
             let is_full = self.len() >= options.clusters.most;
             let pooled = (is_full && !mixture.is_empty()).then(|| [before.clone(), mixture].concat());
             self.search(&Cell::all(&cells), pooled, options);
@@ -174,7 +175,7 @@ impl Model {
         }
     }
 
-    /// Returns whether that has taken any cells from the summary.
+    /// Removes the faded cells of faded components from the summary. Returns whether there were any.
     fn forget_faded_clusters(&mut self) -> bool {
         let is_faded = |part: &Component| part.weight < FEWEST_ROWS;
         let (count, mut owners) = (self.cells.len(), self.owners(&self.components).into_iter());

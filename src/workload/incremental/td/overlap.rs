@@ -1,8 +1,8 @@
 //! What two components gain by sharing rows, and when that does not count.
 //!
-//! Two clusters that lie side by side may share many rows. But a component that another outweighs even at its own mean
-//! is only that one's halo, which EM gives to any cluster with long tails. So such a pair gets no credit for shared rows,
-//! and stays apart only if its rows can be told apart.
+//! Two adjacent clusters may share many rows. But a component that another outweighs even at its own mean is only a
+//! halo around that core, which EM adds to any cluster with long tails. Such a pair gets no credit for shared rows, and
+//! stays separate only if its rows can be told apart.
 
 use std::cmp::Ordering;
 
@@ -22,7 +22,7 @@ pub fn earned_likelihood(fit: &Fit) -> f64 {
     fit.log_likelihood - halos.map(|(halo, core)| entropy(&fit.members[halo], &fit.members[core])).sum::<f64>()
 }
 
-/// Of the choice between two components, summed over the rows that they share.
+/// The entropy of the choice between two components, summed over the rows that they share.
 pub fn entropy(first: &Members, second: &Members) -> f64 {
     let (mut i, mut j, mut entropy) = (0, 0, 0.0);
     while let (Some(&(cell, a)), Some(&(other_cell, b))) = (first.get(i), second.get(j)) {

@@ -1,4 +1,5 @@
-//! The mixture of least BIC for a summary, by split-and-merge EM. Trying every count would swamp the host.
+//! Searches for the mixture of least BIC on a summary, by split-and-merge EM. Fitting every number of components would
+//! take the host too long.
 
 use rayon::prelude::*;
 
@@ -10,12 +11,13 @@ use super::merge::Merges;
 use super::overlap::earned_likelihood;
 use crate::workload::gmm::{Component, Counts, Options};
 
-/// A component is also tried in this many parts, since two may fit a crowd of clusters no better than one does.
+/// A component is also tried split into this many parts, since two parts may fit a group of clusters no better than
+/// one.
 const MANY_PARTS: usize = 8;
-/// A round can double the components. These come on top of the rounds which that takes.
+/// A round can at most double the components. The search gets the rounds that doubling needs, and this many more.
 const SPARE_ROUNDS: u32 = 4;
 
-/// The log-likelihood that BIC asks of one more component.
+/// The gain in log-likelihood that BIC requires for one more component.
 pub fn price(options: &Options, dims: usize, rows: f64) -> f64 {
     options.covariance.features(dims) as f64 * libm::log1p(rows) / 2.0
 }
@@ -33,7 +35,7 @@ impl<'a> Search<'a> {
         Self { em, cells, counts: em.options.clusters, price }
     }
 
-    /// Goes on from a mixture.
+    /// Searches from the mixture `start`.
     pub fn improve(&self, start: Vec<Component>) -> Fit {
         let mut fit = self.em.converge(self.cells, start);
         for _ in 0..self.counts.most.ilog2() + SPARE_ROUNDS {
@@ -49,7 +51,8 @@ impl<'a> Search<'a> {
         fit
     }
 
-    /// Starts over from one component, since the first rows may have led `fit` astray. Returns the better one.
+    /// Searches again from a single component, since the first rows may have led `fit` to a poor optimum. Returns the
+    /// better fit.
     pub fn challenge(&self, fit: Fit) -> Fit {
         self.better(fit, self.improve(vec![self.em.fitted(self.cells)]))
     }
@@ -70,10 +73,11 @@ impl<'a> Search<'a> {
         (self.counts.least..=self.counts.most).contains(&fit.len())
     }
 
-    /// Makes every split that pays, and then every merge that pays or that `-k` demands. None if there is neither.
+    /// Makes every split that lowers BIC, and then every merge that lowers it or that `-k` requires. `None` if nothing
+    /// changes.
     fn split_and_merge(&self, fit: &Fit) -> Option<Fit> {
         let merges = Merges::new(self.em, self.cells, fit);
-        // At an end of the range, a split can take the place of the cheapest merge.
+        // At either end of the range of `-k`, a split can be paid for by the cheapest merge.
         let (count, cheapest) = (fit.len(), merges.cheapest().map_or(f64::INFINITY, |(loss, ..)| loss));
         let price = match (count <= self.counts.least, count >= self.counts.most) {
             (true, true) => cheapest,
@@ -100,7 +104,8 @@ impl<'a> Search<'a> {
         Some(self.em.converge(self.cells, reduced))
     }
 
-    /// The best parts for one component's cells, if they pay `price` each or `-k` asks for more than `count`.
+    /// The best split of one component's cells, if each new part gains at least `price`, or if `-k` requires more than
+    /// `count` components.
     fn split(&self, cells: &[Cell], price: f64, count: usize) -> Option<Vec<Component>> {
         let is_wanted = count < self.counts.least;
         if cells.len() < 2 || price == f64::INFINITY && !is_wanted {
@@ -127,15 +132,16 @@ impl<'a> Search<'a> {
     }
 }
 
-/// With BIC's price for a component, it is minus half of BIC.
+/// The score to maximise. If `price` is BIC's, this is minus half of BIC.
 fn merit(fit: &Fit, price: f64) -> f64 {
     earned_likelihood(fit) - price * fit.len() as f64
 }
 
-/// The component, and its like at the cell that it explains worst. Cutting in halves misses a small cluster.
+/// A start for a split: the component, and a copy of it at the cell that it fits worst. Cutting in halves would miss a
+/// small cluster.
 fn with_stray(cells: &[Cell], whole: &Component) -> Vec<Component> {
     let distances = Densities::of(std::slice::from_ref(whole)).posteriors(cells, |cell| cell.squared_distance);
-    // A sliver of a neighbour's cell is no stray.
+    // Weighted, so that a small fraction of a neighbour's cell is not chosen.
     let weighted = cells.iter().zip(distances).map(|(cell, distance)| (cell, distance * cell.weight.min(1.0)));
     let stray = weighted.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(cells[0], |(cell, _)| *cell);
     vec![whole.clone(), Component { weight: stray.weight, mean: stray.mean.into(), ..whole.clone() }]

@@ -20,9 +20,9 @@ const PARAMETERS_AT_ONCE: u128 = 1 << 19;
 pub struct Findings {
     /// Each weight is a number of rows. It is empty for a block that was not searched.
     pub mixture: Vec<Component>,
-    /// Each is to become one cell. Those whose rows take more room than a cell have done so.
+    /// Each group will become one cell. A group whose rows take more memory than a cell has been pooled already.
     groups: Vec<Vec<Component>>,
-    /// Kept if the model may have clusters that the block's mixture, and so its cells, do not tell apart.
+    /// The block's rows, kept in case the model has clusters that the block's own mixture and cells do not separate.
     rows: Option<Matrix>,
 }
 
@@ -41,8 +41,8 @@ impl Findings {
         Self { mixture, groups: groups.par_iter().map(stored).collect(), rows: may_be_coarse.then(|| block.clone()) }
     }
 
-    /// A block may be too short to show clusters that overlap in the `model`. Its cells would straddle their border and
-    /// so speak against them. Its rows are then summed up along the model's borders.
+    /// The block's cells. A short block may not separate clusters that overlap in the `model`, and cells that straddle
+    /// their border would count against them. In that case the rows are summarised again along the model's borders.
     pub fn cells(&self, model: &[Component], options: &Options) -> Vec<Component> {
         let form = options.covariance;
         let own: Vec<Component> = self.groups.par_iter().map(|group| joined(&Cell::all(group), form)).collect();
@@ -61,7 +61,8 @@ impl Findings {
     }
 }
 
-/// The rows of a shorter block enter the model as they are, so it has no need of a mixture, unless it is the first.
+/// Whether a block is long enough to be summarised. A shorter one enters the model row by row, and needs no mixture
+/// unless it is the first.
 pub fn needs_summary(block: &Matrix, options: &Options) -> bool {
     block.len() > summary::size(options, block.dims)
 }
@@ -70,7 +71,7 @@ pub fn blocks_at_once(options: &Options, dims: usize) -> usize {
     (PARAMETERS_AT_ONCE / options.parameters(dims)).max(1) as usize
 }
 
-/// Of a block after the first. Its mixture only guides its summary, so by default it has one start.
+/// The starts for a block after the first. Its mixture only guides its summary, so the default is one.
 pub fn later_starts(options: &Options) -> u32 {
     if let Starts::Given(starts) = options.n_init { starts } else { 1 }
 }
@@ -86,7 +87,7 @@ pub fn study(window: &Window, options: &Options, devices: &mut dyn Sweep) -> Res
     Ok(window.blocks.par_iter().zip(mixtures).map(|(block, mixture)| Findings::new(block, mixture, options)).collect())
 }
 
-/// Of all that the model has seen.
+/// Whether this is the first block that the model has ever seen.
 fn is_first(window: &Window, index: usize) -> bool {
     window.first + index as u64 == 0
 }

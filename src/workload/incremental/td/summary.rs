@@ -1,4 +1,5 @@
-//! A bounded summary of many rows or cells, which is much finer than their clusters and follows the borders of those.
+//! Builds a summary of bounded size from many rows or cells. Its cells are much smaller than the clusters, and follow
+//! their borders.
 
 use rayon::prelude::*;
 
@@ -8,25 +9,26 @@ use super::density::{Densities, Posterior};
 use super::surprise::reach;
 use crate::workload::gmm::{Component, Covariance, Options};
 
-/// A summary has this many cells for each component that `-k` allows, and no fewer than the second in all.
-const CELLS_A_COMPONENT: usize = 16;
+/// A summary has this many cells for each component that `-k` allows, and at least `FEWEST_CELLS`.
+const CELLS_PER_COMPONENT: usize = 16;
 const FEWEST_CELLS: usize = 256;
-/// Wide cells are fewer, so that they hold this many values, as long as two are left for each component.
+/// With wide rows there are fewer cells, so that they hold at most this many values. Each component still gets two.
 const MOST_VALUES: usize = 1 << 20;
-/// Beyond these, a row's cluster is as good as certain: the others have under e^-5 of it.
+/// Cells are grouped into levels by how uncertain their cluster is. In the last, the other clusters have a share below
+/// e^-5.
 const DOUBT_LEVELS: usize = 6;
-/// So many of a group's rows place its cut well enough, and spare the host the rest.
-const JUDGED_ROWS: usize = 64;
+/// This many of a group's rows are enough to place its cut.
+const ROWS_PER_CUT: usize = 64;
 
-/// The cells of a summary that has just been made.
+/// The number of cells in a summary just after it is condensed.
 pub fn size(options: &Options, dims: usize) -> usize {
     let (most, cell_values) = (options.clusters.most, dims + options.covariance.stored_values(dims));
-    (CELLS_A_COMPONENT * most).max(FEWEST_CELLS).min(MOST_VALUES / cell_values).max(2 * most)
+    (CELLS_PER_COMPONENT * most).max(FEWEST_CELLS).min(MOST_VALUES / cell_values).max(2 * most)
 }
 
-/// The groups of a block's rows, each of which is to become one cell. They fill half of a summary.
+/// Divides a block's rows into groups, each of which will become one cell. They fill half of a summary.
 pub fn of_rows<'a>(rows: &[Cell<'a>], mixture: &[Component], options: &Options) -> Vec<Vec<Cell<'a>>> {
-    groups(rows, mixture, options.covariance, size(options, rows[0].mean.len()) / 2, JUDGED_ROWS)
+    groups(rows, mixture, options.covariance, size(options, rows[0].mean.len()) / 2, ROWS_PER_CUT)
 }
 
 /// Fewer cells for the same rows.
@@ -35,9 +37,9 @@ pub fn condensed(cells: &[Cell], mixture: &[Component], options: &Options) -> Ve
     groups.par_iter().map(|group| joined(group, options.covariance)).collect()
 }
 
-/// Half of the groups go to the clusters evenly, however small they are. Half go by their rows, so that a large cluster
-/// can still be split later. A cluster's cells are first parted by how sure the mixture is of them, since likelihood is
-/// lost where the rows of one cell should have different shares. Strays are kept apart too.
+/// Half of the groups are divided evenly among the clusters, however small. The other half goes by their rows, so that
+/// a large cluster can still be split later. A cluster's cells are first separated by how certain their cluster is,
+/// since likelihood is lost where the rows of one cell should have different shares. Outliers are kept separate too.
 fn groups<'a>(
     cells: &[Cell<'a>],
     mixture: &[Component],

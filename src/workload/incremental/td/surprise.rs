@@ -1,4 +1,5 @@
-//! How far new rows speak against a mixture, as a log-likelihood. Rows that are like the earlier ones hardly ever do.
+//! The evidence that new rows give against a mixture, as a log-likelihood. Rows like the earlier ones almost never give
+//! any.
 
 use nalgebra::DMatrix;
 
@@ -6,14 +7,15 @@ use super::cell::Cell;
 use super::density::{Posterior, root_of};
 use crate::workload::gmm::Component;
 
-/// What is lost on the cells that lie far from all components, as those of a new cluster do.
+/// The log-likelihood lost on cells that lie far from all components, as those of a new cluster do.
 pub fn of_strays(cells: &[Cell], posteriors: &[Posterior], earlier_rows: f64) -> f64 {
     let dims = cells[0].mean.len() as f64;
     let strays = cells.iter().zip(posteriors).filter(|(_, far)| far.squared_distance > reach(dims, earlier_rows));
     strays.map(|(cell, far)| cell.weight * (far.squared_distance - dims) / 2.0).sum()
 }
 
-/// What a component's new rows would gain from a mean of their own, beyond chance. Sorted and drifting rows do.
+/// What a component's new rows would gain from a mean of their own, if that is more than chance explains. Sorted or
+/// drifting data gains.
 pub fn of_shift(component: &Component, new: &Component) -> f64 {
     let dims = new.mean.len();
     let shift = DMatrix::from_fn(dims, 1, |column, _| new.mean[column] - component.mean[column]);
@@ -22,7 +24,8 @@ pub fn of_shift(component: &Component, new: &Component) -> f64 {
     if statistic > reach(dims as f64, component.weight) { (statistic - dims as f64) / 2.0 } else { 0.0 }
 }
 
-/// A chi-squared value passes this at most once in so many tries, by Laurent and Massart's bound.
+/// A value that chi-squared with `dims` degrees of freedom exceeds at most once in `tries`, by Laurent and Massart's
+/// bound.
 pub fn reach(dims: f64, tries: f64) -> f64 {
     let rarity = libm::log1p(tries);
     dims + 2.0 * (dims * rarity).sqrt() + 2.0 * rarity
