@@ -13,8 +13,8 @@ __device__ inline double mul(double a, double b) { return __dmul_rn(a, b); }
 constexpr double LN_2 = 0x1.62e42fefa39efp-1, LN_2_REST = 0x1.abc9e3b39803fp-56, LOG2_E = 0x1.71547652b82fep0;
 constexpr double NEGLIGIBLE_LOG = -50;
 
-// For x <= 0.
-__device__ inline double falling_exp(double x) {
+// exp(x) for x <= 0.
+__device__ inline double exp_of_nonpositive(double x) {
     const double rounded = fma(x, LOG2_E, ROUNDER), whole = sub(rounded, ROUNDER);
     const double rest = fma(whole, -LN_2_REST, fma(whole, -LN_2, x));
     constexpr int FACTORIALS[] = {1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880, 3628800, 39916800};
@@ -27,8 +27,8 @@ __device__ inline double falling_exp(double x) {
     return __hiloint2double(high & keep, __double2loint(series) & keep);
 }
 
-// For x >= 1.
-__device__ inline double rising_log(double x) {
+// ln(x) for x >= 1.
+__device__ inline double log_of_at_least_one(double x) {
     const u64 bits = __double_as_longlong(x), power = (bits - 0x3fe6a09e667f3bcdull) >> 52;
     const double near_one = __longlong_as_double(bits - (power << 52));
     const double ratio = __ddiv_rn(sub(near_one, 1), add(near_one, 1)), square = mul(ratio, ratio);

@@ -1,8 +1,9 @@
 // One fused step of EM: each row's shares in the components, and the sums that the next mixture is made of.
 //
-// blockIdx.x picks a tile of 64 rows and blockIdx.y one of its mixtures. First a lane has two rows, and a warp every
-// fourth component; the shares stay in shared memory. Then a lane has a component and adds up the rows. Every float
-// sum has a fixed order within the tile, and tiles meet as integers, so src/workload/gmm/cpu.rs gets the same bits.
+// blockIdx.x picks a tile of 64 rows, and blockIdx.y one of its mixtures. In the first phase each lane takes two rows
+// and each warp every fourth component, and the shares are stored in shared memory. In the second, each lane takes one
+// component and adds up the rows. Every float sum has a fixed order within the tile, and tiles are added as integers,
+// so src/workload/gmm/cpu.rs gets the same bits.
 #include "density.cuh"
 #include "moments.cuh"
 
@@ -54,9 +55,9 @@ __device__ void expect(const Rows& rows, const Own& own, int count, int panels, 
         second.meet(exchange.best[other][lane].y, exchange.labels[other][lane].y);
     }
 
-    // A density over the row's greatest. Those that shared memory cannot hold are computed again.
+    // A density divided by the row's greatest. Densities that do not fit in shared memory are recomputed.
     const auto soft = [&](double2 found) -> double2 {
-        return {falling_exp(sub(found.x, first.log_density)), falling_exp(sub(found.y, second.log_density))};
+        return {exp_of_nonpositive(sub(found.x, first.log_density)), falling_exp(sub(found.y, second.log_density))};
     };
     const auto hard = [&](int index) -> double2 {
         return {double(index == first.component), double(index == second.component)};
@@ -81,12 +82,12 @@ __device__ void expect(const Rows& rows, const Own& own, int count, int panels, 
 #pragma unroll
     for (const auto& part : exchange.totals) count_in(part[lane]);
 
-    // Jobs for few warps go to other ones in each block, which spreads them over the schedulers.
+    // Work that needs few warps goes to different warps in each block, which spreads it over the schedulers.
     const int turn = (warp + blockIdx.x) % WARPS;
     const bool has_first = 2 * lane < count, has_second = 2 * lane + 1 < count;
     if (turn == WARPS - 1) {
-        double likelihood = add(has_first ? add(first.log_density, rising_log(total.x)) : 0,
-                                has_second ? add(second.log_density, rising_log(total.y)) : 0);
+        double likelihood = add(has_first ? add(first.log_density, log_of_at_least_one(total.x)) : 0,
+                                has_second ? add(second.log_density, log_of_at_least_one(total.y)) : 0);
 #pragma unroll
         for (int gap = 16; gap > 0; gap /= 2) likelihood = add(likelihood, __shfl_xor_sync(~0u, likelihood, gap));
         if (lane == 0) task.likelihood_format.add_to(cells, 1, [&](auto commit) { commit(likelihood, 0); });

@@ -1,4 +1,4 @@
-// A lane adds up a square of one component's moments about its mean, over a tile's rows in their order.
+// Each lane sums one square panel of one component's moments about its mean, over a tile's rows in order.
 #pragma once
 #include "task.cuh"
 
@@ -60,7 +60,7 @@ __device__ void add_square(const Rows& rows, const double2* shares, const Compon
     });
 }
 
-// `square` counts those on the diagonal first, and then those below it line by line.
+// `square` numbers the panels on the diagonal first, and then those below it row by row.
 template <typename Rows>
 __device__ void add_moments(const Rows& rows, const double2* shares, const Component& component, int square, int dims,
                             const Task& task, u64* cells) {

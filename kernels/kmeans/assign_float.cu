@@ -27,7 +27,7 @@ struct Cursor {
     int width, down, across;
 };
 
-// Copies columns [first, first + width) of the rows to `tile`, a column a line.
+// Copies columns [first, first + width) of the rows to `tile`, transposed.
 template <typename T>
 __device__ void stage_rows(float* tile, const T* rows, int count, const T* origin, int first, int width,
                            const Problem& problem) {
@@ -55,7 +55,7 @@ __device__ inline void unpack(float* to, const float4* from, int count) {
     }
 }
 
-// The rule itself, by a whole warp for one row.
+// The exact float64 rule, computed by a whole warp for one row.
 template <typename T>
 __device__ int nearest_centre(const T* row, const double* centres, const Problem& problem) {
     double least = INFINITY;

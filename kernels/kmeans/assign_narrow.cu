@@ -45,9 +45,10 @@ struct Rows {
     uint4 fragments[2][STEPS];
     float length_squared;  // Of the row that this lane owns: member m, the quad's row m.
 
-    // A lane's factors are its columns' high parts, low parts and high parts again, and one more: for three
-    // members the weight of a part of |c|^2, and for the last |x|^2, rounded up. Its error is the same for every
-    // centre. The repeats go backwards, or ptxas would keep one register for both and copy it in every group.
+    // A lane's factors are its columns' high parts, low parts and high parts again, plus one more. For the first three
+    // members of a quad, that is the weight of a part of |c|^2. For the last it is |x|^2 rounded up, whose error is the
+    // same for every centre. The repeated high parts are in reverse order, since ptxas would otherwise keep one
+    // register for both and copy it in every group.
     template <typename T>
     __device__ Rows(const Values<T, COLUMNS>& values, const T* origin, const Problem& problem) {
         constexpr int HIGH_BITS = ~0x1fff;
@@ -72,8 +73,8 @@ struct Rows {
             fragments[i % 2][i / 2] = row_fragment(factors[i % 2 * 2] + i / 2 * 4, factors[i % 2 * 2 + 1] + i / 2 * 4);
     }
 
-    // Calls `meet(scores, group)` for each group. AHEAD steps of the next are loaded meanwhile, since a large table is
-    // not in L1, and all warps would wait for it together.
+    // Calls `meet(scores, group)` for each group of centres. AHEAD steps of the next group are prefetched, since a
+    // large table is not in L1 and all warps would stall on it together.
     template <int AHEAD, typename Meet>
     __device__ void sweep(TableCursor table, int groups, Meet meet) const {
         CentreFragments early[STEPS];
@@ -102,7 +103,7 @@ struct Rows {
     }
 };
 
-// The rule's label for the row that this lane owns, if its `limit` is not minus infinity.
+// The exact rule's label for this lane's row, unless its `limit` is minus infinity.
 template <typename T, int COLUMNS>
 __device__ int look_again(const Rows<COLUMNS>& tile, const T* rows, float limit, ShortlistMemory<TILE_ROWS>& memory,
                           const Problem& problem, const Buffers<T>& buffers) {

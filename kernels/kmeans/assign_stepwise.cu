@@ -62,7 +62,8 @@ struct Tile {
     }
 };
 
-// Members 0 and 1 own their quad's two rows. Gives those in doubt the rule's label. The tile holds the last scores.
+// Gives the rows in doubt the exact rule's label. Members 0 and 1 of a quad own its two rows. `tile` still holds the
+// last scores.
 template <typename T, int GROUPS>
 __device__ int look_again(Tile<T, GROUPS>& tile, const T* rows, int groups, bool in_doubt, float limit,
                           ShortlistMemory<TILE_ROWS>& memory, const Problem& problem, const Buffers<T>& buffers) {

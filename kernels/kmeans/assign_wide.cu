@@ -1,17 +1,18 @@
 // Labels rows of many columns on tensor cores, and adds them to their clusters in the same sweep.
 // target: sm_80
 //
-// A block rounds a tile of rows to float16 in shared memory. Each of its warps scores the whole tile against its
-// own groups of centres, which it reads straight from L2. Float16 leaves a few rows in a hundred in doubt, or most
-// where centres crowd together. Each of the 16 or 32 lanes that share a row saw other centres, so their leaders are
-// often its whole shortlist. The other rows wait until they fill a tile of their own, which is then scored again.
+// A block rounds a tile of rows to float16 in shared memory. Each of its warps scores the whole tile against its own
+// groups of centres, which it reads straight from L2. Float16 leaves a few percent of the rows in doubt, or most of
+// them where centres lie close together. The 16 or 32 lanes that share a row each scored different centres, so their
+// best centres are often all the candidates for that row. Other rows in doubt wait until they fill a tile, which is
+// then scored again.
 #include "leaders.cuh"
 #include "ledger.cuh"
 #include "shortlist.cuh"
 #include "wide_tile.cuh"
 
 constexpr int SLICE = 16;  // Columns whose squares a warp computes together in the second look.
-// Judging a tile's leaders takes about as long as scoring this many pairs of a row and a centre again.
+// Checking the lanes' best centres for a tile takes about as long as rescoring this many pairs of a row and a centre.
 constexpr int JUDGING_COST = 1 << 14;
 
 template <int ROWS, int WARPS>
@@ -20,7 +21,7 @@ struct __align__(16) BlockMemory {
     u64 doubted[2 * ROWS];
     float limits[2 * ROWS];
     int doubts;
-    // Of the tile at hand: each row's limit, and a bit if one lane saw two centres within it.
+    // For the current tile: each row's limit, and a bit that is set if one lane saw two centres within that limit.
     float fresh_limits[ROWS];
     u32 crowded[4];
     RowFacts<ROWS> facts;
@@ -31,14 +32,14 @@ struct __align__(16) BlockMemory {
     ShortlistMemory<ROWS> shortlists[WARPS];
 };
 
-// Brings the next value to the front. An index that varies would move them all out of their registers.
+// Moves the next value to the front. Indexing with a variable would move the whole array out of registers.
 template <typename Value, int COUNT>
 __device__ void shift_down(Value (&values)[COUNT]) {
 #pragma unroll
     for (int i = 1; i < COUNT; i++) values[i - 1] = values[i];
 }
 
-// Merges a quad's verdicts on four rows. Member m leaves with row m's.
+// Merges a quad's verdicts on four rows. Member m gets the result for row m.
 __device__ inline Verdict merge_quad(const Leaders<RUN>* rows) {
     return trade(trade(rows[0].verdict(), rows[1].verdict(), 1), trade(rows[2].verdict(), rows[3].verdict(), 1), 2);
 }
@@ -105,7 +106,8 @@ __device__ int nearest_listed(const BlockMemory<ROWS, WARPS>& memory) {
     return label;
 }
 
-// Gives thread i the rule's label for row i of the tile at `start`, if it is in doubt and the leaders are all its rivals.
+// Gives thread i the exact rule's label for row i of the tile at `start`, if that row is in doubt and the lanes' best
+// centres are its only candidates.
 template <typename T, int ROWS, int WARPS>
 __device__ int judge_leaders(const Leaders<RUN> (&leaders)[ROWS / 8], u64 start, BlockMemory<ROWS, WARPS>& memory,
                              const Problem& problem, const Buffers<T>& buffers) {
@@ -185,7 +187,7 @@ __device__ void assign(const Problem& problem, const Buffers<T>& buffers) {
     const u64 stride = (u64)gridDim.x * ROWS;
     int doubts = 0;
     for (u64 start = (u64)blockIdx.x * ROWS; start < problem.rows; start += stride) {
-        // A fresh tile, then the rows in doubt if they fill one or if no more will come.
+        // Takes a new tile, and then the rows in doubt if they fill a tile or no more will come.
         bool again = false;
         do {
             const int count = again ? min(doubts, ROWS) : min(problem.rows - start, (u64)ROWS), base = doubts - count;

@@ -1,7 +1,7 @@
 // A margin that follows the winner's own length, so that a few long centres do not put every row in doubt.
 //
-// For any pivot p, 2 |c| <= |c|^2 / p + p, so a row's errors are at most `rate` |c|^2 + `base`. The screen takes the
-// first term off every score. No rival then needs a margin of its own, however long it is.
+// For any pivot p, 2 |c| <= |c|^2 / p + p, so a row's errors are at most `rate` |c|^2 + `base`. The screen subtracts
+// the first term, the discount, from every score. The margin then need not depend on how long the other centres are.
 #pragma once
 #include "rule.cuh"
 

@@ -1,4 +1,4 @@
-// Each row's squared distance to its own centre, by the label rule's arithmetic.
+// Each row's squared distance to its own centre, computed as the exact rule does.
 #include "rule.cuh"
 
 template <typename T>

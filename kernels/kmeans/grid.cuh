@@ -1,10 +1,10 @@
 // Finds a row's two least scores in under two instructions a score.
 //
-// The scores form lines of four. Any two differ in their line or their column, so the runner-up is the second least
-// of the lines' minima or of the columns'.
+// The scores are arranged in a grid with lines of four. Any two scores differ in their line or their column, so the
+// runner-up is the second least of the lines' minima or of the columns' minima.
 //
-// The scores are distances, which order as their bits do, and Hopper takes the minimum of three integers at once.
-// Those that round below zero are misordered only among themselves, which makes a verdict unclear.
+// The scores are distances, which sort like their bits, and Hopper takes the minimum of three integers in one
+// instruction. Scores that round below zero are misordered only among themselves, and that puts the row in doubt.
 #pragma once
 #include "leaders.cuh"
 #include "tensor.cuh"
@@ -38,7 +38,8 @@ struct Grid {
     }
 };
 
-// Where a quad's members swap their grids. Shuffles would need two selects a value, on the pipe that is the limit.
+// Shared memory through which a quad's members exchange their grids. Shuffles would need two selects for each value, on
+// the pipe that limits the kernel.
 struct GridExchange {
     // The extra place spreads the rows over the banks.
     Pack<int, 4> columns[4][32 + 1];

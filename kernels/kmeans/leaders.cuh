@@ -23,7 +23,8 @@ struct Verdict {
     __device__ bool is_clear(float margin) const { return second - best > margin; }
 };
 
-// Two lanes each have verdicts on two rows. One leaves with the merged first and the other with the merged second.
+// Two lanes each have verdicts on the same two rows. One gets the merged verdict on the first row, and the other that
+// on the second.
 __device__ inline Verdict trade(const Verdict& first, const Verdict& second, int partner) {
     const bool keeps_second = threadIdx.x & partner;
     Verdict kept = keeps_second ? second : first;
@@ -33,7 +34,7 @@ __device__ inline Verdict trade(const Verdict& first, const Verdict& second, int
     return kept;
 }
 
-// A verdict in the making, from runs of RUN neighbouring centres.
+// Accumulates a verdict from runs of RUN consecutive centres.
 template <int RUN>
 class Leaders {
   public:
@@ -55,7 +56,7 @@ class Leaders {
     int run = 0;
 };
 
-// Where the warps of a block, which scored different centres, bring together their verdicts on a tile of rows.
+// Shared memory in which a block's warps, which scored different centres, combine their verdicts on a tile of rows.
 template <int WARPS, int ROWS>
 struct Ballots {
     float best[WARPS][ROWS], second[WARPS][ROWS];

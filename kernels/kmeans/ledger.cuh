@@ -1,5 +1,5 @@
-// What happens to a label once it is known. Since the sums are exact, only a row that changed its cluster has to be
-// added up again. A warp saves such moves and applies many at once.
+// Records labels and updates the sums. Since the sums are exact, only a row that changed its cluster has to be moved
+// between them. A warp queues such moves and applies many at once.
 #pragma once
 #include "sums.cuh"
 
@@ -21,12 +21,12 @@ class Ledger {
           moves((Move*)shared + threadIdx.x / 32 * MOVES_A_WARP),
           sums(buffers.cells, (u32*)((Move*)shared + blockDim.x / 32 * MOVES_A_WARP), problem) {}
 
-    // The cluster whose sums hold this row. Ask early, to hide the load.
+    // The cluster whose sums currently hold this row. Call it early, to hide the load's latency.
     __device__ int recall(bool has_row, u64 row) const {
         return buffers.memo && has_row ? buffers.memo[row] - 1 : NO_CLUSTER;
     }
 
-    // A whole warp calls this, a row a lane.
+    // A whole warp calls this, with one row in each lane.
     __device__ void record(bool has_row, u64 row, int recalled, int label) {
         if (buffers.labels && has_row) buffers.labels[row] = label;
         const bool moved = has_row && label != recalled && problem.limbs > 0;
@@ -42,7 +42,7 @@ class Ledger {
     // together.
     __device__ bool is_due() const { return saved >= MOVES_A_WARP - 32; }
 
-    // Before `apply`, for rows of several lines, which it would otherwise wait for one after another.
+    // Call this before `apply` if rows span several cache lines, or it would wait for them one after another.
     __device__ void prefetch() const {
         __syncwarp();
 #pragma unroll 1

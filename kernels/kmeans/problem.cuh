@@ -1,4 +1,4 @@
-// What every k-means kernel is told.
+// The parameters that all k-means kernels share.
 #pragma once
 
 using u32 = unsigned;

@@ -1,4 +1,5 @@
-// The label rule, and how close a screen's scores must be for the rule to be needed. docs/kmeans.md has the proof.
+// The exact rule that decides labels, and how close a screen's scores must be for it to be needed. docs/kmeans.md has
+// the proof.
 #pragma once
 #include "problem.cuh"
 

@@ -1,5 +1,5 @@
-// The second look. Rows in doubt are scored again, and each centre within a row's margin is put to the label rule.
-// A warp saves such pairs until it has one for every lane.
+// Rescoring. Rows in doubt are scored again, and the exact rule is applied to each centre within a row's margin. A warp
+// queues such pairs of a row and a centre until it has one for every lane.
 #pragma once
 #include "rule.cuh"
 #include "tensor.cuh"
@@ -37,7 +37,7 @@ class Shortlist {
         for (int row = threadIdx.x % 32; row < ROWS; row += 32) memory.least[row] = ~0ull;
     }
 
-    // A bit for each score of up to four rows that does not pass its row's limit. NaN passes none.
+    // A bit for each score, of up to four rows, that does not exceed its row's limit. A NaN sets its bit.
     template <int COUNT>
     __device__ static u32 within(const float (*scores)[RUN], const float* limits) {
         u32 bits = 0;

@@ -20,7 +20,8 @@ __device__ void load_steps(Pack<T, 4> (&stored)[STEPS][2], const T* const (&rows
     for (int i = 0; i < 2 * STEPS; i++) stored[i / 2][i % 2] = columns_of<WIDTH>(rows[i % 2], first + i / 2, dims);
 }
 
-// The step as the screen sees it, in float16. Adds to the rows' squared lengths, and leaves what was rounded off.
+// Rounds one step to float16 for the screen. It also adds to the rows' squared lengths, and outputs the rounding
+// errors.
 template <typename T>
 __device__ uint4 round_step(const Pack<T, 4> (&stored)[2], const Pack<T, 4>& origin, const Problem& problem,
                             float (&length_squared)[2], float (&rest)[2][4]) {

@@ -5,11 +5,11 @@
 
 constexpr int AHEAD = 4;  // Steps of centres in flight from L2. The table pads a group to a multiple of it.
 
-// What a tile knows of its rows beside their values.
+// Per-row data of a tile, other than the rows' values.
 template <int ROWS>
 struct RowFacts {
     float length_squared[ROWS], lost_squared[ROWS];
-    // By quad: one less the rate of each of its rows' discounts.
+    // For each quad and each of its rows: 1 minus the rate of that row's discount.
     Pack<float, ROWS / 8> kept[8];
 };
 
@@ -51,7 +51,7 @@ class Tile {
         return discount(row).margin(problem.tolerance, best, norms()[label]);
     }
 
-    // Asks for the tile that starts at this row, but for no more than L2 can keep for every block.
+    // Prefetches the tile that starts at this row, or as much of it as L2 can hold for every block.
     __device__ void prefetch(u64 start) const {
         if (start + ROWS > problem.rows) return;
         prefetch_lines(buffers.rows + start * problem.dims, min(ROWS * problem.dims * (int)sizeof(T), 64 * 1024),
@@ -87,7 +87,7 @@ class Tile {
                     centres[i] = next.load(i);
                 }
             } while ((first += AHEAD) < steps);
-            // Added last, so that the products hide its load.
+            // Added last, so that the products hide the latency of its load.
             const auto& kept = facts.kept[quad()].values;
 #pragma unroll
             for (int i = 0; i < 2 * BANDS * RUN; i++) scores[i / RUN][i % RUN] += kept[i / RUN] * norm.values[i % RUN];
@@ -99,7 +99,7 @@ class Tile {
     __device__ int group_count() const { return (problem.clusters + GROUP - 1) / GROUP; }
     __device__ int padded_steps() const { return (steps + AHEAD - 1) / AHEAD * AHEAD; }
 
-    // They follow the table, and a typical centre's length follows them.
+    // The values of |c|^2 follow the table, and a typical centre's length follows them.
     __device__ const float* norms() const {
         return (const float*)(buffers.table + (size_t)group_count() * padded_steps() * STEP_WORDS);
     }

@@ -14,7 +14,7 @@ struct Bytes {
     __device__ Bytes before(u32 end) const { return {data, min(end, size)}; }
     __device__ Bytes from(u32 start) const { return {data + min(start, size), size - min(start, size)}; }
 
-    // The place of the first byte that passes, or `size`.
+    // The index of the first byte for which `passes` is true, or `size`.
     template <typename Test>
     __device__ u32 find(Test passes) const {
         u32 index = 0;

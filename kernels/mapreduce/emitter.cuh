@@ -1,5 +1,5 @@
-// Where pairs go. They are combined in the block's table, or wait in their warp's heap, both in shared memory, and
-// reach global memory in whole lines. Only a pair that finds both full is written there by its own thread.
+// Stores emitted pairs. They are combined in the block's table or queued in their warp's heap, both in shared memory,
+// and reach global memory in whole lines. If both are full, a thread writes its pair to global memory itself.
 #pragma once
 #include "table.cuh"
 
@@ -21,7 +21,7 @@ class Emitter {
         emit(key, Bytes{});
     }
 
-    // The rest is the framework's.
+    // The remaining members are for the framework, not for jobs.
 
     __device__ __forceinline__ Emitter(Heap output, Combine combine) : output(output), combine(combine) {
         __shared__ Pair warp_pairs[WARPS][1 + WAITING_UNITS];
@@ -42,10 +42,10 @@ class Emitter {
 
     __device__ void begin_record(u32 place) { order = u64(place) << 32; }
 
-    // By the whole warp, after a record each.
+    // The whole warp calls this after each lane has mapped a record.
     __device__ void end_records() { flush(waiting, WAITING_UNITS / 3); }
 
-    // By the whole block.
+    // The whole block calls this.
     __device__ void finish() {
         flush(waiting, 0);
         if (!combine) return;

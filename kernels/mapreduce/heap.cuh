@@ -5,10 +5,10 @@
 // The key follows, filled up to whole words, and then the value.
 struct alignas(16) Pair {
     u32 key_size, value_size;
-    // Its record's place in the batch, and in the low half its own among that record's pairs.
+    // The high half is its record's index in the batch, and the low half its own index among that record's pairs.
     u64 order;
 
-    // The order of one that only fills a gap.
+    // The `order` of a dummy pair that only fills a gap.
     static constexpr u64 VOID = ~0ull;
 
     __device__ static u32 units_for(Bytes key, Bytes value) { return 1 + (key.words() + value.words() + 1) / 2; }
@@ -19,7 +19,7 @@ struct alignas(16) Pair {
 };
 
 struct Heap {
-    // The first unit counts the others that are taken. More than there are means that something did not fit.
+    // The first unit counts the units in use. A count above the capacity means that something did not fit.
     Pair* base;
     // If not null: for each unit, whether a pair starts there.
     u8* starts;
@@ -32,7 +32,7 @@ struct Heap {
         const u32 first = atomicAdd(&taken(), units), room = capacity;
         if (first <= room && units <= room - first) return at(first);
         atomicMin(&taken(), room + 1);
-        // Whoever first passes the end closes the gap before it, so that a full heap can still be walked.
+        // The first thread to overflow fills the gap before the end, so that a full heap can still be walked.
         if (first < room) mark(&(*at(first) = {0, 16 * (room - first - 1), Pair::VOID}), room - first, false);
         return nullptr;
     }
@@ -51,7 +51,8 @@ struct Heap {
         return pair;
     }
 
-    // Moves all pairs of `other` here, with `lanes` threads of which this is `lane`, to a place that was reserved.
+    // Copies all pairs of `other` to a reserved place in this heap. `lanes` threads take part, and this one is number
+    // `lane`.
     __device__ void copy(const Heap& other, u32 units, Pair* to, u32 lane, u32 lanes) const {
 #pragma unroll 1
         for (u32 unit = lane; to && unit < units; unit += lanes) {

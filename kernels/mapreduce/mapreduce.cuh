@@ -108,7 +108,7 @@ __device__ __forceinline__ void reduce_groups(const Groups& groups, Heap output,
     out.finish();
 }
 
-// The user's `combine`, on the words in which values are kept.
+// Applies the user's `combine` to the 64-bit words in which values are stored.
 template <typename T, T (*COMBINE)(T, T)>
 __device__ u64 on_words(u64 a, u64 b) {
     static_assert(sizeof(T) <= sizeof(u64), "a value that is combined takes at most 8 bytes");
@@ -125,7 +125,7 @@ __device__ void combine_into(u64* total, u64 value) {
         if ((found = atomicCAS(total, seen, on_words<T, COMBINE>(seen, value))) == seen) return;
 }
 
-// A `combine` that the hardware has, so that the values of a common key need not take turns.
+// A `combine` that the hardware has as an atomic, so that the values of a common key need no retry loop.
 __device__ inline u64 sum(u64 a, u64 b) { return a + b; }
 
 template <>

@@ -7,7 +7,8 @@ using Combine = void (*)(u64* total, u64 value);
 
 struct Table {
     Heap heap;
-    // A power of two of them, and no fewer than the heap has units, so that half stay empty. Each holds a unit plus 1.
+    // Their number is a power of two and at least the heap's units, so half stay empty. Each holds a pair's unit plus
+    // 1.
     u32* slots;
     u64 slot_count;
 

@@ -1,4 +1,4 @@
-// Each seed moves to the mean of the points within a bandwidth, again and again, until it rests.
+// Each seed repeatedly moves to the mean of the points within a bandwidth, until it converges.
 //
 // Offsets are added as integers, so the order of the points cannot change a bit.
 #include "grid.cuh"
@@ -46,7 +46,7 @@ class Neighbourhood {
     u32 end, to_point;  // Of this lane's cell.
 };
 
-// How far a value lies from the whole number below the centre, as an integer.
+// A value's offset from the integer below the centre, in fixed point.
 __device__ i64 fixed_offset(double value, double corner, double scale) {
     return __double_as_longlong(fma(__dsub_rn(value, corner), scale, ROUNDER)) - __double_as_longlong(ROUNDER);
 }

@@ -15,7 +15,7 @@ struct Order {
     static constexpr Key SIGN = Key(1) << (8 * sizeof(Key) - 1);
     static constexpr Key INFINITE = sizeof(Key) == 4 ? 0x7f800000 : Key(0x7ff0000000000000);
 
-    // The sign bit of a signed integer, and every other way round for a descending sort.
+    // XORed with each key: the sign bit for a signed integer, and all bits inverted for a descending sort.
     Key flip;
 
     // Keys sort as these unsigned numbers do. Both zeros get the same, and every NaN the greatest.
@@ -35,7 +35,7 @@ struct Order {
 
 enum Buffer : u8 { INPUT, OUTPUT, SPARE };
 
-// A digit that does not vary is not sorted by, and its route leads nowhere: from INPUT to INPUT.
+// A digit that is the same in all keys is skipped. Its route is then from INPUT to INPUT.
 struct Route {
     Buffer from, to;
 };

@@ -1,4 +1,4 @@
-// Values that are not 4 or 8 bytes wide stay behind while their indices are sorted, and then follow in one move.
+// Values that are not 4 or 8 bytes wide stay in place while their indices are sorted, and are then moved once.
 #include "keys.cuh"
 
 extern "C" __global__ void permute(u64 bytes, u32 width, const u32* __restrict__ indices, const u8* __restrict__ values,

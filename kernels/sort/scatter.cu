@@ -5,7 +5,7 @@
 
 constexpr int THREADS = 384, WARPS = THREADS / 32;
 
-// A tile's word for a digit: zero until it is known, then its own count, then that of all tiles up to it.
+// A tile's word for a digit is zero at first, then the tile's own count, and finally the count of all tiles up to it.
 constexpr u32 OWN = 1u << 30, RUNNING = 1u << 31, COUNT = OWN - 1;
 
 struct NoValue {};
@@ -31,7 +31,7 @@ __device__ inline u32 peers_of(u32 digit) {
     return peers;
 }
 
-// Calls `work` for each item, and says whether the tile has it. All tiles but the last are spared that test.
+// Calls `work` for each item, with whether the item lies within the tile. Only the last tile needs that test.
 template <int ITEMS, typename Work>
 __device__ __forceinline__ void for_items(u32 size, u32 first, u32 stride, Work work) {
     if (size == THREADS * ITEMS) {
@@ -73,7 +73,7 @@ __device__ void scatter(O order, u32 count, u32 place, Control* control, u32* wo
     const Route route = control->routes[place];
     if (route.to == INPUT) return;
     const u32 thread = threadIdx.x, lane = thread % 32, warp = thread / 32;
-    // Tiles go by ticket, so that a block waits only for blocks that have started.
+    // Tiles are handed out by an atomic counter, so that a block waits only for blocks that have started.
     if (thread == 0) ticket = atomicAdd(&control->next_tile[place], 1);
 #pragma unroll
     for (int bin = 0; bin < RADIX; bin += 32) bins[warp][bin + lane] = 0;
@@ -99,7 +99,7 @@ __device__ void scatter(O order, u32 count, u32 place, Control* control, u32* wo
     }
     __syncthreads();
 
-    // From here on the first RADIX threads each look after a digit too.
+    // From here on, each of the first RADIX threads also handles one digit.
     volatile u32* digit_words = words + (u64)place * gridDim.x * RADIX + thread;
     u32 own = 0;
     if (thread < RADIX) {
@@ -124,7 +124,8 @@ __device__ void scatter(O order, u32 count, u32 place, Control* control, u32* wo
         ranks[item] += bins[warp][order.digit(held[item], place)];
         sorted.keys[ranks[item]] = held[item];
     }
-    // Values are asked for now, so that they arrive during the look-back. Without any, each key's index goes with it.
+    // Values are loaded now, so that they arrive during the look-back. If there are none, each key's index is its
+    // value.
     constexpr bool HAS_VALUES = sizeof(Value) > sizeof(NoValue);
     [[maybe_unused]] Value carried[ITEMS];
     if constexpr (HAS_VALUES) {

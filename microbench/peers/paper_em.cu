@@ -19,7 +19,7 @@ __device__ void densities(int components, const double* rows, const double* mean
     for (int component = 0; component < components; component++) {
         double distance = 0;
         for (int column = 0; column < DIMS; column++) {
-            // Volatile, or the compiler would keep the row in registers and all four kernels would be one.
+            // Volatile, or the compiler would keep the row in registers and all four kernels would be the same.
             const double value =
                 IS_SHARED ? *(volatile double*)&staged[column][threadIdx.x] : *(const volatile double*)stored(column);
             const double offset = value - means[component * DIMS + column];

@@ -11,11 +11,11 @@ use crate::files::write_atomically;
 use crate::model::GpuModel;
 use crate::store;
 
-pub struct Cache {
+pub struct CardCache {
     folder: PathBuf,
 }
 
-impl Cache {
+impl CardCache {
     /// `WARPPLAN_CACHE`, or `warpplan` in the user's cache folder.
     pub fn of_user() -> Self {
         let usual = || dirs::cache_dir().unwrap_or_else(env::temp_dir).join("warpplan");
@@ -62,7 +62,7 @@ mod tests {
     #[test]
     fn a_model_is_found_by_its_card_alone_and_not_once_damaged() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, model) = (Cache::at(folder.path()), GpuModel::built_in("h200").unwrap());
+        let (cache, model) = (CardCache::at(folder.path()), GpuModel::built_in("h200").unwrap());
         let path = cache.keep_model("GPU-1", &model).unwrap();
         assert_eq!((cache.model("GPU-1"), cache.model("GPU-2")), (Some(model), None));
         let text = fs::read_to_string(&path).unwrap();
@@ -73,7 +73,7 @@ mod tests {
     #[test]
     fn a_link_belongs_to_its_slot() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache::at(folder.path());
+        let cache = CardCache::at(folder.path());
         let [to_device, to_host, both_ways] = [12e9, 13e9, 20e9].map(|rate| Spelled(BytesPerSecond(rate)));
         let link = HostLink { format: Format, to_device, to_host, both_ways };
         cache.keep_link("GPU-1", "0000:06:00.0", &link).unwrap();

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::bench::{Bench, Buffers};
+use super::fitter::{Fitter, Scale};
 use super::host_link::HostLink;
 use super::probe::{Probe, Reading};
+use super::runner::{ProbeBuffers, ProbeRunner};
 use super::stated::{STATED, stated_figures};
-use super::survey::{Scale, Survey};
 use crate::device::cuda::{Card, Context};
 use crate::error::{Error, Result};
 use crate::model::{Figures, GpuModel, Group, ModelFile, Origin};
@@ -27,7 +27,7 @@ impl Calibration {
     pub fn measure(card: &Card) -> Result<Self> {
         card.check_generation()?;
         let (whole, stated) = (Context::whole(card)?, stated_figures(card)?);
-        let (data_bytes, ballast_bytes) = Scale::buffer_bytes(stated.l2_size, whole.free_memory()?)?;
+        let (data_bytes, flush_bytes) = Scale::buffer_bytes(stated.l2_size, whole.free_memory()?)?;
         let link = HostLink::measure(&whole)?;
         let figures = Figures { host_to_device: link.to_device.0, device_to_host: link.to_host.0, ..stated };
         // Where the driver gives no partition, what a multiprocessor can do alone is taken from the whole card.
@@ -35,8 +35,8 @@ impl Calibration {
             Ok(Some(partition)) => (partition, 16),
             _ => (whole.clone(), card.sms),
         };
-        let buffers = Buffers::new(&whole, data_bytes, ballast_bytes)?;
-        let mut benches = [Bench::new(whole, &buffers)?, Bench::new(partition, &buffers)?];
+        let buffers = ProbeBuffers::new(&whole, data_bytes, flush_bytes)?;
+        let mut benches = [ProbeRunner::new(whole, &buffers)?, ProbeRunner::new(partition, &buffers)?];
         let scale = Scale { partition_sms, data_bytes };
         Self { product: card.name.clone(), figures, scale, readings: BTreeMap::new() }
             .fit(|probe| benches[usize::from(probe.on_partition)].read(probe))
@@ -53,7 +53,7 @@ impl Calibration {
         self.fit(|_| Err(Error::input("there is no such reading; calibrate the card again")))
     }
 
-    /// Fits the figures, asking `run` for each reading that is not on record.
+    /// Fits the figures, calling `run` for each reading that has not been recorded.
     fn fit(mut self, mut run: impl FnMut(&Probe) -> Result<Reading>) -> Result<Self> {
         let mut instrument = |probe: &Probe| {
             let key = probe.to_string();
@@ -62,16 +62,16 @@ impl Calibration {
             self.readings.insert(key, reading);
             Ok(reading)
         };
-        let mut survey = Survey { figures: self.figures, scale: self.scale, instrument: &mut instrument };
-        survey.fit_clock_and_launches()?;
-        survey.fit_pipes()?;
-        survey.fit_control()?;
-        survey.fit_on_chip_memory()?;
-        survey.fit_dram()?;
-        survey.fit_l2()?;
-        survey.fit_link()?;
-        survey.fit_tensor_cores()?;
-        self.figures = survey.figures;
+        let mut fitter = Fitter { figures: self.figures, scale: self.scale, instrument: &mut instrument };
+        fitter.fit_clock_and_launches()?;
+        fitter.fit_pipes()?;
+        fitter.fit_control()?;
+        fitter.fit_on_chip_memory()?;
+        fitter.fit_dram()?;
+        fitter.fit_l2()?;
+        fitter.fit_link()?;
+        fitter.fit_tensor_cores()?;
+        self.figures = fitter.figures;
         Ok(self)
     }
 

@@ -1,7 +1,7 @@
 //! The figures of launching and of one multiprocessor: its pipes, its control flow and its on-chip memories.
 
+use super::fitter::{Fitter, kept_positive};
 use super::probe::Probe;
-use super::survey::{Survey, at_least_a_tick};
 use crate::error::Result;
 use crate::model::{Hertz, MmaShape, PerCycle};
 use crate::units::{Cycles, Seconds};
@@ -21,7 +21,7 @@ fn many_warps(kernel: &'static str) -> Probe {
     Probe { threads: 1024, ..one_warp(kernel) }
 }
 
-impl Survey<'_> {
+impl Fitter<'_> {
     pub fn fit_clock_and_launches(&mut self) -> Result<()> {
         let sms = self.figures.multiprocessors;
         // Long enough to bring an idle card up to speed.
@@ -41,8 +41,8 @@ impl Survey<'_> {
         let shared_bytes = self.figures.shared_per_block.0 as u32;
         let alone = |threads| Probe { blocks: 300 * sms, threads, shared_bytes, ..Probe::of("nothing") };
         let (narrow, wide) = (self.cycles(&alone(32))? / 300.0, self.cycles(&alone(1024))? / 300.0);
-        self.figures.warp_interval = at_least_a_tick((wide - narrow) / 31.0);
-        self.figures.block_turnaround = at_least_a_tick(narrow);
+        self.figures.warp_interval = kept_positive((wide - narrow) / 31.0);
+        self.figures.block_turnaround = kept_positive(narrow);
         Ok(())
     }
 
@@ -56,7 +56,7 @@ impl Survey<'_> {
         let (multiply_latency, multiply_rate) = self.pipe("multiply")?;
         self.figures.multiply_rate = multiply_rate;
         let both = self.latency("two_pipes")? - multiply_latency - self.figures.integer_latency;
-        self.figures.forwarding_latency = at_least_a_tick(both.0 / 2.0);
+        self.figures.forwarding_latency = kept_positive(both.0 / 2.0);
         // The loop's own three instructions read one register between them, and take an issue slot each.
         let operands = Probe { threads: 512, ..one_warp("operands") };
         self.figures.operand_rate = PerCycle(512.0 * 3.0 * CHAIN / (self.step_cycles(operands)? - 4.0 * 3.0));
@@ -66,13 +66,13 @@ impl Survey<'_> {
     pub fn fit_control(&mut self) -> Result<()> {
         // A chain's step is its instructions and one taken branch; `branch` adds an addition and a guard to that.
         let taken = self.step_cycles(one_warp("fp32"))? - CHAIN * self.figures.fp32_latency.0;
-        self.figures.branch_latency = at_least_a_tick(taken);
+        self.figures.branch_latency = kept_positive(taken);
         let bare_loop = self.step_cycles(Probe { steps: 10_000, ..Probe::of("branch") })?;
-        self.figures.guard_latency = at_least_a_tick(bare_loop - taken - self.figures.integer_latency.0);
+        self.figures.guard_latency = kept_positive(bare_loop - taken - self.figures.integer_latency.0);
 
         let (one, many) = (self.latency("barrier")?, self.step_cycles(many_warps("barrier"))? / CHAIN);
         self.figures.barrier_latency = one;
-        self.figures.barrier_interval = at_least_a_tick((many - one.0) / 31.0);
+        self.figures.barrier_interval = kept_positive((many - one.0) / 31.0);
         self.figures.fence_latency = Cycles(self.step_cycles(Probe { steps: 10, ..Probe::of("fence") })? / 8.0);
         self.figures.shuffle_latency = self.latency("shuffle")?;
         Ok(())
@@ -81,7 +81,7 @@ impl Survey<'_> {
     pub fn fit_on_chip_memory(&mut self) -> Result<()> {
         self.figures.constant_latency = self.latency("chase_constant")?;
         let four_words = self.step_cycles(Probe { shape: 4, ..one_warp("chase_constant") })? / CHAIN;
-        self.figures.constant_replay_latency = at_least_a_tick((four_words - self.figures.constant_latency.0) / 3.0);
+        self.figures.constant_replay_latency = kept_positive((four_words - self.figures.constant_latency.0) / 3.0);
         self.figures.constant_interval = Cycles(self.step_cycles(many_warps("chase_constant"))? / CHAIN / 32.0);
 
         self.figures.shared_latency = self.latency("chase_shared")?;
@@ -98,7 +98,7 @@ impl Survey<'_> {
         let chase = |shape| Probe { shape, region: 8192, linked: true, ..one_warp("chase_l1") };
         let (together, apart) = (self.step_cycles(chase(32))? / BATCH, self.step_cycles(chase(1))? / BATCH);
         self.figures.l1_latency = Cycles(together);
-        self.figures.wavefront_latency = at_least_a_tick((apart - together) / 31.0);
+        self.figures.wavefront_latency = kept_positive((apart - together) / 31.0);
         Ok(())
     }
 
@@ -110,7 +110,7 @@ impl Survey<'_> {
         let rate = self.tensor_rate(halves, HALF_ONES, products)?;
         self.figures.tensor_f16_rate = Some(rate);
         let alone = self.step_cycles(Probe { shape: HALF_ONES, ..one_warp(halves) })? / BATCH;
-        self.figures.tensor_latency = at_least_a_tick(alone - 4.0 * f64::from(products) / rate.0);
+        self.figures.tensor_latency = kept_positive(alone - 4.0 * f64::from(products) / rate.0);
         if has_mma {
             self.figures.tensor_tf32_rate = Some(self.tensor_rate("tensor_tf32", 1f32.to_bits(), 16 * 8 * 8)?);
             self.figures.tensor_int8_rate = Some(self.tensor_rate("tensor_int8", 0x0101_0101, 16 * 8 * 32)?);
@@ -135,7 +135,7 @@ impl Survey<'_> {
         Ok(PerCycle(16.0 * BATCH * f64::from(products_per_warp) / cycles))
     }
 
-    /// Pipelines take whole cycles; the rest of a chain's time is its loop's.
+    /// A pipe's latency is a whole number of cycles. The fraction in a chain's time comes from its loop.
     fn latency(&mut self, kernel: &'static str) -> Result<Cycles> {
         Ok(Cycles((self.step_cycles(one_warp(kernel))? / CHAIN).round()))
     }

@@ -1,8 +1,8 @@
 //! The figures of what lies beyond a multiprocessor: its link, L2 and DRAM.
 
 use super::fit_core::BATCH;
+use super::fitter::{Fitter, kept_positive};
 use super::probe::Probe;
-use super::survey::{Survey, at_least_a_tick};
 use crate::error::Result;
 use crate::model::Ratio;
 use crate::units::{Bytes, BytesPerSecond, Cycles, MIB};
@@ -20,7 +20,7 @@ const COPY: (&str, u32) = ("stream_copy", 2);
 pub const TRICKLES: [(&str, u32); 2] = [("trickle_read", 4), ("trickle_copy", 8)];
 pub const TRICKLE_STEPS: u32 = 400;
 
-impl Survey<'_> {
+impl Fitter<'_> {
     pub fn fit_dram(&mut self) -> Result<()> {
         let (read, copy) = (self.stream_once(READ)?, self.stream_once(COPY)?);
         self.figures.dram_read_efficiency = Ratio(read / self.figures.dram_bandwidth);
@@ -38,7 +38,7 @@ impl Survey<'_> {
         self.figures.dram_latency = Cycles(one);
         // The largest of four exponential draws exceeds their mean by 1/2 + 1/3 + 1/4 of it.
         let slowest = four - one - 3.0 * self.figures.wavefront_latency.0;
-        self.figures.dram_latency_spread = at_least_a_tick(slowest * 12.0 / 13.0);
+        self.figures.dram_latency_spread = kept_positive(slowest * 12.0 / 13.0);
         Ok(())
     }
 
@@ -81,7 +81,7 @@ impl Survey<'_> {
         let request = sms * self.scattered(reads.clone(), self.within_l2())?;
         self.figures.link_request_interval = Cycles(request);
 
-        // Translation is the limit once the partition is slower than both its links and DRAM would make it.
+        // Address translation is the limit once the partition is slower than its links and DRAM can explain.
         let huge = self.scale.data_bytes;
         let unhindered = request.max(sms * self.scattered(self.filling_card("scatter_read"), huge)?);
         let mut reach = 16 * MIB;
@@ -91,7 +91,7 @@ impl Survey<'_> {
         self.figures.tlb_reach = Bytes(reach);
         let missing = 1.0 - reach as f64 / huge as f64;
         let extra = if reach < huge { (sms * self.scattered(reads, huge)? - request) / missing } else { 0.0 };
-        self.figures.tlb_miss_interval = at_least_a_tick(extra);
+        self.figures.tlb_miss_interval = kept_positive(extra);
         Ok(())
     }
 
@@ -110,13 +110,13 @@ impl Survey<'_> {
         self.bandwidth(&Probe { steps: 128, region, shape: region as u32 / arrays, ..probe }, 16 * arrays)
     }
 
-    /// The cycles from one thread's access to the next, over all the threads.
+    /// The mean cycles between two accesses, counting those of all threads.
     pub fn scattered(&mut self, probe: Probe, region: u64) -> Result<f64> {
         let probe = Probe { steps: 32, region, ..probe };
         Ok(self.cycles(&probe)? / probe.total(SCATTERED))
     }
 
-    /// With this many warps on each multiprocessor.
+    /// A probe that runs this many warps on each multiprocessor.
     pub fn trickle(&self, kernel: &'static str, warps: u32) -> Probe {
         let (region, blocks) = (self.scale.data_bytes, self.figures.multiprocessors * warps / 4);
         let shape = (region / 2) as u32;
@@ -137,6 +137,6 @@ impl Survey<'_> {
             }
             found = (cycles / steps - idle) * (1.0 - load) / load;
         }
-        Ok(at_least_a_tick(found))
+        Ok(kept_positive(found))
     }
 }

@@ -16,7 +16,7 @@ const COPY: usize = 16 * MIB as usize;
 /// Enough to outgrow the host's cache, and to be pinned in about 20 ms.
 const COPIES: usize = 16;
 const BLOCK: usize = COPY / 64;
-/// As long as the cores may have to copy.
+/// How long the copying threads stay awake, which must cover the whole measurement.
 const AWAKE: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -24,12 +24,13 @@ pub struct HostLink {
     pub format: Format,
     pub to_device: Spelled<BytesPerSecond>,
     pub to_host: Spelled<BytesPerSecond>,
-    /// In and out together, while the cores fill half of what goes in. It may be little more than either alone.
+    /// The rate of both directions together, while the cores fill half of the uploaded data. It may be little more than
+    /// that of one direction.
     pub both_ways: Spelled<BytesPerSecond>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Direction {
     In,
     Out,
     Both,
@@ -42,11 +43,11 @@ impl HostLink {
         let device = DeviceMemory::new(context, 2 * COPY as u64)?;
         let (inward, outward) = (Stream::new(context)?, Stream::new(context)?);
         let pageable = vec![1; copies.div_ceil(4) * COPY];
-        let mut seconds = |way: Way| {
+        let mut seconds = |way: Direction| {
             let start = Instant::now();
             for (index, part) in host.chunks_mut(COPY).enumerate() {
-                let goes_in = way == Way::In || (way == Way::Both && index % 2 == 1);
-                if way == Way::Both && index % 4 == 1 {
+                let goes_in = way == Direction::In || (way == Direction::Both && index % 2 == 1);
+                if way == Direction::Both && index % 4 == 1 {
                     let blocks = part.par_chunks_mut(BLOCK).zip(pageable[index / 4 * COPY..].par_chunks(BLOCK));
                     blocks.for_each(|(to, from)| to.copy_from_slice(from));
                 }
@@ -66,8 +67,8 @@ impl HostLink {
             times.sort_by(f64::total_cmp);
             Ok(Spelled(BytesPerSecond((copies * COPY) as f64 / times[times.len() / 2])))
         };
-        let (to_device, to_host, spin_wait) = (rate(Way::In)?, rate(Way::Out)?, SpinWait::new(AWAKE));
+        let (to_device, to_host, spin_wait) = (rate(Direction::In)?, rate(Direction::Out)?, SpinWait::new(AWAKE));
         spin_wait.extend(None);
-        Ok(Self { format: Format, to_device, to_host, both_ways: rate(Way::Both)? })
+        Ok(Self { format: Format, to_device, to_host, both_ways: rate(Direction::Both)? })
     }
 }

@@ -1,15 +1,15 @@
 //! Runs the probes on a real card, fits a model to them, and remembers it.
 
-mod bench;
 mod cache;
 mod calibration;
 mod curves;
 mod fit_core;
 mod fit_memory;
+mod fitter;
 mod host_link;
 mod probe;
+mod runner;
 mod stated;
-mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use cache::Cache;
+use cache::CardCache;
 pub use calibration::Calibration;
 pub use curves::Curve;
 use host_link::HostLink;
@@ -31,7 +31,7 @@ use crate::monitor::Monitor;
 
 /// The model of a real card, with the host link of its slot. Whatever is not known yet is measured now.
 pub fn model_of(card: &Card, monitor: &Monitor) -> Result<GpuModel> {
-    // Our own work makes a card look busy, so each card is looked at once.
+    // Our own work makes a card look busy, so each card is examined only once.
     static KNOWN: Mutex<BTreeMap<String, GpuModel>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock();
     if !known.contains_key(&card.uuid) {
@@ -42,7 +42,7 @@ pub fn model_of(card: &Card, monitor: &Monitor) -> Result<GpuModel> {
 
 fn recall_or_measure(card: &Card, monitor: &Monitor) -> Result<GpuModel> {
     card.check_generation()?;
-    let (cache, before) = (Cache::of_user(), Status::of(card).ok());
+    let (cache, before) = (CardCache::of_user(), Status::of(card).ok());
     let slot = before.as_ref().map(slot_key).unwrap_or_default();
     // MPS can show one card with more or fewer multiprocessors from run to run.
     let fits = |model: &GpuModel| model.product() == card.name && model.sms() == card.sms;
@@ -88,7 +88,7 @@ pub fn calibrate(card: &Card, monitor: &Monitor) -> Result<(Calibration, Option<
         return Err(Error::device(format!("gpu:{} is busy; calibrate it when it is idle", card.index)));
     }
     let calibration = Calibration::measure(card)?;
-    let (cache, model) = (Cache::of_user(), calibration.model()?);
+    let (cache, model) = (CardCache::of_user(), calibration.model()?);
     let Some(status) = before.filter(|before| undisturbed(Some(before), Status::of(card).ok().as_ref())) else {
         warn_not_kept(card, monitor);
         return Ok((calibration, None));

@@ -31,7 +31,7 @@ pub struct Probe {
 /// What a probe measured.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
-    /// From event to event.
+    /// The time between two CUDA events around the launch.
     pub seconds: Seconds,
     /// A block's mean, by the multiprocessor's own clock. Zero if the probe does not read it.
     pub cycles: Cycles,

@@ -26,7 +26,7 @@ pub struct Output {
     pub buffer: usize,
     pub bytes: Range<usize>,
     pub element: Scalar,
-    /// Of a value's size, or of 1 if it is smaller. `None` asks for the same bits.
+    /// Relative to a value's magnitude, or to 1 if that is less. `None` requires identical bits.
     pub tolerance: Option<f64>,
 }
 

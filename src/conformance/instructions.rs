@@ -1,4 +1,5 @@
-//! Makes a kernel of each line of `instructions.txt`, which applies its every form to awkward and ordinary operands.
+//! Builds a kernel for each line of `instructions.txt`, which applies every form of that instruction to edge cases and
+//! ordinary operands.
 
 use std::fs;
 
@@ -7,7 +8,8 @@ use super::fixture;
 use crate::launch::{Arg, Buffer, Kernel, Launch, Scalar};
 use crate::random::Draws;
 
-/// Of each kind of operand. The first `EDGES * EDGES` threads take every pair of them, and as many take ordinary values.
+/// The edge cases of each kind of operand. The first `EDGES * EDGES` threads take every pair of them, and as many more
+/// take ordinary values.
 const EDGES: usize = 32;
 const THREADS: usize = 2 * EDGES * EDGES;
 

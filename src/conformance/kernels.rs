@@ -33,14 +33,14 @@ fn lines() -> Vec<Line> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// Those whose PTX is committed.
+/// The cases whose PTX is committed.
 pub fn cases() -> impl Iterator<Item = Case> {
     lines()
         .into_iter()
         .filter_map(|line| Some(line.case(&fs::read_to_string(fixture(&line.file).with_extension("ptx")).ok()?)))
 }
 
-/// Those in CUDA C++, built by the nvcc on the path with these flags.
+/// The cases written in CUDA C++, compiled with these flags by the nvcc on the path.
 pub fn compiled(flags: &'static [&str]) -> impl Iterator<Item = Case> {
     let mut built = HashMap::new();
     let in_cuda = lines().into_iter().filter(|line| line.file.ends_with(".cu"));

@@ -1,4 +1,5 @@
-//! Holds the interpreter's results against a real card's: live where there is one, and as recorded where there is not.
+//! Compares the interpreter's results with a real card's: directly if there is a card, and otherwise with recorded
+//! results.
 
 mod case;
 mod instructions;

@@ -22,7 +22,7 @@ const STRANGERS: [&str; 36] = [
     ".shared", ".param", ".m0n0k0", ".m64n256k16", ".sat",
 ];
 
-/// Where to strike, how, and with what.
+/// Which piece of the PTX to change, in which way, and which other piece to use.
 type Mutation = (Index, u8, Index);
 
 /// Cuts PTX into words, suffixes and marks.
@@ -34,7 +34,7 @@ fn pieces(ptx: &str) -> Vec<&str> {
 
 fn mutate(kernel: &Kernel, mutations: &[Mutation]) -> Kernel {
     let mut pieces = pieces(&kernel.ptx);
-    // Most strikes should land in the kernel that will run.
+    // Most changes should fall in the kernel that will run.
     let start = pieces.windows(3).position(|three| three[0] == ".entry" && three[2] == kernel.name).unwrap();
     let end = (start + 1..pieces.len()).find(|&at| pieces[at] == ".entry").unwrap_or(pieces.len());
     for (place, how, donor) in mutations {

@@ -31,7 +31,7 @@ pub fn offset_in_region(address: u64) -> u64 {
     address % start_of(1)
 }
 
-/// What turns an address in `space` into a generic one.
+/// The offset that turns an address in `space` into a generic one.
 #[inline]
 pub fn window(space: Space) -> u64 {
     let space = if space == Space::Argument { Space::Local } else { space };

@@ -2,7 +2,7 @@
 
 use super::lanes::{LANES, Mask};
 use super::op::{Action, Op, compute};
-use super::warp::{State, Warp};
+use super::warp::{PathState, Warp};
 
 pub const BARRIERS: usize = 16;
 
@@ -42,7 +42,7 @@ impl Barrier {
         }
         let voters: u32 = self.arrived.iter().map(|lanes| lanes.count_ones()).sum();
         for warp in warps {
-            for path in warp.paths.iter().filter(|path| path.state == State::AtBarrier(number)) {
+            for path in warp.paths.iter().filter(|path| path.state == PathState::AtBarrier(number)) {
                 let op = &ops[path.pc - 1];
                 if let Action::Barrier(arrival) = &op.action
                     && let Some(votes) = arrival.votes
@@ -52,7 +52,7 @@ impl Barrier {
                     compute(&op.after, &mut warp.registers, path.lanes);
                 }
             }
-            warp.wake(State::AtBarrier(number));
+            warp.wake(PathState::AtBarrier(number));
         }
         *self = Self::default();
         true

@@ -10,7 +10,7 @@ use crate::launch::{Arg, Buffer, Launch};
 use crate::ptx::{Operand, Program, Space, Variable, plain_name};
 use crate::units::{Bytes, KIB};
 
-/// Refuses what no card could launch. A given card's limits are its model's business.
+/// Refuses a launch that no card could run. The limits of a particular card are checked against its model.
 pub fn check(program: &Program, launch: &Launch) -> Result<()> {
     launch.check_against(program)?;
     let needs = [

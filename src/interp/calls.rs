@@ -1,12 +1,12 @@
 //! Device calls. Variables lie in a frame on each thread's stack; registers are saved only for recursion.
 
 use super::address::{function_at, space_of, window};
-use super::fault::Fault;
+use super::fault::ThreadFault;
 use super::lanes::{LANES, Lanes, Mask, each_lane, groups, members};
 use super::op::{Action, Call, Passed, Target};
 use super::registers::{FRAME, Slot};
 use super::turn::Turn;
-use super::warp::{Frame, Path};
+use super::warp::{CallFrame, Path};
 use crate::launch::little_endian;
 use crate::ptx::{Function, Operand, Program, Space, plain_name};
 use crate::units::KIB;
@@ -29,7 +29,7 @@ impl Passed {
             Operand::Variable { index, .. } => {
                 let variable = &program.variables[*index];
                 (variable.space == Space::Argument)
-                    .then_some(Self::Frame { offset: variable.offset, bytes: variable.bytes })
+                    .then_some(Self::CallFrame { offset: variable.offset, bytes: variable.bytes })
             }
             _ => None,
         }
@@ -38,12 +38,12 @@ impl Passed {
 
 impl Turn<'_, '_> {
     /// Sends each of the path's lanes into the function that it calls.
-    pub fn call(&mut self, call: &Call, path: &mut Path) -> Result<(), Fault> {
+    pub fn call(&mut self, call: &Call, path: &mut Path) -> Result<(), ThreadFault> {
         let (program, ops) = (&self.executable.program, &self.executable.code.ops);
         let addresses = self.warp.registers.bits(call.callee);
         for (index, lanes) in groups(path.lanes, |lane| function_at(addresses[lane])) {
             let function = program.functions.get(index).filter(|_| index != 0);
-            let function = function.ok_or_else(|| Fault::new(lanes, "calls an address that is no function's"))?;
+            let function = function.ok_or_else(|| ThreadFault::new(lanes, "calls an address that is no function's"))?;
             let arguments: Vec<Values> = call.arguments.iter().map(|argument| self.fetch(*argument, lanes)).collect();
             let mut callers = path.split_off(lanes);
             if function.instructions.is_empty() {
@@ -57,7 +57,7 @@ impl Turn<'_, '_> {
             } else {
                 self.push_frame(function, index, &callers)?;
                 self.deliver(self.places(&function.params), &arguments, lanes);
-                callers.calls.push(Frame { pc: path.pc, rank: ops[path.pc].rank, function: index });
+                callers.calls.push(CallFrame { pc: path.pc, rank: ops[path.pc].rank, function: index });
                 callers.go_to(Target { pc: function.instructions.start, rank: ops[function.instructions.start].rank });
             }
             self.warp.park(callers);
@@ -84,7 +84,7 @@ impl Turn<'_, '_> {
         path.step_past(ops);
     }
 
-    fn push_frame(&mut self, function: &Function, index: usize, path: &Path) -> Result<(), Fault> {
+    fn push_frame(&mut self, function: &Function, index: usize, path: &Path) -> Result<(), ThreadFault> {
         for slot in self.preserved(index, path) {
             let values = self.warp.registers.bits(slot);
             members(path.lanes).for_each(|lane| self.warp.saved[lane].push(values[lane]));
@@ -94,7 +94,10 @@ impl Turn<'_, '_> {
             frames[lane] = (self.spaces.stack(lane).len() as u64).next_multiple_of(FRAME_ALIGN);
             let top = frames[lane] + function.frame_bytes;
             if top + 8 * self.warp.saved[lane].len() as u64 > LARGEST_STACK || path.calls.len() >= DEEPEST_CALL {
-                return Err(Fault::new(1 << lane, format!("overflows its stack, {} calls deep", path.calls.len() + 1)));
+                return Err(ThreadFault::new(
+                    1 << lane,
+                    format!("overflows its stack, {} calls deep", path.calls.len() + 1),
+                ));
             }
             self.spaces.stack(lane).resize(top as usize, 0);
         }
@@ -122,7 +125,7 @@ impl Turn<'_, '_> {
         for lane in members(lanes) {
             match place {
                 Passed::Slot(_) => values[lane].extend(words[lane].to_le_bytes()),
-                Passed::Frame { offset, bytes } => {
+                Passed::CallFrame { offset, bytes } => {
                     values[lane].resize(bytes as usize, 0);
                     self.spaces.read(Space::Local, lane, words[lane] + offset, &mut values[lane]);
                 }
@@ -138,7 +141,7 @@ impl Turn<'_, '_> {
                 Passed::Slot(slot) => {
                     self.warp.registers.set_bits(slot, &each_lane(|lane| little_endian(&values[lane])), lanes)
                 }
-                Passed::Frame { offset, bytes } => members(lanes).for_each(|lane| {
+                Passed::CallFrame { offset, bytes } => members(lanes).for_each(|lane| {
                     let value = &values[lane][..values[lane].len().min(bytes as usize)];
                     self.spaces.write(Space::Local, lane, frames[lane] + offset, value);
                 }),
@@ -147,7 +150,7 @@ impl Turn<'_, '_> {
     }
 
     /// The functions that the driver supplies.
-    fn call_runtime(&mut self, name: &str, arguments: &[Values], lanes: Mask) -> Result<Lanes<u64>, Fault> {
+    fn call_runtime(&mut self, name: &str, arguments: &[Values], lanes: Mask) -> Result<Lanes<u64>, ThreadFault> {
         let mut results = [0; LANES];
         for lane in members(lanes) {
             let argument = |index: usize| arguments.get(index).map_or(0, |values| little_endian(&values[lane]));
@@ -161,14 +164,14 @@ impl Turn<'_, '_> {
                 "__assertfail" if self.spaces.forgiving => {}
                 "__assertfail" => {
                     let (condition, file) = (self.text_at(argument(0), lane), self.text_at(argument(1), lane));
-                    return Err(Fault::new(
+                    return Err(ThreadFault::new(
                         1 << lane,
                         format!("fails the assertion `{condition}` at {file}:{}", argument(2)),
                     ));
                 }
                 _ if self.spaces.dry => {}
                 _ => {
-                    return Err(Fault::new(
+                    return Err(ThreadFault::new(
                         lanes,
                         format!("calls `{}`, which this file does not define", plain_name(name)),
                     ));

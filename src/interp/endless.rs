@@ -1,7 +1,7 @@
 //! Proves that a block will never end, so that no kernel is refused for merely being long.
 //!
-//! Either a thread has no way left to an exit, or all that steers the block repeats. Values that reach no branch, such
-//! as a count of trips, may go on changing.
+//! Either a thread can no longer reach an exit, or all values that control the block's branches repeat. Other values,
+//! such as a count of trips, may keep changing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,7 +13,7 @@ use super::registers::Registers;
 use crate::error::Result;
 use crate::ptx::{Instruction, Opcode, Operand, Program, Reg, Space};
 
-/// A period is seen this many times before it is believed.
+/// A period must be seen this many times before it is accepted.
 const REPEATS: usize = 4;
 
 /// Whether a thread at `start` can get to no instruction that ends it or returns from its function.
@@ -39,10 +39,15 @@ pub fn has_no_exit(program: &Program, start: usize) -> bool {
 pub fn repeats(
     program: &Program,
     longest_period: usize,
-    mut round: impl FnMut(&mut Log) -> Result<bool>,
+    mut round: impl FnMut(&mut RepetitionLog) -> Result<bool>,
 ) -> Result<bool> {
-    let mut log =
-        Log { program, executed: BTreeMap::new(), steering: None, hash: DefaultHasher::new(), has_strayed: false };
+    let mut log = RepetitionLog {
+        program,
+        executed: BTreeMap::new(),
+        steering: None,
+        hash: DefaultHasher::new(),
+        has_strayed: false,
+    };
     for _ in 0..longest_period {
         if !round(&mut log)? {
             return Ok(false);
@@ -66,26 +71,27 @@ type Place = (u8, u64);
 /// By instruction: the places that it touched, and whether it wrote there.
 type Executed = BTreeMap<usize, BTreeSet<(Place, bool)>>;
 
-/// First it learns which instructions the block goes round. Then it hashes the results of those that steer.
-pub struct Log<'a> {
+/// First it records which instructions the block executes. Then it hashes the results of those that control branches.
+pub struct RepetitionLog<'a> {
     program: &'a Program,
     executed: Executed,
-    steering: Option<BTreeMap<usize, Option<Miss>>>,
+    steering: Option<BTreeMap<usize, Option<UnsatisfiableTest>>>,
     hash: DefaultHasher,
-    /// Whether the block has done something that the choice of those instructions did not allow for.
+    /// Whether the block has since executed an instruction or touched a place that the first phase did not see.
     has_strayed: bool,
 }
 
-/// A test of equality that a counter can never meet, since its steps leave alone the low bits in which the two differ.
+/// An equality test that a counter can never satisfy, because its steps never change the low bits in which the two
+/// sides differ.
 #[derive(Clone, Copy)]
-struct Miss {
+struct UnsatisfiableTest {
     counter: Reg,
     /// Which of the test's inputs it is compared with.
     other: usize,
     low_bits: u64,
 }
 
-impl Observer for Log<'_> {
+impl Observer for RepetitionLog<'_> {
     fn step(&mut self, step: &Step, registers: &mut Registers) -> Verdict {
         let touched = self.executed.entry(step.pc).or_insert_with(|| {
             self.has_strayed |= self.steering.is_some();
@@ -106,15 +112,16 @@ impl Observer for Log<'_> {
     }
 }
 
-/// The instructions whose results reach a jump, a call or a barrier. None if one keeps a state that its results hide.
-fn steering(program: &Program, executed: &Executed) -> Option<BTreeMap<usize, Option<Miss>>> {
+/// The instructions whose results reach a jump, a call or a barrier. `None` if one of them has state that its results
+/// do not show.
+fn steering(program: &Program, executed: &Executed) -> Option<BTreeMap<usize, Option<UnsatisfiableTest>>> {
     use Opcode::*;
     let all = || executed.iter().map(|(pc, touched)| (*pc, &program.instructions[*pc], touched));
     let roots = all().filter(|(_, each, _)| each.jumps() || matches!(each.opcode, Call | Bar | Mbarrier));
     let (mut next, mut steering) = (Vec::from_iter(roots.map(|(pc, ..)| pc)), BTreeMap::new());
     while let Some(pc) = next.pop() {
         let instruction = &program.instructions[pc];
-        let miss = Miss::of(instruction, all().map(|(_, each, _)| each));
+        let miss = UnsatisfiableTest::of(instruction, all().map(|(_, each, _)| each));
         if steering.insert(pc, miss).is_some() {
             continue;
         }
@@ -136,7 +143,7 @@ fn steering(program: &Program, executed: &Executed) -> Option<BTreeMap<usize, Op
     Some(steering)
 }
 
-impl Miss {
+impl UnsatisfiableTest {
     /// If `test` compares a register that the `executed` instructions change only by even steps.
     fn of<'a>(test: &Instruction, executed: impl Iterator<Item = &'a Instruction> + Clone) -> Option<Self> {
         let is_equality = test.opcode == Opcode::Setp && (test.has("eq") || test.has("ne")) && !test.ty().is_float();

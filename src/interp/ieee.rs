@@ -8,7 +8,7 @@ use rustc_apfloat::{Float, Round, StatusAnd};
 use crate::ptx::{Rounding, Type};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Format {
+pub struct FloatFormat {
     exponent_bits: u32,
     fraction_bits: u32,
     /// The bits of the largest finite value.
@@ -17,7 +17,7 @@ pub struct Format {
     beyond: u32,
 }
 
-impl Format {
+impl FloatFormat {
     pub const F32: Self = Self::standard(8, 23);
 
     const fn standard(exponent_bits: u32, fraction_bits: u32) -> Self {
@@ -68,7 +68,8 @@ impl Format {
         self.beyond | payload as u32 | if nan.is_sign_negative() { self.sign() } else { 0 }
     }
 
-    /// NaN becomes the machine's: positive, with every bit set. `finite` keeps anything else from overflowing.
+    /// Any NaN becomes the hardware's, which is positive with all other bits set. If `finite`, values saturate and do
+    /// not overflow.
     #[inline(always)]
     pub fn encode(self, value: f64, rounding: Rounding, finite: bool) -> u32 {
         let exponent = (value.to_bits() >> 52 & 0x7ff).max(self.least_exponent());
@@ -87,7 +88,7 @@ impl Format {
 
 /// Of a floating-point type.
 pub fn least_normal(ty: Type) -> f64 {
-    Format::of(ty).map_or(f64::MIN_POSITIVE, |format| power_of_two(format.least_exponent()))
+    FloatFormat::of(ty).map_or(f64::MIN_POSITIVE, |format| power_of_two(format.least_exponent()))
 }
 
 /// The lowest bit of a word's `index`th element. `tf32` lies above 13 unused ones.
@@ -134,7 +135,7 @@ pub fn from_integer(value: i128, rounding: Option<Rounding>) -> f64 {
     rounding.map_or(to_odd(nearest, error), |rounding| nudge(nearest, error, rounding))
 }
 
-/// Rounds as asked, given the nearest value and the sign of what it misses.
+/// Rounds in the given direction, from the nearest value and the sign of its error.
 fn nudge(nearest: f64, error: f64, rounding: Rounding) -> f64 {
     match rounding {
         Rounding::Up if error > 0.0 => nearest.next_up(),
@@ -159,7 +160,7 @@ pub fn directed_root(a: f64, rounding: Rounding) -> f64 {
     nudge(a.sqrt(), (-root).mul_add(root, a * scale * scale), rounding)
 }
 
-/// Takes NaN from the processor, whose payloads are the machine's.
+/// Takes a NaN from the CPU's result, whose payloads match the GPU's.
 fn directed(nearest: f64, result: StatusAnd<Double>) -> f64 {
     if nearest.is_nan() { nearest } else { f64::from_bits(result.value.to_bits() as u64) }
 }
@@ -201,7 +202,7 @@ mod tests {
     where
         Double: FloatConvert<T>,
     {
-        let format = Format::of(ty).unwrap();
+        let format = FloatFormat::of(ty).unwrap();
         let scales = [1.0, 2f64.powi(-112), 2f64.powi(-120)].into_iter().cycle();
         let values =
             (0..20_000).map(|index| f64::from(single(Draws::new(1), index))).zip(scales).map(|(x, scale)| x * scale);
@@ -230,7 +231,7 @@ mod tests {
             let [x, y, z] = [a, b, c].map(|value| Single::from_bits(value.to_bits().into()));
             let expected = x.mul_add_r(y, z, soft_rounding(rounding)).value;
             let sum = sum_to_odd(f64::from(a) * f64::from(b), c.into(), rounding == Rounding::Down);
-            let bits = Format::F32.encode(sum, rounding, false);
+            let bits = FloatFormat::F32.encode(sum, rounding, false);
             assert_eq!(
                 u128::from(bits),
                 if expected.is_nan() { 0x7fff_ffff } else { expected.to_bits() },

@@ -1,16 +1,16 @@
 //! A kernel bound to a launch and a memory, which runs any of its blocks.
 
 use super::barrier::{BARRIERS, Barrier};
-use super::fault::Fault;
+use super::fault::ThreadFault;
 use super::lanes::{LANES, Mask};
 use super::observe::{Observer, Verdict};
 use super::op::Action;
-use super::presets::Setting;
+use super::presets::PresetInputs;
 use super::registers::{FRAME, Registers};
 use super::spaces::Spaces;
 use super::taint::TaintTracker;
 use super::turn::Turn;
-use super::warp::{State, Warp};
+use super::warp::{PathState, Warp};
 use super::{Executable, Memory, bind, endless};
 use crate::error::{Error, Result};
 use crate::launch::{Arg, Dim3, Launch};
@@ -55,7 +55,7 @@ impl<'a> Machine<'a> {
             forgiving: false,
         };
         let variables = bind::variables(executable, &mut spaces)?;
-        let setting = Setting { program, launch, params: &spaces.params, variables: &variables };
+        let setting = PresetInputs { program, launch, params: &spaces.params, variables: &variables };
         let prepare = |warp| {
             let mut registers = Registers::new(&code.layout, code.slots.clone());
             for (preset, slot) in &code.presets {
@@ -76,7 +76,7 @@ impl<'a> Machine<'a> {
     }
 
     /// The marked instructions are still observed, with their addresses, but compute nothing and move no data.
-    /// Control flow and barriers are never skipped. Skipping an instruction with no semantics lets a kernel pass it.
+    /// Control flow and barriers are never skipped. Skipping an unknown instruction lets a kernel pass it.
     pub fn skip(&mut self, instructions: &[bool]) {
         self.skipped.iter_mut().zip(instructions).for_each(|(skipped, marked)| *skipped = *marked);
     }
@@ -101,7 +101,8 @@ impl<'a> Machine<'a> {
         outcome
     }
 
-    /// As `run_block`, without noting which unspecified buffers steer. A block that provably never ends is an error.
+    /// Like `run_block`, but does not track the use of unspecified buffers. A block that provably never ends is an
+    /// error.
     pub(super) fn run_observed(&mut self, block: u64, observer: &mut impl Observer) -> Result<()> {
         self.start(block);
         let (program, mut barriers) = (&self.executable.program, Default::default());
@@ -119,7 +120,7 @@ impl<'a> Machine<'a> {
             next_check *= 4;
             let mut paths = self.warps.iter().flat_map(|warp| &warp.paths);
             let has_no_exit = paths.any(|path| endless::has_no_exit(program, path.pc));
-            let logged_round = |log: &mut endless::Log| {
+            let logged_round = |log: &mut endless::RepetitionLog| {
                 goes_on = self.round(block, &mut barriers, &mut (log, &mut *observer))?;
                 Ok(goes_on)
             };
@@ -160,7 +161,8 @@ impl<'a> Machine<'a> {
 
     fn start(&mut self, block: u64) {
         let Executable { program, code, .. } = self.executable;
-        let setting = Setting { program, launch: self.launch, params: &self.spaces.params, variables: &self.variables };
+        let setting =
+            PresetInputs { program, launch: self.launch, params: &self.spaces.params, variables: &self.variables };
         let threads = self.launch.block.count() as usize;
         for (index, warp) in self.warps.iter_mut().enumerate() {
             warp.start(Mask::MAX >> (LANES - (threads - index * LANES).min(LANES)));
@@ -173,7 +175,7 @@ impl<'a> Machine<'a> {
         self.spaces.local.iter_mut().for_each(|stack| stack.resize(program.functions[0].frame_bytes as usize, 0));
     }
 
-    fn explain(&self, block: u64, pc: usize, fault: Fault) -> Error {
+    fn explain(&self, block: u64, pc: usize, fault: ThreadFault) -> Error {
         let Executable { program, code, .. } = self.executable;
         if let Action::Unknown(why) = &code.ops[pc].action {
             let mnemonic = &program.instructions[pc].mnemonic;
@@ -189,8 +191,8 @@ impl<'a> Machine<'a> {
         let mut waits = std::collections::BTreeMap::new();
         for path in self.warps.iter().flat_map(|warp| &warp.paths) {
             let wait = match path.state {
-                State::AtBarrier(number) => (path.pc - 1, format!("barrier {number}")),
-                State::Awaiting => (path.pc, "an mbarrier".to_owned()),
+                PathState::AtBarrier(number) => (path.pc - 1, format!("barrier {number}")),
+                PathState::Awaiting => (path.pc, "an mbarrier".to_owned()),
                 _ => (path.pc, "the rest of their warp".to_owned()),
             };
             *waits.entry(wait).or_insert(0) += path.lanes.count_ones();
@@ -205,7 +207,7 @@ impl<'a> Machine<'a> {
     fn still_running(&self, block: u64, why: &str) -> Error {
         let paths = self.warps.iter().flat_map(|warp| &warp.paths);
         let looping =
-            paths.max_by_key(|path| (path.rank % 2 == 1, path.state == State::Ready)).map_or(0, |path| path.pc);
+            paths.max_by_key(|path| (path.rank % 2 == 1, path.state == PathState::Ready)).map_or(0, |path| path.pc);
         let executed = self.executed();
         Error::input(format!(
             "{}: block {} is still in this loop after {executed} warp instructions; {why}",

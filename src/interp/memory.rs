@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::address::{FIRST_BUFFER, LARGEST_BUFFER, region_of, start_of};
 use super::storage::Generated;
-use crate::data::{SpillArray, Room};
+use crate::data::{Room, SpillArray};
 use crate::error::{Error, Result};
 use crate::launch::{Buffer, Fill};
 use crate::units::{Bytes, KIB};
 
-/// A generated buffer up to this size is quicker to hold than to compute again at each read.
+/// A generated buffer up to this size is faster to store than to recompute at each read.
 const HELD_WHOLE: u64 = 256 * KIB;
 
 const MOST_ALLOCATIONS: usize = 1 << 20;
@@ -23,19 +23,19 @@ pub struct Memory {
     gaps: Vec<usize>,
     /// The address of each global variable, by module and name.
     pub(super) variables: HashMap<(u64, String), u64>,
-    /// The buffers whose contents nobody chose, and whether each has steered a kernel.
+    /// The buffers with unspecified contents, and whether a branch or an address has depended on each.
     pub(super) unspecified: Vec<(usize, bool)>,
-    /// What new allocations keep to.
+    /// The host memory limit for new allocations.
     pub room: Arc<Room>,
 }
 
 pub struct Allocation {
     pub name: String,
     pub bytes: u64,
-    pub storage: Storage,
+    pub storage: Backing,
 }
 
-pub enum Storage {
+pub enum Backing {
     Held(SpillArray<u8>),
     Generated(Generated),
 }
@@ -51,11 +51,11 @@ impl Memory {
         Ok((memory, addresses))
     }
 
-    /// Adds the buffer that has this place among a launch's.
+    /// Adds a launch's buffer number `place`.
     pub fn generate(&mut self, buffer: &Buffer, place: usize) -> Result<u64> {
         let (bytes, contents) = (buffer.bytes(), buffer.contents(place));
         if bytes > HELD_WHOLE {
-            return self.add(&buffer.name, bytes, Storage::Generated(Generated::new(contents)));
+            return self.add(&buffer.name, bytes, Backing::Generated(Generated::new(contents)));
         }
         self.alloc_with(&buffer.name, bytes, |held| {
             contents.fill(0, held);
@@ -63,11 +63,12 @@ impl Memory {
         })
     }
 
-    /// Zeroed bytes that take room only as they are written, for a kernel that asks; null once too many are held.
+    /// A kernel's `malloc`: zeroed bytes that take memory only when written. Returns null once there are too many
+    /// allocations.
     pub(super) fn malloc(&mut self, bytes: u64) -> u64 {
         let block = Buffer::repeating("a block from malloc", bytes, [0]);
         let has_room = self.allocations.len() - self.gaps.len() < MOST_ALLOCATIONS;
-        let storage = Storage::Generated(Generated::new(block.contents(0)));
+        let storage = Backing::Generated(Generated::new(block.contents(0)));
         if has_room { self.add(&block.name, bytes, storage).unwrap_or(0) } else { 0 }
     }
 
@@ -76,15 +77,15 @@ impl Memory {
         self.alloc_with(name, bytes, |_| Ok(()))
     }
 
-    /// The same, as `fill` leaves them.
+    /// Like `alloc`, with the contents that `fill` writes.
     pub fn alloc_with(&mut self, name: &str, bytes: u64, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<u64> {
         let mut held =
             SpillArray::zeroed(bytes as usize, &self.room).map_err(|error| error.at(format!("emulating {name}")))?;
         fill(&mut held)?;
-        self.add(name, bytes, Storage::Held(held))
+        self.add(name, bytes, Backing::Held(held))
     }
 
-    fn add(&mut self, name: &str, bytes: u64, storage: Storage) -> Result<u64> {
+    fn add(&mut self, name: &str, bytes: u64, storage: Backing) -> Result<u64> {
         if bytes > LARGEST_BUFFER {
             return Err(Error::input(format!(
                 "{name} is larger than {}, the most we can address",
@@ -108,8 +109,8 @@ impl Memory {
         let offset =
             self.offset_of(address, bytes.len() as u64).map_err(|why| Error::failure(format!("a copy reads {why}")))?;
         match self.allocation(address).map(|allocation| &allocation.storage) {
-            Some(Storage::Held(held)) => bytes.copy_from_slice(&held[offset as usize..][..bytes.len()]),
-            Some(Storage::Generated(generated)) => generated.read(offset, bytes),
+            Some(Backing::Held(held)) => bytes.copy_from_slice(&held[offset as usize..][..bytes.len()]),
+            Some(Backing::Generated(generated)) => generated.read(offset, bytes),
             None => {}
         }
         Ok(())
@@ -120,8 +121,8 @@ impl Memory {
             .offset_of(address, bytes.len() as u64)
             .map_err(|why| Error::failure(format!("a copy writes {why}")))?;
         match self.allocation_mut(address).map(|allocation| &mut allocation.storage) {
-            Some(Storage::Held(held)) => held[offset as usize..][..bytes.len()].copy_from_slice(bytes),
-            Some(Storage::Generated(generated)) => generated.write(offset, bytes),
+            Some(Backing::Held(held)) => held[offset as usize..][..bytes.len()].copy_from_slice(bytes),
+            Some(Backing::Generated(generated)) => generated.write(offset, bytes),
             None => {}
         }
         Ok(())
@@ -130,9 +131,9 @@ impl Memory {
     /// Gives one allocation the contents of another of its size, without generating them.
     pub(super) fn copy_allocation(&mut self, from: u64, to: u64) {
         match self.allocation(from).map(|source| &source.storage) {
-            Some(Storage::Held(held)) => _ = self.write(to, &Vec::from(&held[..])),
-            Some(Storage::Generated(generated)) => {
-                let copy = Storage::Generated(generated.clone());
+            Some(Backing::Held(held)) => _ = self.write(to, &Vec::from(&held[..])),
+            Some(Backing::Generated(generated)) => {
+                let copy = Backing::Generated(generated.clone());
                 if let Some(target) = self.allocation_mut(to) {
                     target.storage = copy;
                 }
@@ -157,7 +158,7 @@ impl Memory {
         self.allocations.get_mut(index_of(address))?.as_mut()
     }
 
-    /// Where these bytes lie in their buffer, or else a phrase that says where they do lie.
+    /// The offset of these bytes in their buffer, or else an error phrase that says where they point.
     pub(super) fn offset_of(&self, address: u64, bytes: u64) -> Result<u64, String> {
         let Some(allocation) = self.allocation(address) else {
             return Err(format!("address {address:#x}, which is in no buffer"));

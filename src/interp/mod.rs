@@ -57,7 +57,7 @@ impl Executable {
         &self.program
     }
 
-    /// Whether the interpreter has no semantics for the instruction at `pc`.
+    /// Whether the interpreter cannot execute the instruction at `pc`.
     pub fn unknown(&self, pc: usize) -> bool {
         matches!(self.code.ops[pc].action, op::Action::Unknown(_))
     }

@@ -5,7 +5,7 @@ use super::lanes::{Lanes, Mask};
 use crate::ptx::Space;
 
 pub trait Observer {
-    /// Called after each warp instruction. Changes to `registers` take effect, so a loop can be wound forward.
+    /// Called after each warp instruction. Changes to `registers` take effect, so a loop can be fast-forwarded.
     fn step(&mut self, step: &Step, registers: &mut Registers) -> Verdict;
 
     /// Asked whenever every warp has had a turn. If true, the block is refused as too long.
@@ -46,8 +46,8 @@ pub struct Step<'a> {
     pub active: Mask,
     /// Those of them whose guard held; for a branch, those that took it.
     pub executed: Mask,
-    /// One for each space or buffer touched, and more for copies and matrices. Reading a kernel parameter by its name
-    /// is none, nor is what `wgmma` reads through a descriptor.
+    /// One for each space or buffer touched, and more for copies and matrices. Reading a kernel parameter by name does
+    /// not count, nor does what `wgmma` reads through a descriptor.
     pub accesses: &'a [Access],
 }
 

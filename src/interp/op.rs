@@ -1,28 +1,29 @@
-//! An instruction in the form that executes.
+//! A decoded instruction, ready to execute.
 
 use std::sync::Arc;
 
-use super::fault::Fault;
+use super::fault::ThreadFault;
 use super::lanes::Mask;
 use super::presets::Preset;
-use super::registers::{Layout, Registers, Slot};
+use super::registers::{Registers, Slot, SlotAllocator};
 use super::spaces::Spaces;
 
 pub struct Code {
     /// One for each of the program's instructions.
     pub ops: Vec<Op>,
-    pub layout: Layout,
+    pub layout: SlotAllocator,
     /// The slot of each of the program's registers.
     pub slots: Arc<[Slot]>,
     pub presets: Vec<(Preset, Slot)>,
 }
 
-/// Arithmetic is `before` alone. Anything else has `before` prepare its operands and `after` deliver its results.
+/// An arithmetic instruction consists of `before` alone. In any other, `before` prepares the operands and `after`
+/// writes the results.
 #[derive(Default)]
 pub struct Op {
     /// The predicate, and all ones if it is negated.
     pub guard: Option<(Slot, Mask)>,
-    /// Holds the lanes that must come together first.
+    /// The slot with the mask of the lanes that must converge before it executes.
     pub gathers: Option<Slot>,
     pub before: Vec<Computation>,
     pub action: Action,
@@ -44,13 +45,13 @@ pub struct Computation {
 
 type Compute = dyn Fn(&mut Registers, Slot, Mask) + Send + Sync;
 
-pub type Effect = Box<dyn Fn(&mut Registers, &mut Spaces, Mask) -> Result<(), Fault> + Send + Sync>;
+pub type Effect = Box<dyn Fn(&mut Registers, &mut Spaces, Mask) -> Result<(), ThreadFault> + Send + Sync>;
 
 #[derive(Default)]
 pub enum Action {
     #[default]
     None,
-    /// Lanes read what others have offered.
+    /// Lanes read each other's values, as in a shuffle.
     Exchange,
     Memory(Effect),
     /// Sets the predicate in `ready`, and is tried again until that holds.
@@ -67,7 +68,7 @@ pub enum Action {
     Return,
     Exit,
     Barrier(Box<Arrival>),
-    /// Why the instruction has no semantics.
+    /// Why the interpreter cannot execute the instruction.
     Unknown(String),
 }
 
@@ -89,14 +90,15 @@ pub struct Call {
 #[derive(Clone, Copy)]
 pub enum Passed {
     Slot(Slot),
-    Frame { offset: u64, bytes: u64 },
+    CallFrame { offset: u64, bytes: u64 },
 }
 
 pub struct Arrival {
     pub barrier: Slot,
     pub threads: Option<Slot>,
     pub waits: bool,
-    /// The predicate that `bar.red` counts. `after` finds how many threads it held for, and for how many it did not.
+    /// The predicate that `bar.red` counts. `after` gets the number of threads for which it was true, and for which it
+    /// was false.
     pub votes: Option<Votes>,
 }
 

@@ -18,8 +18,8 @@ pub enum Preset {
     },
 }
 
-/// All that presets depend on.
-pub struct Setting<'a> {
+/// Everything that preset values are computed from.
+pub struct PresetInputs<'a> {
     pub program: &'a Program,
     pub launch: &'a Launch,
     pub params: &'a [u8],
@@ -32,7 +32,7 @@ impl Preset {
         matches!(self, Self::Special(Special::Ctaid, _))
     }
 
-    pub fn values(self, setting: &Setting, block: u64, warp: usize) -> Lanes<u64> {
+    pub fn values(self, setting: &PresetInputs, block: u64, warp: usize) -> Lanes<u64> {
         match self {
             Self::Literal(bits) => [bits; LANES],
             Self::Global(index, offset) => [setting.variables[index].wrapping_add_signed(offset); LANES],
@@ -46,7 +46,7 @@ impl Preset {
 }
 
 /// The interpreter is a card with one multiprocessor.
-fn special_value(special: Special, axis: u8, setting: &Setting, warp: usize, lane: usize) -> u64 {
+fn special_value(special: Special, axis: u8, setting: &PresetInputs, warp: usize, lane: usize) -> u64 {
     let Launch { grid, block, shared_bytes, .. } = *setting.launch;
     let (own, below) = (1u32 << lane, (1u32 << lane) - 1);
     match special {

@@ -22,15 +22,15 @@ pub struct Slot {
 pub const CARRY: Slot = Slot { row: 0, wide: false };
 /// The local address of the current function's variables.
 pub const FRAME: Slot = Slot { row: 1, wide: true };
-/// What each lane offers to the others in a shuffle, a vote or a match.
+/// The value that each lane publishes to the others in a shuffle, a vote or a match.
 pub const OFFERED: Slot = Slot { row: 3, wide: true };
 
 /// Hands out slots.
-pub struct Layout {
+pub struct SlotAllocator {
     rows: u32,
 }
 
-impl Layout {
+impl SlotAllocator {
     pub fn new() -> Self {
         Self { rows: OFFERED.row + 2 }
     }
@@ -55,18 +55,18 @@ pub struct Registers {
     /// The slot of each of the program's registers.
     slots: Arc<[Slot]>,
     pub(super) arch: pulp::Arch,
-    /// The lanes that take part in the shuffle or vote under way.
+    /// The lanes that take part in the shuffle or vote in progress.
     pub(super) present: Mask,
     /// How many instructions the warp has executed, which stands in for time.
     pub(super) clock: u64,
 }
 
 impl Registers {
-    pub(super) fn new(layout: &Layout, slots: Arc<[Slot]>) -> Self {
+    pub(super) fn new(layout: &SlotAllocator, slots: Arc<[Slot]>) -> Self {
         Self { rows: bytemuck::zeroed_vec(layout.rows as usize), slots, arch: pulp::Arch::new(), present: 0, clock: 0 }
     }
 
-    /// Each lane's bits. A predicate is 0 or 1; above a 16-bit register's own bits lies anything.
+    /// Each lane's bits. A predicate is 0 or 1. The bits above a 16-bit register's own are undefined.
     pub fn get(&self, register: Reg) -> Lanes<u64> {
         self.bits(self.slots[register.index()])
     }

@@ -1,13 +1,13 @@
 //! Every state space that a block can address, and a warp's loads and stores in them.
 
 use super::address::{offset_in_region, region_of, space_of, start_of, window};
-use super::fault::Fault;
+use super::fault::ThreadFault;
 use super::lanes::{LANES, Lanes, Mask, Word, each_lane, first, holds, mask_where, members};
-use super::memory::{Memory, Storage};
+use super::memory::{Backing, Memory};
 use super::observe::Access;
 use crate::ptx::Space;
 
-/// What a fault calls it.
+/// What a fault's message calls shared memory.
 pub const SHARED_MEMORY: &str = "shared memory (static, plus --shared)";
 
 pub struct Spaces<'m> {
@@ -19,9 +19,9 @@ pub struct Spaces<'m> {
     pub local: Vec<Vec<u8>>,
     /// The warp that is running.
     pub warp: usize,
-    /// Those of the instruction under way.
+    /// The accesses of the current instruction.
     pub accesses: Vec<Access>,
-    /// Whether the instruction under way is only to say what it would access.
+    /// Whether the current instruction only reports its addresses, and moves no data.
     pub dry: bool,
     /// Whether a stray load gives zero and a stray store is lost, where each would be a fault.
     pub forgiving: bool,
@@ -29,7 +29,7 @@ pub struct Spaces<'m> {
 
 /// An access, before its addresses are known.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct AccessRequest {
     pub space: Space,
     pub write: bool,
     /// A power of two.
@@ -37,14 +37,14 @@ pub struct Request {
 }
 
 impl Spaces<'_> {
-    /// Checks the lanes' addresses and records them in `accesses`. Returns where, or nowhere in a dry run.
+    /// Checks the lanes' addresses and records them in `accesses`. Returns their indices there, or none in a dry run.
     #[inline(always)]
     pub fn locate(
         &mut self,
-        request: Request,
+        request: AccessRequest,
         addresses: &Lanes<u64>,
         mut lanes: Mask,
-    ) -> Result<std::ops::Range<usize>, Fault> {
+    ) -> Result<std::ops::Range<usize>, ThreadFault> {
         let start = self.accesses.len();
         while lanes != 0 {
             let lead = addresses[first(lanes)];
@@ -55,7 +55,7 @@ impl Spaces<'_> {
                 }
                 _ => (lanes, 0),
             };
-            // The machine ignores the high half of an address in the small spaces.
+            // The hardware ignores the high half of an address in the small spaces.
             let kept = if space == Space::Global { u64::MAX } else { u32::MAX.into() };
             let addresses = each_lane(|lane| {
                 if holds(together, lane) { addresses[lane] } else { lead }.wrapping_sub(origin) & kept
@@ -97,7 +97,7 @@ impl Spaces<'_> {
     }
 
     #[cold]
-    fn blame(&self, access: &Access) -> Fault {
+    fn blame(&self, access: &Access) -> ThreadFault {
         let (verb, bytes) = (if access.write { "writes" } else { "reads" }, u64::from(access.bytes));
         let complaint = |lane: usize| {
             let (address, (start, len)) = (access.addresses[lane], self.extent(access, lane));
@@ -122,7 +122,7 @@ impl Spaces<'_> {
         };
         let found = members(access.lanes).find_map(|lane| Some((1 << lane, complaint(lane)?)));
         let (lanes, why) = found.unwrap_or((access.lanes, format!("{} memory, which is read-only", access.space)));
-        Fault::new(lanes, format!("{verb} {why}"))
+        ThreadFault::new(lanes, format!("{verb} {why}"))
     }
 
     /// The `N` bytes that lie `skip` bytes into each lane's part of `accesses[index]`.
@@ -132,8 +132,8 @@ impl Spaces<'_> {
         let lead = access.addresses[0];
         let (bank, start): (&[u8], u64) = match (access.space, self.global.allocation(lead).map(|found| &found.storage))
         {
-            (Space::Global, Some(Storage::Held(held))) => (held, start_of(region_of(lead))),
-            (Space::Global, Some(Storage::Generated(generated))) => {
+            (Space::Global, Some(Backing::Held(held))) => (held, start_of(region_of(lead))),
+            (Space::Global, Some(Backing::Generated(generated))) => {
                 let words = generated.load::<N>(&offsets(access, skip));
                 return each_lane(|lane| W::truncate(u64::from_le_bytes(words[lane]) & u64::MAX >> (64 - 8 * N)));
             }
@@ -161,8 +161,8 @@ impl Spaces<'_> {
         let Access { space, lanes, ref addresses, .. } = self.accesses[index];
         let (bank, start) = match (space, self.global.allocation_mut(addresses[0]).map(|found| &mut found.storage)) {
             (Space::Shared, _) => (&mut self.shared[..], 0),
-            (Space::Global, Some(Storage::Held(held))) => (&mut held[..], start_of(region_of(addresses[0]))),
-            (Space::Global, Some(Storage::Generated(generated))) => {
+            (Space::Global, Some(Backing::Held(held))) => (&mut held[..], start_of(region_of(addresses[0]))),
+            (Space::Global, Some(Backing::Generated(generated))) => {
                 let words = each_lane(|lane| values[lane].widen());
                 return generated.store::<N>(&offsets(&self.accesses[index], skip), &words, lanes);
             }
@@ -191,8 +191,8 @@ impl Spaces<'_> {
     #[inline(always)]
     pub fn read(&self, space: Space, lane: usize, address: u64, bytes: &mut [u8]) {
         let (bank, offset) = match (space, self.global.allocation(address).map(|found| &found.storage)) {
-            (Space::Global, Some(Storage::Held(held))) => (&held[..], offset_in_region(address)),
-            (Space::Global, Some(Storage::Generated(generated))) => {
+            (Space::Global, Some(Backing::Held(held))) => (&held[..], offset_in_region(address)),
+            (Space::Global, Some(Backing::Generated(generated))) => {
                 return generated.read(offset_in_region(address), bytes);
             }
             _ => (self.bank(space, lane), address),
@@ -205,8 +205,8 @@ impl Spaces<'_> {
     #[inline(always)]
     pub fn write(&mut self, space: Space, lane: usize, address: u64, bytes: &[u8]) {
         let (bank, offset) = match (space, self.global.allocation_mut(address).map(|found| &mut found.storage)) {
-            (Space::Global, Some(Storage::Held(held))) => (&mut held[..], offset_in_region(address)),
-            (Space::Global, Some(Storage::Generated(generated))) => {
+            (Space::Global, Some(Backing::Held(held))) => (&mut held[..], offset_in_region(address)),
+            (Space::Global, Some(Backing::Generated(generated))) => {
                 return generated.write(offset_in_region(address), bytes);
             }
             (Space::Shared, _) => (&mut self.shared[..], address),

@@ -1,4 +1,4 @@
-//! A buffer that is never held whole: its contents are computed when read, under whatever has been written.
+//! A buffer that is never stored whole. Its contents are computed when read, and written pages are overlaid on them.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::lanes::{LANES, Lanes, Mask, each_lane, members};
 use crate::launch::Contents;
 
-/// Small, since scattered writes make one each.
+/// Small, since each scattered write allocates a page.
 const PAGE: u64 = 64;
 
 #[derive(Clone)]

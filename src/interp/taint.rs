@@ -1,4 +1,4 @@
-//! Finds out whether a branch or an address depends on a buffer whose contents nobody chose.
+//! Finds out whether a branch or an address depends on a buffer whose contents were not specified.
 
 use rustc_hash::FxHashMap;
 
@@ -11,8 +11,8 @@ use crate::ptx::{Instruction, Opcode, Operand, Program, Reg, Space};
 /// A set of unspecified buffers. Any beyond the 32nd share its bit.
 type Origins = u32;
 
-/// Instructions followed in a block. A loop shows what it depends on in its first trips.
-const ATTENTION: u32 = 20_000;
+/// The instructions that are tracked in a block. A loop shows its dependencies in its first trips.
+const TRACKED_INSTRUCTIONS: u32 = 20_000;
 
 /// Follows values from those buffers through a block's registers and memory.
 pub struct TaintTracker<'a> {
@@ -27,7 +27,7 @@ pub struct TaintTracker<'a> {
     passed: Vec<Origins>,
     uses: Vec<Option<Uses>>,
     relied_on: Origins,
-    attention: u32,
+    instructions_left: u32,
 }
 
 /// An instruction's registers, by what it does with them.
@@ -67,7 +67,7 @@ impl<'a> TaintTracker<'a> {
             passed: vec![0; warps],
             uses: vec![None; program.instructions.len()],
             relied_on: 0,
-            attention: ATTENTION,
+            instructions_left: TRACKED_INSTRUCTIONS,
         })
     }
 
@@ -87,7 +87,7 @@ impl<'a> TaintTracker<'a> {
         for access in step.accesses {
             let loads = !access.write || instruction.opcode == Opcode::Atom;
             if access.space == Space::Argument {
-                // Arguments are stored in a row, then loaded in a row.
+                // A call's arguments are all stored, and then all loaded.
                 if access.write {
                     *passed |= origins
                 } else {
@@ -130,8 +130,8 @@ fn words(access: &Access) -> impl Iterator<Item = (Space, u64)> {
 impl Observer for TaintTracker<'_> {
     #[inline(always)]
     fn step(&mut self, step: &Step, _: &mut Registers) -> Verdict {
-        if self.attention > 0 {
-            self.attention -= 1;
+        if self.instructions_left > 0 {
+            self.instructions_left -= 1;
             self.follow(step);
         }
         Verdict::Continue

@@ -2,17 +2,17 @@
 
 use super::Executable;
 use super::barrier::{BARRIERS, Barrier};
-use super::fault::Fault;
+use super::fault::ThreadFault;
 use super::lanes::{Mask, first, groups, members};
 use super::observe::{Observer, Step, Verdict};
 use super::op::{Action, Arrival, Op, Target, compute};
 use super::spaces::Spaces;
-use super::warp::{Path, State, Warp};
+use super::warp::{Path, PathState, Warp};
 
-/// Instructions, after which a warp stops as it next branches backwards.
+/// After this many instructions, a warp ends its turn at its next backward branch.
 const TURN: u64 = 2048;
 
-/// More trips than a probe of a hash table takes, after which lanes are taken to be waiting for a lock.
+/// Lanes that poll for this many trips are assumed to be waiting for a lock. A probe of a hash table takes fewer.
 const SPINS_BEFORE_YIELDING: u32 = 24;
 
 pub struct Turn<'a, 'm> {
@@ -36,10 +36,10 @@ enum Then {
 
 impl Turn<'_, '_> {
     /// A fault comes with the instruction that caused it.
-    pub fn take(&mut self, observer: &mut impl Observer) -> Result<Verdict, (usize, Fault)> {
+    pub fn take(&mut self, observer: &mut impl Observer) -> Result<Verdict, (usize, ThreadFault)> {
         let ops = &self.executable.code.ops[..];
         let (turn_ends, mut polled) = (self.warp.registers.clock + TURN, false);
-        self.warp.wake(State::Awaiting);
+        self.warp.wake(PathState::Awaiting);
         while let Some(mut path) = self.warp.resume(ops) {
             let then = loop {
                 let (pc, active) = (path.pc, path.lanes);
@@ -69,7 +69,7 @@ impl Turn<'_, '_> {
                 if then == Then::Next {
                     path.step_past(ops);
                 }
-                let alone = self.warp.paths.is_empty() && path.lanes != 0 && path.state == State::Ready;
+                let alone = self.warp.paths.is_empty() && path.lanes != 0 && path.state == PathState::Ready;
                 if then == Then::EndTurn || (!alone && (then == Then::Choose || op.ends_block)) {
                     break then;
                 }
@@ -96,7 +96,7 @@ impl Turn<'_, '_> {
         let (spinners, trips) = self.warp.spin;
         self.warp.spin = (taken, if polled && spinners == taken { trips + 1 } else { 0 });
         if self.warp.spin.1 >= SPINS_BEFORE_YIELDING {
-            (self.warp.spin.1, path.state) = (0, State::Yielding);
+            (self.warp.spin.1, path.state) = (0, PathState::Yielding);
         }
         Then::EndTurn
     }
@@ -112,13 +112,13 @@ impl Turn<'_, '_> {
     }
 
     /// Executes anything but arithmetic and plain branches. `None` means that the path must wait and come again.
-    fn act(&mut self, op: &Op, path: &mut Path, lanes: Mask) -> Result<Option<Then>, Fault> {
-        let gathered = std::mem::replace(&mut path.state, State::Ready) == State::Gathered;
+    fn act(&mut self, op: &Op, path: &mut Path, lanes: Mask) -> Result<Option<Then>, ThreadFault> {
+        let gathered = std::mem::replace(&mut path.state, PathState::Ready) == PathState::Gathered;
         if lanes == 0 || (gathered && matches!(op.action, Action::Exchange)) {
             return Ok(Some(Then::Next));
         }
         if !gathered && self.misses_lanes(op, path, lanes) {
-            path.state = State::Gathering;
+            path.state = PathState::Gathering;
             return Ok(None);
         }
         let (registers, skipped) = (&mut self.warp.registers, self.skipped[path.pc]);
@@ -134,11 +134,11 @@ impl Turn<'_, '_> {
             Action::Await { attempt, ready } => {
                 attempt(registers, self.spaces, lanes)?;
                 if !skipped && registers.mask(*ready) & lanes == 0 {
-                    path.state = State::Awaiting;
+                    path.state = PathState::Awaiting;
                     return Ok(None);
                 }
             }
-            Action::Unknown(why) => return Err(Fault::new(lanes, why.as_str())),
+            Action::Unknown(why) => return Err(ThreadFault::new(lanes, why.as_str())),
             _ => return self.transfer(op, path, lanes).map(Some),
         }
         if !skipped {
@@ -156,13 +156,13 @@ impl Turn<'_, '_> {
     }
 
     /// Executes an instruction that takes `lanes` away from the rest of their path.
-    fn transfer(&mut self, op: &Op, path: &mut Path, lanes: Mask) -> Result<Then, Fault> {
+    fn transfer(&mut self, op: &Op, path: &mut Path, lanes: Mask) -> Result<Then, ThreadFault> {
         self.leave_behind(path, !lanes);
         match &op.action {
             Action::Switch { index, targets } => {
                 let indices = *self.warp.registers.row::<u32>(*index);
                 for (index, lanes) in groups(lanes, |lane| indices[lane] as usize) {
-                    let beyond = || Fault::new(lanes, format!("takes branch {index} of {}", targets.len()));
+                    let beyond = || ThreadFault::new(lanes, format!("takes branch {index} of {}", targets.len()));
                     let mut branch = path.split_off(lanes);
                     branch.go_to(*targets.get(index).ok_or_else(beyond)?);
                     self.warp.park(branch);
@@ -182,18 +182,18 @@ impl Turn<'_, '_> {
         Ok(Then::Choose)
     }
 
-    fn arrive(&mut self, arrival: &Arrival, path: &mut Path) -> Result<Then, Fault> {
+    fn arrive(&mut self, arrival: &Arrival, path: &mut Path) -> Result<Then, ThreadFault> {
         let registers = &self.warp.registers;
         let uniform = |slot| registers.row::<u32>(slot)[first(path.lanes)];
         let number = uniform(arrival.barrier) as usize;
         let barrier = self.barriers.get_mut(number);
-        let barrier =
-            barrier.ok_or_else(|| Fault::new(path.lanes, format!("names barrier {number}; a block has {BARRIERS}")))?;
+        let barrier = barrier
+            .ok_or_else(|| ThreadFault::new(path.lanes, format!("names barrier {number}; a block has {BARRIERS}")))?;
         let ayes = arrival.votes.map_or(0, |votes| registers.mask(votes.predicate) & path.lanes);
         barrier.arrive(self.spaces.warp, path.lanes, arrival.threads.map(uniform), ayes);
         path.step_past(&self.executable.code.ops);
         if arrival.waits {
-            path.state = State::AtBarrier(number);
+            path.state = PathState::AtBarrier(number);
         }
         Ok(if arrival.waits { Then::Choose } else { Then::EndTurn })
     }

@@ -1,7 +1,7 @@
 //! A warp whose lanes have gone different ways.
 //!
 //! The path that is earliest in the control-flow graph runs first, and paths join when they meet. Lanes therefore
-//! come together at the first instruction that they all reach, and leave a loop together, as they do on the machine.
+//! come together at the first instruction that they all reach, and leave a loop together, as they do on the hardware.
 
 use super::lanes::Mask;
 use super::op::{Action, Op, Target, compute};
@@ -19,18 +19,18 @@ pub struct Warp {
     pub spin: (Mask, u32),
 }
 
-/// Lanes that are at one instruction, by way of the same calls.
+/// Lanes that are at the same instruction with the same call stack.
 #[derive(Clone)]
 pub struct Path {
     pub pc: usize,
     pub rank: u32,
     pub lanes: Mask,
-    pub calls: Vec<Frame>,
-    pub state: State,
+    pub calls: Vec<CallFrame>,
+    pub state: PathState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Frame {
+pub struct CallFrame {
     /// The call instruction, and its rank.
     pub pc: usize,
     pub rank: u32,
@@ -38,7 +38,7 @@ pub struct Frame {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum State {
+pub enum PathState {
     Ready,
     /// Waits for other lanes of the warp to reach a shuffle, a vote or the like.
     Gathering,
@@ -82,13 +82,14 @@ impl Warp {
         (self.live, self.spin, self.registers.clock) = (lanes, (0, 0), 0);
         self.saved.iter_mut().for_each(Vec::clear);
         self.paths.clear();
-        self.paths.push(Path { pc: 0, rank: 0, lanes, calls: Vec::new(), state: State::Ready });
+        self.paths.push(Path { pc: 0, rank: 0, lanes, calls: Vec::new(), state: PathState::Ready });
     }
 
-    /// Sets a path aside, joined with any that it has caught up with.
+    /// Suspends a path, merging it with any other that is at the same point.
     pub fn park(&mut self, path: Path) {
         let joins = |other: &&mut Path| {
-            let compatible = other.state == path.state || (other.state, path.state) == (State::Gathering, State::Ready);
+            let compatible =
+                other.state == path.state || (other.state, path.state) == (PathState::Gathering, PathState::Ready);
             other.pc == path.pc && compatible && other.calls == path.calls
         };
         match self.paths.iter_mut().find(joins) {
@@ -100,36 +101,37 @@ impl Warp {
 
     /// The path to run next, if any can.
     pub fn resume(&mut self, ops: &[Op]) -> Option<Path> {
-        if self.earliest().is_none() && !self.wake(State::Yielding) {
+        if self.earliest().is_none() && !self.wake(PathState::Yielding) {
             self.release_gatherings(ops);
         }
         self.earliest().map(|index| self.paths.swap_remove(index))
     }
 
     fn earliest(&self) -> Option<usize> {
-        let runnable =
-            (0..self.paths.len()).filter(|&index| matches!(self.paths[index].state, State::Ready | State::Gathered));
+        let runnable = (0..self.paths.len())
+            .filter(|&index| matches!(self.paths[index].state, PathState::Ready | PathState::Gathered));
         runnable.reduce(|best, next| if self.paths[next].precedes(&self.paths[best]) { next } else { best })
     }
 
     /// Makes the paths in this state ready, and says whether there were any.
-    pub fn wake(&mut self, state: State) -> bool {
+    pub fn wake(&mut self, state: PathState) -> bool {
         let Some(index) = self.paths.iter().position(|path| path.state == state) else { return false };
         let path = self.paths.swap_remove(index);
-        self.park(Path { state: State::Ready, ..path });
+        self.park(Path { state: PathState::Ready, ..path });
         self.wake(state);
         true
     }
 
-    /// No more lanes can come, so those that wait exchange among themselves, though each be at its own instruction.
+    /// No more lanes can arrive, so the waiting lanes exchange values among themselves, even if they are at different
+    /// instructions.
     fn release_gatherings(&mut self, ops: &[Op]) {
-        if self.paths.iter().any(|path| path.state == State::Awaiting) {
+        if self.paths.iter().any(|path| path.state == PathState::Awaiting) {
             return;
         }
         let mut exchanges = Vec::new();
-        for path in self.paths.iter_mut().filter(|path| path.state == State::Gathering) {
+        for path in self.paths.iter_mut().filter(|path| path.state == PathState::Gathering) {
             let op = &ops[path.pc];
-            path.state = State::Gathered;
+            path.state = PathState::Gathered;
             exchanges.extend(
                 matches!(op.action, Action::Exchange).then(|| (op, op.executed_by(path.lanes, &self.registers))),
             );

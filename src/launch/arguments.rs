@@ -12,7 +12,7 @@ const FORMS: &str =
 
 const LARGEST_STRUCT: usize = 32 << 10;
 
-/// Structs within structs.
+/// The deepest nesting of structs.
 const DEEPEST: usize = 16;
 
 /// Gives a file's element type and its little-endian bytes.

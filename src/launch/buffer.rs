@@ -27,7 +27,7 @@ pub enum Fill {
         start: f64,
         step: f64,
     },
-    /// Nobody said: uniform on [0, 1) for floats, zero for integers.
+    /// Not specified by the user: uniform on [0, 1) for floats, and zero for integers.
     Unspecified,
 }
 

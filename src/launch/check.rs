@@ -1,4 +1,4 @@
-//! Holds a launch against its kernel and against the limits that every card has.
+//! Checks a launch against its kernel, and against the limits that every card has.
 
 use super::{Arg, Dim3, Launch};
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ impl Launch {
         self.check_arguments(program).map_err(|why| program.with_signature(why))
     }
 
-    /// The most that a side of the grid is of its limit.
+    /// The greatest ratio of a side of the grid to its limit.
     pub fn grid_excess(&self) -> f64 {
         let sides = self.grid.sides().into_iter().zip(LARGEST_GRID);
         sides.map(|(side, limit)| f64::from(side) / f64::from(limit)).fold(0.0, f64::max)

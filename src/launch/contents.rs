@@ -22,7 +22,7 @@ enum Rule {
 }
 
 impl Buffer {
-    /// The contents of the buffer that has this place among a launch's. Each place has its own random values.
+    /// The contents of this buffer as a launch's buffer number `place`. Each number has its own random values.
     pub fn contents(&self, place: usize) -> Contents {
         let draws = Draws::new(0).fork(place as u64);
         let rule = match (&self.fill, self.element.is_float()) {
@@ -78,7 +78,7 @@ impl Contents {
         }
     }
 
-    /// Turns indices into the bits of their elements. Above an element's own bits lies anything.
+    /// Replaces indices by the bits of their elements. The bits above an element's own are undefined.
     #[inline(always)]
     fn replace_by_elements(&self, indices: &mut [u64]) {
         let element = self.element;
@@ -129,7 +129,7 @@ fn repeat(pattern: &[u8], offset: u64, bytes: &mut [u8]) {
 }
 
 impl Scalar {
-    /// The value that lies `share` of the way from `low` to `high`, which rounding must not reach.
+    /// The value that lies `share` of the way from `low` to `high`. It is never rounded up to `high`.
     #[inline(always)]
     fn between(self, low: f64, high: f64, share: f64) -> u64 {
         let bits = self.encode(low + share * (high - low));

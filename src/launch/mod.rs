@@ -106,7 +106,7 @@ impl Dim3 {
         [self.x, self.y, self.z]
     }
 
-    /// Those of the thread or block with this linear index, in which x varies fastest.
+    /// The coordinates of the thread or block with this linear index, in which x varies fastest.
     pub fn coordinates(self, index: u64) -> [u32; 3] {
         let (width, height) = (u64::from(self.x), u64::from(self.y));
         [index % width, index / width % height, index / width / height].map(|at| at as u32)

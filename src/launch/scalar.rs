@@ -67,7 +67,7 @@ impl Scalar {
         if matches!(self, I8 | I16 | I32 | I64) { -count / 2..count / 2 } else { 0..count }
     }
 
-    /// As `decode`, for an integer type, with every digit.
+    /// Like `decode` for an integer type, but exact for 64 bits too.
     pub fn integer(self, bits: u64) -> i128 {
         match self {
             I64 => (bits as i64).into(),

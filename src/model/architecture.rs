@@ -56,15 +56,15 @@ pub enum MmaShape {
 }
 
 /// For each name, its value from each `sm_` number on.
-type Values = BTreeMap<String, BTreeMap<u32, Value>>;
+type ValuesByName = BTreeMap<String, BTreeMap<u32, Value>>;
 
 /// The values that come from one source.
 #[derive(Deserialize)]
 struct Section {
     #[serde(default)]
-    properties: Values,
+    properties: ValuesByName,
     #[serde(default)]
-    figures: Values,
+    figures: ValuesByName,
 }
 
 /// An architecture for each `sm_` number at which a value changes.

@@ -53,7 +53,7 @@ figures! {
     registers_per_multiprocessor: u32,
     host_to_device: BytesPerSecond,
     device_to_host: BytesPerSecond,
-    /// An empty kernel, from event to event.
+    /// The time of an empty kernel, between two CUDA events.
     launch_overhead: Seconds,
     /// Between two blocks' starts, on the whole card.
     block_interval: Cycles,
@@ -65,7 +65,7 @@ figures! {
 
     fp32_rate: PerCycle,
     fp32_latency: Cycles,
-    /// Of pairs.
+    /// Operations on pairs of halves.
     fp16_rate: PerCycle,
     fp16_latency: Cycles,
     fp64_rate: PerCycle,
@@ -81,7 +81,7 @@ figures! {
     special_latency: Cycles,
     /// Words read from the register file.
     operand_rate: PerCycle,
-    /// What a result takes longer to reach another pipe than its own.
+    /// The extra latency when a result is used by a different pipe.
     forwarding_latency: Cycles,
     /// From a comparison to an instruction that it guards.
     guard_latency: Cycles,
@@ -113,10 +113,10 @@ figures! {
     wavefront_interval: Cycles,
     /// What each further pass adds to the latency.
     wavefront_latency: Cycles,
-    /// One round of the loop that stands in for a missing shared-memory atomic.
+    /// One round of the compare-and-swap loop that replaces an atomic which shared memory lacks.
     shared_swap_latency: Cycles,
     l1_latency: Cycles,
-    /// Lines looked up.
+    /// The lines that L1 looks up in a cycle.
     l1_tag_rate: PerCycle,
 
     /// Between two requests that a multiprocessor sends to L2. A request is for one line.
@@ -133,7 +133,7 @@ figures! {
     /// The share of `l2_size` that data read by every multiprocessor can fill.
     l2_usable: Ratio,
     l2_bandwidth: BytesPerSecond,
-    /// The least that a read request costs. This and the next three count sectors of streaming reads.
+    /// The least cost of a read request. This and the next three are in units of one sector of a streaming read.
     l2_request_cost: Ratio,
     l2_write_cost: Ratio,
     /// An atomic on one word, and on every word of a line.
@@ -144,7 +144,7 @@ figures! {
     /// Between two floating-point atomics on one word.
     float_atomic_interval: Cycles,
 
-    /// The mean, with DRAM idle.
+    /// The mean latency when DRAM is idle.
     dram_latency: Cycles,
     /// The mean of the part that differs from one access to the next.
     dram_latency_spread: Cycles,
@@ -152,7 +152,7 @@ figures! {
     dram_read_queueing: Cycles,
     /// The same, when half of the traffic is writes.
     dram_copy_queueing: Cycles,
-    /// At the pins.
+    /// The theoretical peak, at the pins.
     dram_bandwidth: BytesPerSecond,
     /// The share of `dram_bandwidth` that streaming reads reach.
     dram_read_efficiency: Ratio,
@@ -166,7 +166,7 @@ impl Figures {
         Architecture::of(self.compute_capability)
     }
 
-    /// Of L1 and shared memory, over the whole card.
+    /// The bandwidth of L1 and shared memory, summed over the whole card.
     pub fn on_chip_bandwidth(&self) -> BytesPerSecond {
         BytesPerSecond(128.0 / self.wavefront_interval.0 * self.clock.0 * f64::from(self.multiprocessors))
     }

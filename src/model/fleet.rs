@@ -25,7 +25,7 @@ pub struct Fleet {
     pub hosts: Vec<Host>,
 }
 
-/// Between any two hosts.
+/// The network between any two hosts.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Network {
@@ -45,13 +45,13 @@ impl Default for Network {
 pub struct Host {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// That many alike. Reading a fleet spells them out.
+    /// The number of identical hosts. Reading a fleet expands them into separate entries.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "perhaps_quoted")]
     pub count: Option<NonZero<u16>>,
-    /// An hour, beside those of its devices.
+    /// The price of an hour, in addition to those of its devices.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "perhaps_quoted")]
     pub price: Option<f64>,
-    /// From asking for the host until it can run. It is billed meanwhile.
+    /// The time from requesting the host until it can run. That time is billed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub startup: Option<Spelled<Seconds>>,
     /// The least time for which it and its devices are billed.
@@ -117,7 +117,7 @@ impl Fleet {
         fleet.spelled_out().map_err(|error| error.at(path.display()))
     }
 
-    /// With an entry for each host, and none for a host without devices.
+    /// Expands each `count` into separate hosts, and drops hosts without devices.
     pub fn spelled_out(mut self) -> Result<Self> {
         self.hosts.iter().filter_map(|host| host.price).try_for_each(|price| checked_price(price).map(drop))?;
         self.hosts.retain(|host| host.devices().next().is_some());
@@ -138,7 +138,7 @@ impl Fleet {
         Ok(())
     }
 
-    /// Only the devices at these places, counted through all hosts.
+    /// Keeps only the devices with these indices, numbered across all hosts.
     pub fn among(mut self, places: &[usize]) -> Result<Self> {
         let mut is_kept = (0..).map(|place| places.binary_search(&place).is_ok());
         for specs in self.device_lists_mut() {

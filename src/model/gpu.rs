@@ -27,7 +27,7 @@ const BUILT_IN: &[(&str, &str)] = &built_in!(
 #[derive(Debug, Clone, PartialEq)]
 pub struct GpuModel {
     file: Arc<ModelFile>,
-    /// Those of the whole card, also in a partition.
+    /// The figures of the whole card, even if this is a partition.
     figures: Figures,
     sms: u32,
     both_ways: Option<BytesPerSecond>,
@@ -41,7 +41,7 @@ impl GpuModel {
     pub fn built_in(name: &str) -> Result<Self> {
         let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
             let names = Self::built_in_names().collect::<Vec<_>>().join(" ");
-            // `h10` is a slip for `h100`, and not for its variant `h100-pcie`.
+            // `h10` is a typo for `h100`, and not for its variant `h100-pcie`.
             let is_variant_too_long = |known: &str| {
                 known.split_once('-').is_some_and(|(base, _)| {
                     name.len() < base.len() && Self::built_in_names().any(|other| other == base)

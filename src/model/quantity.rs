@@ -69,7 +69,7 @@ fn scaled(text: &str, units: &[(&str, f64)], example: &str) -> Result<f64> {
         .ok_or_else(|| Error::input(format!("`{text}` should be written like `{example}`")))
 }
 
-/// Four significant digits: more than any probe repeats to.
+/// Rounds to four significant digits, which is more than any probe can reproduce.
 fn rounded(value: f64) -> f64 {
     format!("{value:.3e}").parse().unwrap_or(value)
 }

@@ -21,7 +21,7 @@ pub struct DeviceSpec {
     pub memory: Option<Bytes>,
     pub link: Option<BytesPerSecond>,
     pub threads: Option<u32>,
-    /// An hour, in any one currency.
+    /// The price of an hour, in any one currency.
     pub price: Option<f64>,
     count: u32,
     /// As it was written, less `count` and `price`, so that reports use the user's words.
@@ -63,7 +63,7 @@ impl DeviceSpec {
         std::iter::repeat_n(Self { count: 1, ..self.clone() }, self.count as usize)
     }
 
-    /// The same share of a real card.
+    /// The same spec, applied to the real card with this index.
     pub fn on_card(&self, index: u32) -> Self {
         let mut spec =
             Self { sms: self.sms, memory: self.memory, price: self.price, ..Self::new(DeviceKind::Gpu(index)) };

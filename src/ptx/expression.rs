@@ -1,6 +1,6 @@
 //! Operands and initialisers as written, with constant arithmetic folded.
 
-use super::tokens::{Kind, Position, Token, Tokens};
+use super::tokens::{Position, Token, TokenKind, Tokens};
 use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -80,16 +80,16 @@ impl<'a> Tokens<'a> {
         let item = |tokens: &mut Self| tokens.operation(0, depth + 1);
         self.advance();
         Ok(match (token.kind, token.text) {
-            (Kind::Name, "WARP_SZ") => Integer(32),
-            (Kind::Name, "generic") if self.eat("(") => match self.list(")", item)?[..] {
+            (TokenKind::Name, "WARP_SZ") => Integer(32),
+            (TokenKind::Name, "generic") if self.eat("(") => match self.list(")", item)?[..] {
                 [Name(name)] => Generic(name),
                 _ => return Err(missing()),
             },
-            (Kind::Name, text) => {
-                let part = self.eat_kind(Kind::Dotted).map(|part| &part[1..]);
+            (TokenKind::Name, text) => {
+                let part = self.eat_kind(TokenKind::Dotted).map(|part| &part[1..]);
                 Name(self::Name { text, part, offset: 0, at: token.at })
             }
-            (Kind::Number | Kind::Dotted, _) => match number(token).ok_or_else(missing)? {
+            (TokenKind::Number | TokenKind::Dotted, _) => match number(token).ok_or_else(missing)? {
                 Integer(mask) if self.eat("(") => {
                     Masked(mask as u64, Box::new(self.list(")", item)?.pop().ok_or_else(missing)?))
                 }
@@ -117,7 +117,7 @@ impl<'a> Tokens<'a> {
 pub fn integer(text: &str) -> Option<i64> {
     let mut tokens = Tokens::new(text).ok()?;
     let Integer(value) = ungroup(tokens.expression().ok()?) else { return None };
-    (tokens.peek().kind == Kind::End).then_some(value)
+    (tokens.peek().kind == TokenKind::End).then_some(value)
 }
 
 /// Drops parentheses that only group.
@@ -151,7 +151,7 @@ fn combine<'a>(left: Expression<'a>, operator: &str, right: Expression<'a>) -> O
 }
 
 fn number<'a>(token: Token) -> Option<Expression<'a>> {
-    if !matches!(token.kind, Kind::Number | Kind::Dotted) {
+    if !matches!(token.kind, TokenKind::Number | TokenKind::Dotted) {
         return None;
     }
     let text = token.text.to_ascii_lowercase();

@@ -23,7 +23,7 @@ pub struct Instruction {
     /// In the PTX file.
     pub line: u32,
     /// In the source, where the PTX has `.loc` directives. Inlined code counts as the line that called it.
-    pub source: Option<Source>,
+    pub source: Option<SourcePosition>,
     /// Whether `.pragma "nounroll"` stands before it, in the header of a loop that ptxas must leave rolled.
     pub no_unroll: bool,
 }
@@ -35,7 +35,7 @@ pub struct Guard {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Source {
+pub struct SourcePosition {
     /// A key of `Program::files`.
     pub file: u32,
     pub line: u32,

@@ -17,7 +17,7 @@ mod tokens;
 mod types;
 
 pub use expression::integer;
-pub use instruction::{Instruction, Opcode, Source};
+pub use instruction::{Instruction, Opcode, SourcePosition};
 pub use names::plain_name;
 pub use operand::{Operand, Reg, Special};
 pub use program::{Function, Program, Variable};

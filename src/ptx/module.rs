@@ -1,4 +1,4 @@
-//! What a parsed module is asked for: a kernel's or a variable's symbol, and a kernel's program.
+//! Looks up kernels and variables in a parsed module, and builds a kernel's program.
 
 use super::link::{Linker, size};
 use super::names::{choose, listing};

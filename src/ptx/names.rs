@@ -20,7 +20,7 @@ fn demangle(symbol: &str, options: DemangleOptions) -> String {
     let Some(name) = parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok()) else {
         return symbol.to_owned();
     };
-    // Numba hangs a long hash on each name, as `[abi:...]`.
+    // Numba appends a long hash to each name, as `[abi:...]`.
     let mut parts = name.split("[abi:");
     parts.next().into_iter().chain(parts.filter_map(|tagged| Some(tagged.split_once(']')?.1))).collect()
 }
@@ -55,7 +55,7 @@ pub fn choose<'a>(what: &str, symbols: &[&'a str], wanted: &str) -> Result<&'a s
     }))
 }
 
-/// What follows a colon: long names a line each, short ones in a row.
+/// A list of names to follow a colon in a message. Long names get a line each.
 pub fn listing(symbols: &[&str]) -> String {
     let names: Vec<_> = symbols.iter().map(|symbol| full_name(symbol)).collect();
     if names.iter().any(|name| name.contains('(')) {

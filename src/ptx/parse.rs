@@ -1,9 +1,9 @@
 //! Reads directives, declarations and function bodies.
 
 use super::expression::Expression;
-use super::instruction::Source;
+use super::instruction::SourcePosition;
 use super::syntax::{Body, Declaration, Label, Module, Routine, Scope, Statement};
-use super::tokens::{Kind, Tokens};
+use super::tokens::{TokenKind, Tokens};
 use super::{Space, Type};
 use crate::error::Result;
 
@@ -34,7 +34,7 @@ impl<'a> Module<'a> {
             return Err(tokens.expected("`.version`, which starts a PTX file"));
         }
         let mut module = Self::default();
-        while tokens.peek().kind != Kind::End {
+        while tokens.peek().kind != TokenKind::End {
             module.read_directive(&mut tokens)?;
         }
         Ok(module)
@@ -48,7 +48,7 @@ impl<'a> Module<'a> {
         let directive = tokens.advance();
         match directive.text {
             ".visible" | ".extern" | ".weak" | ".common" | ";" => {}
-            ".version" => drop(tokens.eat_kind(Kind::Number).ok_or_else(|| tokens.expected("a version"))?),
+            ".version" => drop(tokens.eat_kind(TokenKind::Number).ok_or_else(|| tokens.expected("a version"))?),
             ".target" => self.read_target(tokens)?,
             ".address_size" if tokens.eat("64") => {}
             ".address_size" => return Err(directive.at.error("only 64-bit addresses are supported")),
@@ -84,7 +84,7 @@ impl<'a> Module<'a> {
 
     fn read_file(&mut self, tokens: &mut Tokens) -> Result<()> {
         let index = tokens.count()?;
-        let parts: Vec<_> = std::iter::from_fn(|| tokens.eat_kind(Kind::Text)).map(unquoted).collect();
+        let parts: Vec<_> = std::iter::from_fn(|| tokens.eat_kind(TokenKind::Text)).map(unquoted).collect();
         self.files.insert(index, parts.join("/"));
         while tokens.eat(",") {
             tokens.count::<i64>()?;
@@ -107,7 +107,7 @@ impl<'a> Module<'a> {
                 tokens.skip_past(";")?;
             } else if TUNING.contains(&tokens.peek().text) {
                 let numbers = routine.tuning.entry(tokens.advance().text).or_default();
-                while tokens.peek().kind == Kind::Number {
+                while tokens.peek().kind == TokenKind::Number {
                     numbers.push(tokens.count()?);
                     tokens.eat(",");
                 }
@@ -160,7 +160,7 @@ struct Locations {
 }
 
 impl Locations {
-    fn read(&mut self, tokens: &mut Tokens) -> Result<Option<Source>> {
+    fn read(&mut self, tokens: &mut Tokens) -> Result<Option<SourcePosition>> {
         let place =
             |tokens: &mut Tokens| -> Result<[u32; 3]> { Ok([tokens.count()?, tokens.count()?, tokens.count()?]) };
         let here = place(tokens)?;
@@ -169,14 +169,15 @@ impl Locations {
             if tokens.name()? == "inlined_at" {
                 let caller = place(tokens)?;
                 outermost = self.callers.get(&caller).copied().unwrap_or(caller);
-            } else if tokens.eat_kind(Kind::Name).or_else(|| tokens.eat_kind(Kind::Dotted)).is_some() && tokens.eat("+")
+            } else if tokens.eat_kind(TokenKind::Name).or_else(|| tokens.eat_kind(TokenKind::Dotted)).is_some()
+                && tokens.eat("+")
             {
                 tokens.count::<i64>()?;
             }
         }
         self.callers.insert(here, outermost);
         let [file, line, _] = outermost;
-        Ok((line > 0).then_some(Source { file, line }))
+        Ok((line > 0).then_some(SourcePosition { file, line }))
     }
 }
 
@@ -193,8 +194,9 @@ fn label<'a>(tokens: &mut Tokens<'a>, next_statement: usize) -> Result<Label<'a>
 fn statement<'a>(tokens: &mut Tokens<'a>, scope: Scope) -> Result<Statement<'a>> {
     let guard = if tokens.eat("@") { Some(tokens.expression()?) } else { None };
     let at = tokens.peek().at;
-    let mut mnemonic = tokens.eat_kind(Kind::Name).ok_or_else(|| tokens.expected("an instruction or `}`"))?.to_owned();
-    mnemonic.extend(std::iter::from_fn(|| tokens.eat_kind(Kind::Dotted)));
+    let mut mnemonic =
+        tokens.eat_kind(TokenKind::Name).ok_or_else(|| tokens.expected("an instruction or `}`"))?.to_owned();
+    mnemonic.extend(std::iter::from_fn(|| tokens.eat_kind(TokenKind::Dotted)));
     let operands = tokens.list(";", Tokens::expression)?;
     Ok(Statement { guard, mnemonic, operands, scope, at, source: None, no_unroll: false })
 }
@@ -217,7 +219,7 @@ fn qualifiers<'a>(tokens: &mut Tokens<'a>) -> Result<Declaration<'a>> {
     let storage = tokens.advance();
     let space: Option<Space> = storage.text.trim_start_matches('.').parse().ok();
     let (mut ty, mut vector, mut align, mut is_pointer) = (None, 1, None, false);
-    while tokens.peek().kind == Kind::Dotted {
+    while tokens.peek().kind == TokenKind::Dotted {
         let word = tokens.advance();
         match word.text {
             // After `.ptr`, a space and an alignment describe what is pointed to.
@@ -264,7 +266,7 @@ fn skip_attribute(tokens: &mut Tokens) -> Result<()> {
     tokens.expect("(")?;
     while !tokens.eat(")") {
         match tokens.advance() {
-            token if token.kind == Kind::End => return Err(tokens.expected("`)`")),
+            token if token.kind == TokenKind::End => return Err(tokens.expected("`)`")),
             token if token.text == "(" => tokens.skip_past(")")?,
             _ => {}
         }

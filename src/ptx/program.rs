@@ -101,7 +101,7 @@ impl Program {
         })
     }
 
-    /// Whether the kernel is seen to take this parameter for an address. PTX itself gives pointers no type.
+    /// Whether the kernel visibly uses this parameter as an address. PTX has no pointer type.
     pub fn is_pointer(&self, param: &Variable) -> bool {
         let is_param = |operand: &Operand| match operand {
             Operand::Address { base, .. } => {

@@ -24,7 +24,7 @@ pub struct Resolver<'a, 'l> {
     meanings: HashMap<(Scope, &'a str), Meaning<'a>>,
     /// The families such as `%r<8>`, by their stem.
     numbered: HashMap<(Scope, &'a str), &'a Declaration<'a>>,
-    /// Registers and variables come into being when they are first named.
+    /// Registers and variables, which are created when they are first named.
     made: HashMap<(Scope, &'a str), Operand>,
     frame: Vec<usize>,
 }

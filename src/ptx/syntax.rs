@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::expression::Expression;
-use super::instruction::Source;
+use super::instruction::SourcePosition;
 use super::tokens::Position;
 use super::{Space, Type};
 
@@ -46,7 +46,7 @@ pub struct Body<'a> {
 
 #[derive(Debug)]
 pub enum Label<'a> {
-    /// Stands before the statement with this index.
+    /// A label before the statement with this index.
     Statement(usize),
     BranchTargets(Vec<&'a str>),
     /// Describes the functions that an indirect call may reach.
@@ -76,7 +76,7 @@ pub struct Statement<'a> {
     pub operands: Vec<Expression<'a>>,
     pub scope: Scope,
     pub at: Position,
-    pub source: Option<Source>,
+    pub source: Option<SourcePosition>,
     /// Whether `.pragma "nounroll"` stands before it.
     pub no_unroll: bool,
 }

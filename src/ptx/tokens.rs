@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 #[logos(skip r"[\s\x00\x1a\u{feff}]+")]
 #[logos(skip(r"(//|#)[^\n\r]*", allow_greedy = true))]
 #[logos(skip r"/\*([^*]|\*+[^*/])*\*+/")]
-pub enum Kind {
+pub enum TokenKind {
     #[regex(r"[a-zA-Z_$%][a-zA-Z0-9_$]*")]
     Name,
     /// A directive or an instruction's suffix: `.reg`, `.f32`, `.L1::no_allocate`.
@@ -52,7 +52,7 @@ impl Position {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'a str,
     pub at: Position,
 }
@@ -60,14 +60,14 @@ pub struct Token<'a> {
 impl Display for Token<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.kind {
-            Kind::End => f.write_str("the end of the file"),
+            TokenKind::End => f.write_str("the end of the file"),
             _ => write!(f, "`{}`", self.text),
         }
     }
 }
 
 pub struct Tokens<'a> {
-    /// Ends with one `Kind::End`, which is never passed.
+    /// Ends with one `TokenKind::End`, which is never passed.
     tokens: Vec<Token<'a>>,
     next: usize,
 }
@@ -75,14 +75,14 @@ pub struct Tokens<'a> {
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
         let (mut tokens, mut at, mut offset) = (Vec::new(), Position { line: 1, column: 1 }, 0);
-        for (kind, span) in Kind::lexer(text).spanned() {
+        for (kind, span) in TokenKind::lexer(text).spanned() {
             at.advance(&text[offset..span.start]);
             offset = span.start;
             let stray = || at.error(format!("unexpected {:?}", text[offset..].chars().next().unwrap_or_default()));
             tokens.push(Token { kind: kind.map_err(|()| stray())?, text: &text[span], at });
         }
         at.advance(&text[offset..]);
-        tokens.push(Token { kind: Kind::End, text: "", at });
+        tokens.push(Token { kind: TokenKind::End, text: "", at });
         Ok(Self { tokens, next: 0 })
     }
 
@@ -100,7 +100,7 @@ impl<'a> Tokens<'a> {
 
     pub fn advance(&mut self) -> Token<'a> {
         let token = self.peek();
-        self.next += usize::from(token.kind != Kind::End);
+        self.next += usize::from(token.kind != TokenKind::End);
         token
     }
 
@@ -110,7 +110,7 @@ impl<'a> Tokens<'a> {
         found
     }
 
-    pub fn eat_kind(&mut self, kind: Kind) -> Option<&'a str> {
+    pub fn eat_kind(&mut self, kind: TokenKind) -> Option<&'a str> {
         (self.peek().kind == kind).then(|| self.advance().text)
     }
 
@@ -119,7 +119,7 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn name(&mut self) -> Result<&'a str> {
-        self.eat_kind(Kind::Name).ok_or_else(|| self.expected("a name"))
+        self.eat_kind(TokenKind::Name).ok_or_else(|| self.expected("a name"))
     }
 
     pub fn expected(&self, what: impl Display) -> Error {
@@ -140,7 +140,7 @@ impl<'a> Tokens<'a> {
 
     pub fn skip_past(&mut self, text: &str) -> Result<()> {
         while !self.eat(text) {
-            if self.advance().kind == Kind::End {
+            if self.advance().kind == TokenKind::End {
                 return Err(self.expected(format!("`{text}`")));
             }
         }

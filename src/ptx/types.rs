@@ -95,7 +95,7 @@ pub enum Space {
     /// The kernel's parameters.
     #[strum(to_string = "param", serialize = "param::entry")]
     Param,
-    /// The arguments and results of device calls, which PTX also spells `.param` and the machine keeps in registers.
+    /// The arguments and results of device calls, which PTX also spells `.param` and the hardware keeps in registers.
     #[strum(serialize = "param::func")]
     Argument,
 }

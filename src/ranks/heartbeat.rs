@@ -1,4 +1,5 @@
-//! Notices a rank that has frozen. Each sends a beat to the next from a thread of its own, however busy the rest is.
+//! Detects a frozen rank. Each rank sends heartbeats to the next from a separate thread, so they continue while it is
+//! busy.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -14,14 +15,14 @@ use crate::error::Error;
 use crate::units::Seconds;
 
 const BEAT_EVERY: Duration = Duration::from_millis(250);
-/// How often a rank that is done looks for its neighbour's last beat.
-const PARTING_NAP: Duration = Duration::from_millis(1);
+/// How often a finished rank polls for the previous rank's last heartbeat.
+const LAST_BEAT_POLL: Duration = Duration::from_millis(1);
 /// A busy machine can miss a few beats.
 const LEAST_TIMEOUT: Seconds = Seconds(5.0);
 const ALIVE: u8 = 1;
 const DONE: u8 = 0;
 
-/// The beats end when this is dropped, once those of the rank before have.
+/// Dropping this stops the heartbeats, and waits until the previous rank has stopped its own.
 pub struct Heartbeat(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl Heartbeat {
@@ -32,7 +33,8 @@ impl Heartbeat {
             let world = SimpleCommunicator::world();
             let [before, next] =
                 [world.size() - 1, 1].map(|step| world.process_at_rank((world.rank() + step) % world.size()));
-            // Silence is counted in our own naps, so the time for which a whole job is suspended does not count.
+            // Silence is measured by counting our own sleeps, so the time for which a whole job is suspended does not
+            // count.
             let (mut silence, mut is_sending, mut is_listening) = (Duration::ZERO, true, true);
             while is_sending || is_listening {
                 if is_sending {
@@ -40,8 +42,8 @@ impl Heartbeat {
                     next.send(if is_sending { &ALIVE } else { &DONE });
                     silence += BEAT_EVERY;
                 } else {
-                    thread::sleep(PARTING_NAP);
-                    silence += PARTING_NAP;
+                    thread::sleep(LAST_BEAT_POLL);
+                    silence += LAST_BEAT_POLL;
                 }
                 while is_listening && before.immediate_probe().is_some() {
                     (is_listening, silence) = (before.receive::<u8>().0 == ALIVE, Duration::ZERO);

@@ -34,7 +34,7 @@ fn among<T>(least: u64, monitor: &Monitor, work: impl FnOnce(&Ranks) -> T) -> Re
     Ok(work(ranks))
 }
 
-/// A first rank that cannot know of others does the whole job, and they refuse it.
+/// Without MPI, a first rank that cannot tell whether there are others runs the whole job. Any other rank refuses.
 #[cfg(not(feature = "mpi"))]
 fn among<T>(least: u64, _: &Monitor, work: impl FnOnce(&Ranks) -> T) -> Result<T> {
     if least == 1 {
@@ -46,7 +46,8 @@ fn among<T>(least: u64, _: &Monitor, work: impl FnOnce(&Ranks) -> T) -> Result<T
     )))
 }
 
-/// The fewest processes that the launcher can have started, by the numbers in the environment. None if this one is alone.
+/// The fewest processes that the launcher can have started, judged from its environment variables. `None` if this
+/// process is alone.
 fn launched(number: impl Fn(&str) -> Option<u64>, is_task_of_a_step: impl Fn() -> bool) -> Option<u64> {
     let is_later_task = number("SLURM_PROCID") > Some(0);
     // The shell of `srun --pty` has all the variables of a step, and a step that it starts inherits SLURM_PTY_PORT.
@@ -58,12 +59,12 @@ fn launched(number: impl Fn(&str) -> Option<u64>, is_task_of_a_step: impl Fn() -
     match count {
         _ if number("WARPPLAN_ALONE") == Some(1) => None,
         Some(count) => (count > 1).then_some(count),
-        // PMIx tells the count only through its library.
+        // PMIx gives the number of ranks only through its library.
         None => number("PMIX_RANK").or(number("PMI_RANK")).map(|rank| rank + 1),
     }
 }
 
-/// Whether Slurm's task is this very process, or else a script with no terminal, and so no shell that someone types in.
+/// Whether Slurm's task is this process, or a script with no terminal. Either way it is not an interactive shell.
 fn is_task_of_a_step(task: u64) -> bool {
     let status = |process: &str| std::fs::read_to_string(format!("/proc/{process}/stat")).ok();
     let is_script = || {

@@ -28,8 +28,8 @@ pub trait Transport: Send + Sync {
 
     fn count(&self) -> usize;
 
-    /// Every rank's bytes, in their order. A rank with a `failure` waits only a little for the others; then it prints
-    /// that, and ends them all.
+    /// Every rank's bytes, in rank order. A rank with a `failure` waits only briefly for the others, then prints it and
+    /// ends them all.
     fn gather(&self, mine: Packed, failure: Option<&Error>) -> Vec<Packed>;
 
     fn set_timeout(&self, _: Seconds) {}
@@ -42,7 +42,7 @@ pub trait Transport: Send + Sync {
 #[derive(Clone, Default)]
 pub struct Ranks {
     transport: Option<Arc<dyn Transport>>,
-    /// The error that all ranks have learnt of. They meet no more after it.
+    /// The error that all ranks have been told of. No collective runs after it.
     failure: Arc<OnceLock<Error>>,
 }
 
@@ -70,7 +70,7 @@ impl Ranks {
         self.index() == 0
     }
 
-    /// Every rank's value, in their order; or the error of one that has failed and will never get here.
+    /// Every rank's value, in rank order, or the error of a rank that has failed.
     pub fn gather<T: Serialize + DeserializeOwned>(&self, mine: T) -> Result<Vec<T>> {
         self.exchange(Ok(mine))
     }
@@ -84,7 +84,7 @@ impl Ranks {
         Ok(all)
     }
 
-    /// What the first rank alone works out.
+    /// Runs `work` on the first rank only, and gives every rank the result.
     pub fn by_first<T: Serialize + DeserializeOwned>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let all = self.gather(Vec::from_iter(self.is_first().then(work).transpose()?))?;
         all.into_iter().flatten().next().ok_or_else(|| Error::failure("the first rank did not answer"))

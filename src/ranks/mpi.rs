@@ -20,13 +20,13 @@ use crate::packed::Packed;
 use crate::units::Seconds;
 
 /// How long a rank that has failed waits for the others to hear of it, before it has them killed.
-const PARTING: Duration = Duration::from_secs(4);
-/// MPI spins while it waits, which would take a core from a slower rank on the same host. So a rank that has waited
-/// this long sleeps between its looks, for a small part of the wait so far.
+const FAILURE_GRACE: Duration = Duration::from_secs(4);
+/// MPI spins while it waits, which would take a core from a slower rank on the same host. So after this long a rank
+/// sleeps between polls, each time for a small fraction of its wait so far.
 const SPINNING: Duration = Duration::from_micros(500);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
 
-/// MPI ends with it.
+/// Dropping it finalises MPI.
 pub struct Session {
     _heartbeat: Option<Heartbeat>,
     _universe: Universe,
@@ -60,7 +60,8 @@ pub fn start(monitor: &Monitor) -> Result<(Session, World)> {
 }
 
 impl World {
-    /// The ranks arrive here at different times, and at the collectives that follow together.
+    /// Gathers every rank's length. This collective absorbs the wait for slow ranks, so the following ones start
+    /// together.
     fn lengths(&self, mine: u64, failure: Option<&Error>) -> Vec<u64> {
         let (world, start) = (SimpleCommunicator::world(), Instant::now());
         let mut lengths = vec![0; self.count];
@@ -69,7 +70,7 @@ impl World {
             while let Err(pending) = request.test() {
                 request = pending;
                 match (start.elapsed(), failure) {
-                    (waited, Some(failure)) if waited > PARTING => abort(failure),
+                    (waited, Some(failure)) if waited > FAILURE_GRACE => abort(failure),
                     (waited, _) if waited > SPINNING => thread::sleep(LONGEST_NAP.min(waited / 50)),
                     _ => thread::yield_now(),
                 }

@@ -1,18 +1,18 @@
 //! The one change that is most likely to help, given what limits the kernel.
 
-use super::study::{Outcome, Study};
+use super::analysis::{Analysis, Simulation};
 use super::trace::Touch;
 use super::{Estimate, OccupancyLimit, Resource};
 use crate::units::Bytes;
 
-/// Passes or sectors for each request, above which a pattern of access is worth mending.
+/// An access pattern is worth fixing if a request takes more than this many passes or sectors.
 const WASTEFUL: f64 = 2.0;
 
-impl Study<'_> {
-    pub(super) fn advice(&self, estimate: &Estimate, outcome: &Outcome) -> String {
+impl Analysis<'_> {
+    pub(super) fn advice(&self, estimate: &Estimate, simulation: &Simulation) -> String {
         use Resource::*;
         let (grid, sms) = (self.subject.launch.grid.count(), u64::from(self.model.sms()));
-        let pattern = AccessPattern::of(outcome);
+        let pattern = AccessPattern::of(simulation);
         let scattered = || {
             format!(
                 "A warp's global access touches {:.1} lines on average: let neighbouring lanes use neighbouring addresses, \
@@ -113,8 +113,8 @@ struct AccessPattern {
 }
 
 impl AccessPattern {
-    fn of(outcome: &Outcome) -> Self {
-        let touches = || outcome.blocks.iter().flat_map(|(block, _)| &block.warps).flat_map(|warp| &warp.touches);
+    fn of(simulation: &Simulation) -> Self {
+        let touches = || simulation.blocks.iter().flat_map(|(block, _)| &block.warps).flat_map(|warp| &warp.touches);
         let mean = |of: fn(&Touch) -> u16| {
             let (sum, requests) = touches().filter(|touch| of(touch) > 0).fold((0.0, 0.0), |(sum, requests), touch| {
                 (sum + f64::from(of(touch)), requests + f64::from(touch.requests))

@@ -1,16 +1,16 @@
-//! What an estimate had to take for granted, in words.
+//! The assumptions behind an estimate, worded for the report.
 
-use super::study::{Outcome, Study};
+use super::analysis::{Analysis, Simulation};
 use super::{CacheState, RegisterSource};
 use crate::model::Origin;
 use crate::ptx::{Opcode, Operand};
 
-/// ptxas frees about this many registers by ordering instructions and computing values again, before it spills.
+/// ptxas can free about this many registers by reordering and recomputing, before it has to spill.
 const SPILL_MARGIN: u32 = 32;
 
-impl Study<'_> {
+impl Analysis<'_> {
     /// `instructions` says how often each PTX instruction's machine code ran.
-    pub(super) fn assumptions(&self, outcome: &Outcome, instructions: &[f64]) -> Vec<String> {
+    pub(super) fn assumptions(&self, simulation: &Simulation, instructions: &[f64]) -> Vec<String> {
         let (program, model) = (self.subject.executable.program(), self.model);
         let mut all = Vec::new();
         if !model.is_measured() {
@@ -48,24 +48,24 @@ impl Study<'_> {
         if self.survey.is_unequal() {
             all.push(format!("blocks differ in their work; {} of them stand for the grid", self.survey.blocks.len()));
         }
-        if self.findings.in_order {
+        if self.notes.in_order {
             all.push(
                 "blocks talk through global memory, so the first ones were run in order: their waits for one another \
                  and their share of any work queue are not modelled"
                     .to_owned(),
             );
         }
-        for name in &self.findings.relied_on {
+        for name in &self.notes.relied_on {
             all.push(format!("branches or addresses depend on {name}, whose contents were not given"));
         }
-        let blocks = || self.survey.blocks.iter().chain(outcome.blocks.iter().map(|(block, _)| block));
+        let blocks = || self.survey.blocks.iter().chain(simulation.blocks.iter().map(|(block, _)| block));
         for (index, each) in program.flow.loops.iter().enumerate() {
             if blocks().any(|block| block.loops[index].assumed_to_go_on) {
                 let place = program.place(program.flow.blocks[each.header].instructions.start);
                 all.push(format!("the loop at {place} runs to its limit once no lane has left it for long"));
             }
         }
-        for &pc in &self.findings.guessed {
+        for &pc in &self.notes.guessed {
             all.push(format!(
                 "{}: `{}` is a guess, priced as one plain instruction",
                 program.place(pc),

@@ -2,15 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lower::{Action, Code};
+use super::lower::{Action, MachineCode};
 use super::trace::{BlockTrace, PAIR_BYTES, SECTOR_BYTES, buffer_of};
 use crate::model::Figures;
 
 /// The lines that one access to DRAM covers.
 pub const BURST_LINES: u64 = 2;
 
-/// For each buffer, a pair's cost to read and to write when these blocks run together.
-pub fn pair_costs(blocks: &[&BlockTrace], code: &Code, figures: &Figures) -> FxHashMap<u64, (f64, f64)> {
+/// For each buffer, the cost of reading and of writing a pair of sectors when these blocks run together.
+pub fn pair_costs(blocks: &[&BlockTrace], code: &MachineCode, figures: &Figures) -> FxHashMap<u64, (f64, f64)> {
     // For each burst: its sectors touched, the bytes stored, and the blocks that touch it.
     let mut bursts: FxHashMap<u64, (u8, f64, u32)> = FxHashMap::default();
     for (place, block) in blocks.iter().enumerate() {

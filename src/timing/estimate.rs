@@ -1,4 +1,4 @@
-//! What an estimate is asked, and what it answers. The serialised fields are the JSON form.
+//! The options and the result of an estimate. The serialised fields are its JSON form.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,32 +10,34 @@ use crate::units::{Bytes, Seconds};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Options {
-    /// A thread's registers. Without them, they are estimated from liveness.
+    /// The registers of a thread. If absent, they are estimated from liveness.
     pub registers: Option<Registers>,
     pub cache: CacheState,
-    /// Shared memory's part of its storage with L1, in percent. Without it, as the driver chooses.
+    /// The percentage of the on-chip storage that is shared memory and not L1. If absent, it is what the driver would
+    /// choose.
     pub carveout: Option<u32>,
     /// Fill [`Estimate::lines`].
     pub lines: bool,
-    /// Price an instruction that has no semantics or no price as a plain one, and say so.
+    /// Treat an instruction that the interpreter or the model does not know as one plain instruction, and report that.
     pub accept_guesses: bool,
     /// Device variables to fill: with a value's bytes, or with a buffer's contents.
     pub symbols: Vec<(String, Arg)>,
     pub rare_paths: Option<RarePaths>,
-    /// How many times as much the launch does that this one stands for.
+    /// The real launch does this many times the work of the one that is traced.
     pub repeats: Option<f64>,
 }
 
-/// Dear paths that a loop takes on rare data, and that the few trips which are traced would miss or count too often.
+/// Rare, expensive branches in a loop, which are priced separately. The few traced trips would miss them or overcount
+/// them.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RarePaths {
-    /// The whole launch, with arguments under which no trip takes any.
+    /// The whole launch, with arguments that keep every trip off the rare paths.
     pub avoiding: Launch,
-    /// The same, for a single trip.
+    /// The same launch, cut down to a single trip.
     pub plain_trip: Launch,
-    /// For each path: a single trip that takes it, and how often the real launch does.
+    /// For each rare path: a launch of a single trip that takes it, and how often the real launch takes it.
     pub paths: Vec<(Launch, f64)>,
-    /// What the first buffer repeats in those single trips.
+    /// The bytes that the first buffer is filled with in those single trips.
     pub data: Arc<[u8]>,
 }
 
@@ -68,7 +70,7 @@ pub enum CacheState {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Estimate {
     pub device: String,
-    /// From event to event: the launch overhead and the kernel's own time.
+    /// The launch overhead plus the kernel's own time, as two CUDA events around the launch would measure it.
     pub seconds: Seconds,
     pub launch_overhead_seconds: Seconds,
     pub bottleneck: Resource,
@@ -96,7 +98,7 @@ impl Estimate {
         self.seconds - self.launch_overhead_seconds
     }
 
-    /// Makes it that of a like launch which takes `time` times as long and does `work` times as much.
+    /// Turns this into the estimate of a similar launch that takes `time` times as long and does `work` times as much.
     pub fn scale(&mut self, time: f64, work: f64) {
         self.seconds = self.launch_overhead_seconds + self.kernel_seconds() * time;
         self.occupancy.waves *= time;
@@ -105,7 +107,7 @@ impl Estimate {
         self.counts.each().into_iter().chain(by_line).for_each(|count| *count = (*count as f64 * work) as u64);
     }
 
-    /// Counts in a launch that comes before or after this one.
+    /// Adds the estimate of a launch that runs before or after this one.
     pub fn add(&mut self, mut other: Self) {
         self.seconds += other.seconds;
         self.launch_overhead_seconds += other.launch_overhead_seconds;
@@ -165,7 +167,7 @@ pub enum Resource {
 }
 
 impl Resource {
-    /// How many have a peak rate. They come first.
+    /// The number of resources that have a peak rate. They are declared first.
     pub(super) const COUNT: usize = Self::MemoryLatency as usize;
 }
 
@@ -195,19 +197,19 @@ impl fmt::Display for Resource {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Utilisation {
     pub resource: Resource,
-    /// Over the kernel's own time and all of the device's multiprocessors.
+    /// Averaged over the kernel's own time and over all multiprocessors of the device.
     pub percent_of_peak: f64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Occupancy {
-    /// What a multiprocessor can hold at once.
+    /// The blocks that a multiprocessor holds at once.
     pub blocks: u32,
     pub warps: u32,
-    /// `warps`, of the most that any kernel can have.
+    /// `warps` as a percentage of the most that a multiprocessor can hold.
     pub percent: f64,
     pub limit: OccupancyLimit,
-    /// The grid, in units of what the device holds at once.
+    /// The grid's blocks divided by those that the device holds at once.
     pub waves: f64,
     /// Static and dynamic.
     pub shared_bytes_per_block: Bytes,
@@ -231,7 +233,7 @@ pub struct InstructionShare {
     pub percent: f64,
 }
 
-/// In percent of the sectors that loads ask of each cache. Absent where they ask for none.
+/// Percentages of the sectors that loads request from each cache. Absent if they request none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct HitRates {
     pub l1: Option<f64>,

@@ -1,4 +1,4 @@
-//! What a compiler would know of a program's registers before it runs.
+//! Static analysis of a program's registers: definitions, uses, liveness and uniformity.
 
 use fixedbitset::FixedBitSet;
 
@@ -16,13 +16,13 @@ pub enum Spread {
 
 pub struct Facts<'p> {
     pub program: &'p Program,
-    /// By instruction.
+    /// For each instruction, the registers that it reads and those that it writes.
     pub reads: Vec<Vec<Reg>>,
     pub writes: Vec<Vec<Reg>>,
     /// By register: the instructions that write it, and those that read it.
     pub definitions: Vec<Vec<usize>>,
     pub uses: Vec<Vec<usize>>,
-    /// By basic block.
+    /// For each basic block, the registers that are live at its start.
     pub live_in: Vec<FixedBitSet>,
     pub live_out: Vec<FixedBitSet>,
     spread: Vec<Spread>,
@@ -60,7 +60,8 @@ impl<'p> Facts<'p> {
         facts
     }
 
-    /// A value for each register that `join`s what `transfer` gives for all of its definitions.
+    /// Iterates to a fixed point, at which each register's value is the `join` of what `transfer` gives for its
+    /// definitions.
     pub fn settle<T: Copy + PartialEq>(
         &self,
         start: T,
@@ -93,7 +94,7 @@ impl<'p> Facts<'p> {
         self.zero_bits_given(operand, &self.zero_bits)
     }
 
-    /// The one instruction that writes the register, if it always does.
+    /// The instruction that writes the register, if there is exactly one and it always writes.
     pub fn definition(&self, register: Reg) -> Option<usize> {
         match self.definitions[register.index()][..] {
             [pc] if self.program.instructions[pc].guard.is_none() => Some(pc),
@@ -113,7 +114,7 @@ impl<'p> Facts<'p> {
         moved.filter(|moved| moved.opcode == Opcode::Mov).and_then(|moved| moved.inputs.first()).unwrap_or(operand)
     }
 
-    /// The 32-bit registers that hold it. Predicates have a file of their own.
+    /// The number of 32-bit registers that it takes. Predicates take none, since they have their own register file.
     pub fn words(&self, register: Reg) -> u32 {
         match self.program.registers[register.index()].ty {
             Type::Pred => 0,

@@ -1,22 +1,22 @@
-//! Atomics that meet in one slice of L2 take turns there, whichever multiprocessor they come from.
+//! Atomics that land in the same slice of L2 are serialised, whichever multiprocessor they come from.
 
 use rustc_hash::FxHashMap;
 
-use super::lower::Code;
+use super::lower::MachineCode;
 use super::trace::{BlockTrace, buffer_of};
 use crate::model::Figures;
 use crate::ptx::Program;
 
-/// The lines that lie together in one slice.
+/// The consecutive lines that belong to one slice.
 const SLICE_LINES: u64 = 4;
 
-/// For each buffer, the cycles of its busiest slice over all of its atomics' passes. A slice that only a few of the
-/// surveyed blocks use is taken to be theirs alone.
+/// For each buffer, the busy cycles of its busiest slice divided by all passes of its atomics. If only a few sampled
+/// blocks use a slice, we assume that no other block does.
 pub fn hottest_slices(
     surveyed: &[BlockTrace],
     grid: f64,
     program: &Program,
-    code: &Code,
+    code: &MachineCode,
     figures: &Figures,
 ) -> FxHashMap<u64, f64> {
     // For each slice: its cycles, the blocks that use it, and the last of those.

@@ -1,21 +1,21 @@
-//! Deals unequal blocks out over the multiprocessors, to find how long the unluckiest one takes.
+//! Distributes unequal blocks over the multiprocessors, to find when the last one finishes.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// Larger grids are thinned to this many blocks, which keeps the tail and shortens the even part before it.
+/// Larger grids are sampled down to this many blocks, which keeps the tail and shortens the steady part before it.
 const MOST_DEALT: u64 = 8192;
 
 /// A multiprocessor's pace, in cycles for a unit of work.
 #[derive(Debug, Clone, Copy)]
-pub struct Pace {
-    /// With one block.
+pub struct BlockPace {
+    /// With one resident block.
     pub alone: f64,
-    /// With as many as it holds.
+    /// With as many resident blocks as it can hold.
     pub full: f64,
 }
 
-impl Pace {
+impl BlockPace {
     /// The pace of each of this many blocks that run together.
     fn of_each(self, blocks: usize) -> f64 {
         self.alone.max(self.full * blocks as f64)
@@ -28,7 +28,7 @@ pub fn makespan(
     work_of: impl Fn(u64) -> f64,
     mean_work: f64,
     (sms, resident): (usize, usize),
-    pace: Pace,
+    pace: BlockPace,
 ) -> f64 {
     let dealt = grid.min(MOST_DEALT);
     // Thinning by a fixed stride could land on one column of the grid every time.
@@ -36,19 +36,19 @@ pub fn makespan(
     let index = |place: u64| (((place as f64 + (place as f64 * 0.618_034).fract()) * stride) as u64).min(grid - 1);
     let mut works: Vec<f64> =
         (0..dealt).map(|place| work_of(if dealt == grid { place } else { index(place) })).collect();
-    // The mean is known better than the map.
+    // The mean work is known more accurately than the work of single blocks, so scale them to it.
     let correction = mean_work * dealt as f64 / works.iter().sum::<f64>();
     works.iter_mut().for_each(|work| *work *= correction);
     deal(&works, sms, resident, pace) + (grid - dealt) as f64 * mean_work * pace.full / sms as f64
 }
 
 /// Blocks go in order to whichever multiprocessor has room first, and those on one share it equally.
-fn deal(works: &[f64], sms: usize, resident: usize, pace: Pace) -> f64 {
+fn deal(works: &[f64], sms: usize, resident: usize, pace: BlockPace) -> f64 {
     let (first_wave, later) = works.split_at(works.len().min(sms * resident));
     let mut left: Vec<Vec<f64>> =
         (0..sms).map(|sm| first_wave.iter().copied().skip(sm).step_by(sms).collect()).collect();
     let least = |blocks: &[f64]| blocks.iter().copied().fold(f64::INFINITY, f64::min);
-    // The bits of positive floats are in their order.
+    // Positive floats sort like their bits.
     let next_end = |now: f64, sm: usize, blocks: &[f64]| {
         (!blocks.is_empty()).then(|| Reverse(((now + least(blocks) * pace.of_each(blocks.len())).to_bits(), sm)))
     };
@@ -73,7 +73,7 @@ fn deal(works: &[f64], sms: usize, resident: usize, pace: Pace) -> f64 {
 mod tests {
     use super::*;
 
-    const PACE: Pace = Pace { alone: 2.0, full: 1.0 };
+    const PACE: BlockPace = BlockPace { alone: 2.0, full: 1.0 };
 
     #[test]
     fn blocks_that_share_a_multiprocessor_slow_each_other_only_once_it_is_full() {

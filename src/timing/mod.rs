@@ -1,6 +1,7 @@
 //! Estimates a launch's time on a model of a card, with no GPU. `docs/estimator.md` has the method.
 
 mod advice;
+mod analysis;
 mod assumptions;
 mod bursts;
 mod estimate;
@@ -13,18 +14,17 @@ mod rare_paths;
 mod reuse;
 mod sample;
 mod sim;
-mod study;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod trace;
 
+use analysis::Analysis;
 pub use estimate::*;
 use facts::Facts;
 use occupancy::Demand;
-use sample::Survey;
-use study::Study;
-use trace::{Findings, Tracer};
+use sample::BlockSample;
+use trace::{TraceNotes, Tracer};
 
 use crate::error::Result;
 use crate::interp::Executable;
@@ -32,7 +32,7 @@ use crate::launch::{Buffer, Launch};
 use crate::model::GpuModel;
 use crate::ptx::Program;
 
-/// What is to be estimated.
+/// The launch to be estimated, with its buffers and options.
 #[derive(Clone, Copy)]
 struct Subject<'a> {
     executable: &'a Executable,
@@ -57,12 +57,12 @@ pub fn estimate(launch: &Launch, buffers: &[Buffer], model: &GpuModel, options: 
     let code = lower::lower(&facts, model.figures(), registers.count);
 
     let tracer = Tracer::new(subject, &facts, &code, model.figures());
-    let mut findings = Findings::default();
-    let survey = Survey::take(&tracer, launch.grid, &mut findings)?;
-    let mut study = Study { subject, model, code: &code, registers, live_registers, occupancy, survey, findings };
-    let outcome = study.simulate(&tracer)?;
-    let mut estimate = study.summarise(&outcome);
-    rare_paths::add(&mut estimate, &tracer.outline, model.figures())?;
+    let mut notes = TraceNotes::default();
+    let survey = BlockSample::take(&tracer, launch.grid, &mut notes)?;
+    let mut analysis = Analysis { subject, model, code: &code, registers, live_registers, occupancy, survey, notes };
+    let simulation = analysis.simulate(&tracer)?;
+    let mut estimate = analysis.summarise(&simulation);
+    rare_paths::add(&mut estimate, &tracer.tables, model.figures())?;
     if let Some(repeats) = options.repeats {
         let waves = estimate.occupancy.waves;
         estimate.scale(repeats, repeats);

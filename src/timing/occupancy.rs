@@ -72,7 +72,7 @@ pub fn occupancy(launch: &Launch, demand: &Demand, model: &GpuModel) -> Result<O
     })
 }
 
-/// The least size that shared memory can be set to and still hold `bytes`.
+/// The smallest size that shared memory can be set to that holds `bytes`.
 fn carve(figures: &Figures, bytes: u64) -> u64 {
     let sizes = &figures.architecture().carveouts_kib;
     let most = figures.shared_per_multiprocessor.0;

@@ -1,15 +1,16 @@
 //! What L2 saves when blocks on different multiprocessors use the same data, and what the rest costs in DRAM.
 //!
-//! One multiprocessor cannot show this, so it is worked out for each buffer from the overlap between neighbouring
-//! blocks and from the buffer's size. Everything is counted in pairs of sectors, which is what L2 fetches.
+//! Simulating one multiprocessor cannot show this, so it is derived for each buffer from the overlap between
+//! neighbouring blocks and from the buffer's size. Everything is counted in pairs of sectors, which is the unit that L2
+//! fetches.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::CacheState;
 use super::bursts::pair_costs;
 use super::hot_spots::hottest_slices;
-use super::lower::Code;
-use super::trace::{BlockTrace, LOCAL, Line, PAIR_BYTES, buffer_of};
+use super::lower::MachineCode;
+use super::trace::{BlockTrace, LOCAL, LineAccess, PAIR_BYTES, buffer_of};
 use crate::launch::Dim3;
 use crate::model::Figures;
 use crate::ptx::Program;
@@ -17,22 +18,23 @@ use crate::ptx::Program;
 /// What happens to a buffer's data beyond L1.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Behaviour {
-    /// For data that this multiprocessor has not touched before: the chance that a request is the first of any, and
-    /// the chance that a pair has been touched and evicted since.
+    /// For data that this multiprocessor has not touched yet: the chance that no other has touched it either, and the
+    /// chance that another has, and L2 has since evicted it.
     pub first_to_touch: f64,
     pub evicted: f64,
     /// The chance that L2 did not hold it when the kernel started.
     pub cold: f64,
     /// The chance that another block of the first wave is fetching it at the same moment.
     pub in_flight: f64,
-    /// The chance that data is gone when L2 has had to hold all of the buffer that is in use.
+    /// The chance that data has been evicted, if L2 has had to hold the whole part of the buffer that is in use.
     pub overflow: f64,
-    /// The streamed bytes that take as long as reading a pair from DRAM, and as writing one.
+    /// The cost of reading a pair of sectors from DRAM, and of writing one, in bytes of streaming that take as long.
     pub read_cost: f64,
     pub write_cost: f64,
     /// The share of what is written that leaves L2 before the kernel ends.
     pub written_back: f64,
-    /// For each pass of an atomic from this multiprocessor: the cycles of the busiest slice, for all of them.
+    /// The cycles that the busiest slice of L2 spends on all multiprocessors' atomics, for each pass of an atomic from
+    /// this one.
     pub atomic_cycles: f64,
 }
 
@@ -48,7 +50,7 @@ fn usable(figures: &Figures) -> f64 {
 /// A block well inside the grid; then, for each axis, the blocks before it, after it and far from it.
 pub struct Neighbourhood {
     pub blocks: Vec<u64>,
-    /// Those with more than one block.
+    /// The grid's axes that have more than one block.
     axes: Vec<Axis>,
 }
 
@@ -56,7 +58,7 @@ struct Axis {
     side: f64,
     /// In blocks.
     step: f64,
-    /// Those of its three blocks in `Neighbourhood::blocks`.
+    /// The indices of this axis's three blocks in `Neighbourhood::blocks`.
     places: [usize; 3],
 }
 
@@ -86,10 +88,10 @@ impl Neighbourhood {
 
 pub struct Evidence<'a> {
     pub program: &'a Program,
-    pub code: &'a Code,
+    pub code: &'a MachineCode,
     pub figures: &'a Figures,
     pub cache: CacheState,
-    /// The simulated blocks, each with how many of the grid's blocks it stands for.
+    /// The simulated blocks, each with how many of the grid's blocks it represents.
     pub simulated: Vec<(&'a BlockTrace, f64)>,
     pub surveyed: &'a [BlockTrace],
     pub unsampled_lines: &'a [u64],
@@ -102,16 +104,16 @@ pub struct Evidence<'a> {
 
 /// A buffer's traffic over the whole grid, in pairs.
 #[derive(Default)]
-struct Traffic {
+struct BufferTraffic {
     new_to_block: f64,
     new_to_multiprocessor: f64,
     lowest: u64,
     highest: u64,
-    /// The share of `new_to_block` that is left once neighbours have shared, after each axis in turn.
+    /// The share of `new_to_block` that no neighbour has fetched, after considering each axis in turn.
     unshared: Vec<f64>,
 }
 
-impl Traffic {
+impl BufferTraffic {
     fn span(&self) -> f64 {
         (self.highest + 1 - self.lowest) as f64 * 2.0
     }
@@ -121,8 +123,8 @@ impl Traffic {
     }
 }
 
-fn pairs_of(line: &Line) -> impl Iterator<Item = u64> {
-    let Line { number, sectors, .. } = *line;
+fn pairs_of(line: &LineAccess) -> impl Iterator<Item = u64> {
+    let LineAccess { number, sectors, .. } = *line;
     (0..2).filter(move |half| sectors >> (2 * half) & 3 != 0).map(move |half| 2 * number + half)
 }
 
@@ -130,15 +132,15 @@ impl Evidence<'_> {
     pub fn behaviours(&self) -> FxHashMap<u64, Behaviour> {
         let mut traffic = self.count_traffic();
         self.find_sharing(&mut traffic);
-        let footprint: f64 = traffic.values().map(Traffic::distinct).sum::<f64>() * PAIR_BYTES;
+        let footprint: f64 = traffic.values().map(BufferTraffic::distinct).sum::<f64>() * PAIR_BYTES;
         let warm = if self.cache == CacheState::Warm { survival(footprint, self.figures) } else { 0.0 };
         let written_back = (1.0 - usable(self.figures) / footprint).max(0.0);
         let costs = self.dram_costs();
         let hottest = hottest_slices(self.surveyed, self.grid, self.program, self.code, self.figures);
-        let behaviour = |(&buffer, own): (&u64, &Traffic)| {
+        let behaviour = |(&buffer, own): (&u64, &BufferTraffic)| {
             // Between two touches of a pair, every buffer brings in its share of new data.
             let between =
-                |other: &Traffic| other.distinct().min(other.new_to_block * own.distinct() / own.new_to_block);
+                |other: &BufferTraffic| other.distinct().min(other.new_to_block * own.distinct() / own.new_to_block);
             let overflow =
                 1.0 - (usable(self.figures) / (traffic.values().map(between).sum::<f64>() * PAIR_BYTES)).min(1.0);
             let fetched = own.new_to_block * self.share_fetched(own, &traffic);
@@ -170,12 +172,12 @@ impl Evidence<'_> {
         traffic.iter().map(behaviour).collect()
     }
 
-    fn count_traffic(&self) -> FxHashMap<u64, Traffic> {
-        let mut traffic: FxHashMap<u64, Traffic> = FxHashMap::default();
+    fn count_traffic(&self) -> FxHashMap<u64, BufferTraffic> {
+        let mut traffic: FxHashMap<u64, BufferTraffic> = FxHashMap::default();
         let mut last_toucher: FxHashMap<u64, usize> = FxHashMap::default();
         for (place, (block, stands_for)) in self.simulated.iter().enumerate() {
             block.each_line(self.code, |line, _, weight| {
-                let new = || Traffic { lowest: line.number, highest: line.number, ..Traffic::default() };
+                let new = || BufferTraffic { lowest: line.number, highest: line.number, ..BufferTraffic::default() };
                 let own = traffic.entry(buffer_of(line.number)).or_insert_with(new);
                 (own.lowest, own.highest) = (own.lowest.min(line.number), own.highest.max(line.number));
                 for before in pairs_of(line).map(|pair| last_toucher.insert(pair, place)) {
@@ -193,9 +195,9 @@ impl Evidence<'_> {
         traffic
     }
 
-    /// A pair that a block has in common with one neighbour is taken to be shared by two blocks, with both by four,
-    /// and with a distant block too by the whole row.
-    fn find_sharing(&self, traffic: &mut FxHashMap<u64, Traffic>) {
+    /// A pair of sectors that a block shares with one neighbour is assumed to be shared by two blocks. If it is shared
+    /// with both neighbours we assume four, and if also with a distant block, the whole row.
+    fn find_sharing(&self, traffic: &mut FxHashMap<u64, BufferTraffic>) {
         let pairs = |block: &BlockTrace| block.warps.iter().flat_map(|warp| &warp.lines).flat_map(pairs_of).collect();
         let touched: Vec<FxHashSet<u64>> = self.neighbours.iter().map(pairs).collect();
         let mut counts: FxHashMap<u64, f64> = FxHashMap::default();
@@ -219,10 +221,10 @@ impl Evidence<'_> {
         }
     }
 
-    /// The share of `new_to_block` that goes to DRAM, given that sharing along an axis pays only if L2 holds what the
-    /// blocks in between touch, or if the sharers run together.
-    fn share_fetched(&self, own: &Traffic, all: &FxHashMap<u64, Traffic>) -> f64 {
-        let left_before = |traffic: &Traffic, axis: usize| {
+    /// The share of `new_to_block` that is fetched from DRAM. Sharing along an axis helps only if the sharing blocks
+    /// run together, or if L2 can hold all that the blocks between them touch.
+    fn share_fetched(&self, own: &BufferTraffic, all: &FxHashMap<u64, BufferTraffic>) -> f64 {
+        let left_before = |traffic: &BufferTraffic, axis: usize| {
             axis.checked_sub(1).and_then(|axis| traffic.unshared.get(axis)).copied().unwrap_or(1.0)
         };
         let share = |(axis, &Axis { step, .. }): (usize, &Axis)| {
@@ -235,7 +237,8 @@ impl Evidence<'_> {
         self.neighbourhood.axes.iter().enumerate().map(share).product()
     }
 
-    /// For each buffer, a pair's cost to read and to write: in a block alone, or among its neighbours if less.
+    /// For each buffer, the cost of reading and of writing a pair of sectors: for a block alone or together with its
+    /// neighbours, whichever is less.
     fn dram_costs(&self) -> FxHashMap<u64, (f64, f64)> {
         let near = self.neighbourhood.axes.iter().flat_map(|Axis { places: [before, after, _], .. }| [*before, *after]);
         let near: FxHashSet<usize> = near.chain([0]).collect();

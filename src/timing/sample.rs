@@ -1,6 +1,6 @@
 //! Chooses the blocks to trace and how far to run their loops, so that an estimate's cost does not grow with the launch.
 
-use super::trace::{BlockTrace, Extent, FEWEST_TRIPS, Findings, Outline, Tracer};
+use super::trace::{BlockTrace, FEWEST_TRIPS, TraceExtent, TraceNotes, TraceTables, Tracer};
 use crate::error::Result;
 use crate::launch::Dim3;
 use crate::random::Draws;
@@ -9,7 +9,8 @@ use crate::random::Draws;
 const FIRST_LOOK: u64 = 80_000;
 const SURVEY: u64 = 1_000_000;
 const SIMULATION: f64 = 600_000.0;
-/// How far the simulation may overrun its budget rather than wind an inner loop whose results steer the outer one.
+/// The factor by which the simulation may exceed its budget, to avoid fast-forwarding an inner loop whose results
+/// control the outer one.
 const OVERRUN: f64 = 4.0;
 
 const MOST_SURVEYED: usize = 512;
@@ -18,17 +19,17 @@ const MOST_BLOCKS: u64 = 400;
 /// An outer loop keeps this many trips before the loops inside it are shortened.
 const OUTER_TRIPS: u64 = 8;
 
-/// Blocks from all over the grid, with their loops cut as short as can be.
-pub struct Survey {
-    /// The first and the last block, where mistakes in bounds show, then the others.
+/// Blocks from all over the grid, traced with their loops cut as short as possible.
+pub struct BlockSample {
+    /// The first and the last block, where bounds errors show, followed by the others.
     pub blocks: Vec<BlockTrace>,
     grid: Dim3,
 }
 
-impl Survey {
-    pub fn take(tracer: &Tracer, grid: Dim3, findings: &mut Findings) -> Result<Self> {
+impl BlockSample {
+    pub fn take(tracer: &Tracer, grid: Dim3, notes: &mut TraceNotes) -> Result<Self> {
         let mut candidates = [0, grid.count() - 1].into_iter().chain(scattered(grid));
-        let blocks = tracer.trace(Extent::Brief, findings, |so_far| {
+        let blocks = tracer.trace(TraceExtent::Brief, notes, |so_far| {
             let spent: u64 = so_far.iter().map(|block| block.length).sum();
             let wanted = match so_far.len() {
                 0..3 => true,
@@ -46,13 +47,14 @@ impl Survey {
         are_unequal(&self.blocks)
     }
 
-    /// Those that stand for the grid: all of it, or else those that were not chosen for their place.
+    /// The blocks that represent the grid: all of them if the whole grid was traced, or else all but the first and the
+    /// last.
     pub fn typical(&self) -> &[BlockTrace] {
         let is_whole = self.blocks.len() as u64 == self.grid.count();
         if is_whole || self.blocks.len() < 3 { &self.blocks } else { &self.blocks[2..] }
     }
 
-    /// Those that stand for themselves alone.
+    /// The first and the last block, unless they are among the typical ones. They represent only themselves.
     fn ends(&self) -> &[BlockTrace] {
         &self.blocks[..self.blocks.len() - self.typical().len()]
     }
@@ -63,7 +65,8 @@ impl Survey {
         (total(ends) + total(self.typical()) / self.typical().len() as f64 * (grid - ends.len() as f64)) / grid
     }
 
-    /// How much more these blocks did than the survey saw of them. Cutting a loop can cut short what depends on it.
+    /// The work of these fuller traces divided by that of the same blocks' brief ones. Cutting a loop short can also
+    /// shorten code that depends on it.
     pub fn shortfall(&self, fuller: &[(&BlockTrace, f64)]) -> f64 {
         let surveyed = |block: &BlockTrace| self.blocks.iter().find(|brief| brief.index == block.index);
         let pairs =
@@ -91,8 +94,9 @@ fn are_unequal(blocks: &[BlockTrace]) -> bool {
     let (ends, others) = blocks.split_at(if blocks.len() > 3 { 2 } else { 0 });
     let mean = others.iter().map(|block| block.work).sum::<f64>() / others.len() as f64;
     let variance = others.iter().map(|block| (block.work - mean).powi(2)).sum::<f64>() / others.len() as f64;
-    let doubt = blocks.iter().map(|block| block.doubt.powi(2)).sum::<f64>() / blocks.len() as f64;
-    variance - doubt > (0.1 * mean).powi(2) || ends.iter().any(|block| block.work - 2.0 * block.doubt > 2.0 * mean)
+    let standard_error = blocks.iter().map(|block| block.standard_error.powi(2)).sum::<f64>() / blocks.len() as f64;
+    variance - standard_error > (0.1 * mean).powi(2)
+        || ends.iter().any(|block| block.work - 2.0 * block.standard_error > 2.0 * mean)
 }
 
 /// Blocks that cover the grid evenly however few are taken (a Halton sequence), and then every block in turn.
@@ -113,9 +117,9 @@ fn scattered(grid: Dim3) -> impl Iterator<Item = u64> {
     (1..=2 * MOST_SURVEYED as u64).map(block).chain(0..grid.count())
 }
 
-/// What tracing a block would cost, were its loops cut to given numbers of trips.
+/// The cost of tracing a block, as a function of the trips that each loop keeps.
 pub struct Cost {
-    /// By loop: its mean trips, the loop around it, and the length of its own instructions in a whole block.
+    /// For each loop: its mean trips, its enclosing loop, and the length of its own instructions over a whole block.
     trips: Vec<f64>,
     parents: Vec<Option<usize>>,
     own: Vec<f64>,
@@ -124,14 +128,14 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub fn of(blocks: &[BlockTrace], outline: &Outline) -> Self {
-        let (code, loops) = (outline.code, outline.shapes.len());
+    pub fn of(blocks: &[BlockTrace], tables: &TraceTables) -> Self {
+        let (code, loops) = (tables.code, tables.shapes.len());
         let mut cost = Self {
             trips: vec![0.0; loops],
             parents: vec![None; loops],
             own: vec![0.0; loops],
             outside_loops: 0.0,
-            fragile: (0..loops).map(|index| outline.is_fragile(index)).collect(),
+            fragile: (0..loops).map(|index| tables.is_fragile(index)).collect(),
         };
         for index in 0..loops {
             let counts = || blocks.iter().map(|block| block.loops[index]);
@@ -144,7 +148,7 @@ impl Cost {
                 let lines: f64 = touches.iter().map(|touch| f64::from(touch.lines)).sum();
                 let original = code.sites[region.pcs.start].region as usize;
                 let length =
-                    weight * ((outline.lengths[original] * region.copies as u64) as f64 + lines) / blocks.len() as f64;
+                    weight * ((tables.lengths[original] * region.copies as u64) as f64 + lines) / blocks.len() as f64;
                 let around = block.loop_of_region[original];
                 *around.map_or(&mut cost.outside_loops, |index| &mut cost.own[index]) += length;
             }
@@ -163,8 +167,8 @@ impl Cost {
         self.outside_loops + loops.sum::<f64>()
     }
 
-    /// The most trips that each loop can keep within `budget`. Outer loops yield first, since the inner ones decide
-    /// what caches hold and what overlaps with what.
+    /// The most trips that each loop can keep within `budget`. Outer loops are cut first, since inner loops decide what
+    /// the caches hold and which instructions overlap.
     pub fn kept_trips(&self, budget: f64) -> Vec<u64> {
         let depths: Vec<usize> = (0..self.trips.len()).map(|index| self.around(index).count()).collect();
         // Room for blocks whose loops are longer than those seen.
@@ -187,15 +191,16 @@ impl Cost {
 }
 
 /// The blocks that one multiprocessor is simulated with.
-pub struct Shift {
-    /// Each block's index, with how many blocks it stands for.
+pub struct SimulatedBlocks {
+    /// Each block's index, with how many blocks it represents.
     pub blocks: Vec<(u64, f64)>,
     pub kept_trips: Vec<u64>,
 }
 
-impl Shift {
-    /// The share of the busiest of `sms` multiprocessors in a grid of like blocks, each holding `resident` at once.
-    /// The first waves and the last, which may be partial, are simulated as they are; those between stand for the rest.
+impl SimulatedBlocks {
+    /// The blocks of the busiest of `sms` multiprocessors, if all blocks are alike and each multiprocessor holds
+    /// `resident` at once. The first waves and the last, which may be partial, count once. The waves between are
+    /// weighted to represent the rest.
     pub fn among_equals(grid: u64, sms: u64, resident: u64, cost: &Cost) -> Self {
         let share = grid.div_ceil(sms);
         let resident = resident.min(share);
@@ -222,7 +227,7 @@ impl Shift {
     }
 
     /// Three waves of blocks that cover the range of work in the survey, to find the rate of a full multiprocessor.
-    pub fn among_unequals(survey: &Survey, resident: u64, cost: &Cost) -> Self {
+    pub fn among_unequals(survey: &BlockSample, resident: u64, cost: &Cost) -> Self {
         let mut ranked: Vec<&BlockTrace> = survey.typical().iter().collect();
         ranked.sort_by(|a, b| a.work.total_cmp(&b.work));
         let kept_trips = cost.kept_trips(SIMULATION / (3 * resident) as f64);

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use strum::IntoEnumIterator;
 
-use super::study::{Outcome, Study};
+use super::analysis::{Analysis, Simulation};
 use super::{Counts, Estimate, HitRates, InstructionShare, LineCost, Resource, SourceLine, Utilisation};
-use crate::ptx::Source;
+use crate::ptx::SourcePosition;
 use crate::units::Seconds;
 
 /// A unit that is busy for less than this share of the time is not what limits the kernel.
 const LIMITING_PERCENT: f64 = 65.0;
 
-impl Study<'_> {
-    pub(super) fn summarise(&self, outcome: &Outcome) -> Estimate {
-        let Outcome { tally, scale, .. } = outcome;
-        let (own, overhead) = (Seconds(outcome.cycles / outcome.clock), self.model.launch_overhead());
-        let visits = self.visits_by_region(outcome);
-        let instructions = self.instructions_by_pc(outcome, &visits);
+impl Analysis<'_> {
+    pub(super) fn summarise(&self, simulation: &Simulation) -> Estimate {
+        let Simulation { tally, scale, .. } = simulation;
+        let (own, overhead) = (Seconds(simulation.cycles / simulation.clock), self.model.launch_overhead());
+        let visits = self.visits_by_region(simulation);
+        let instructions = self.instructions_by_pc(simulation, &visits);
         let ptx_instructions = self
             .code
             .regions
@@ -26,7 +26,7 @@ impl Study<'_> {
             .map(|(region, visits)| (region.pcs.len() * region.copies) as f64 * visits);
         let whole = |count: f64| (count * scale).round() as u64;
         let hits = |misses: f64, asked: f64| (asked > 0.0).then(|| 100.0 * (1.0 - misses / asked));
-        let utilisation = self.utilisation(outcome);
+        let utilisation = self.utilisation(simulation);
         let mut estimate = Estimate {
             device: self.model.label(),
             seconds: own + overhead,
@@ -55,22 +55,22 @@ impl Study<'_> {
                 l2: hits(tally.l2_misses, tally.l2_sectors),
             },
             model_measured: self.model.is_measured(),
-            assumptions: self.assumptions(outcome, &instructions),
+            assumptions: self.assumptions(simulation, &instructions),
             advice: String::new(),
-            lines: if self.subject.options.lines { self.lines(outcome, &instructions, own) } else { Vec::new() },
+            lines: if self.subject.options.lines { self.lines(simulation, &instructions, own) } else { Vec::new() },
         };
-        estimate.advice = self.advice(&estimate, outcome);
+        estimate.advice = self.advice(&estimate, simulation);
         estimate
     }
 
-    /// How much busier the multiprocessors with work are than all of them on average.
+    /// The load of the multiprocessors that have work, divided by the mean load of all.
     fn idle_factor(&self) -> f64 {
         (f64::from(self.model.sms()) / self.subject.launch.grid.count() as f64).clamp(1.0, 1.5)
     }
 
-    fn visits_by_region(&self, outcome: &Outcome) -> Vec<f64> {
+    fn visits_by_region(&self, simulation: &Simulation) -> Vec<f64> {
         let mut visits = vec![0.0; self.code.regions.len()];
-        for (block, weight) in &outcome.blocks {
+        for (block, weight) in &simulation.blocks {
             for visit in block.warps.iter().flat_map(|warp| &warp.visits) {
                 visits[visit.region as usize] += weight * f64::from(visit.weight);
             }
@@ -78,16 +78,16 @@ impl Study<'_> {
         visits
     }
 
-    fn instructions_by_pc(&self, outcome: &Outcome, visits: &[f64]) -> Vec<f64> {
-        let mut instructions = outcome.tally.extra_instructions.clone();
+    fn instructions_by_pc(&self, simulation: &Simulation, visits: &[f64]) -> Vec<f64> {
+        let mut instructions = simulation.tally.extra_instructions.clone();
         for (region, visits) in self.code.regions.iter().zip(visits) {
             region.ops.iter().for_each(|op| instructions[op.pc as usize] += visits);
         }
         instructions
     }
 
-    fn utilisation(&self, outcome: &Outcome) -> Vec<Utilisation> {
-        let Outcome { tally, scale, cycles, sharers, .. } = outcome;
+    fn utilisation(&self, simulation: &Simulation) -> Vec<Utilisation> {
+        let Simulation { tally, scale, cycles, sharers, .. } = simulation;
         let describe = |resource: Resource| {
             let busy = tally.busy[resource as usize];
             let (busy, units) = match resource {
@@ -99,7 +99,7 @@ impl Study<'_> {
         };
         let mut all: Vec<_> =
             Resource::iter().take(Resource::COUNT).map(describe).filter(|each| each.percent_of_peak > 0.0).collect();
-        // L1 and shared memory are one set of banks, so the one that uses them more is as busy as both together.
+        // L1 and shared memory use the same banks, so the busier of the two is charged with the load of both.
         let on_chip = |each: &Utilisation| matches!(each.resource, Resource::L1 | Resource::SharedMemory);
         let both: f64 = all.iter().filter(|each| on_chip(each)).map(|each| each.percent_of_peak).sum();
         all.sort_by(|a, b| b.percent_of_peak.total_cmp(&a.percent_of_peak));
@@ -122,13 +122,14 @@ impl Study<'_> {
         mix
     }
 
-    fn lines(&self, outcome: &Outcome, instructions: &[f64], own: Seconds) -> Vec<LineCost> {
+    fn lines(&self, simulation: &Simulation, instructions: &[f64], own: Seconds) -> Vec<LineCost> {
         let program = self.subject.executable.program();
-        let total: f64 = outcome.tally.blamed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let total: f64 = simulation.tally.blamed.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let mut lines: BTreeMap<u32, LineCost> = BTreeMap::new();
         for (pc, instruction) in program.instructions.iter().enumerate().filter(|(pc, _)| instructions[*pc] > 0.0) {
-            let file =
-                |source: Source| Some(SourceLine { file: program.files.get(&source.file)?.clone(), line: source.line });
+            let file = |source: SourcePosition| {
+                Some(SourceLine { file: program.files.get(&source.file)?.clone(), line: source.line })
+            };
             let (ptx_line, source) = (instruction.line, instruction.source.and_then(file));
             let line = lines.entry(ptx_line).or_insert(LineCost {
                 ptx_line,
@@ -137,8 +138,8 @@ impl Study<'_> {
                 seconds: Seconds(0.0),
             });
             line.warp_instructions =
-                line.warp_instructions.saturating_add((instructions[pc] * outcome.scale).round() as u64);
-            line.seconds += own * (outcome.tally.blamed[pc] / total);
+                line.warp_instructions.saturating_add((instructions[pc] * simulation.scale).round() as u64);
+            line.seconds += own * (simulation.tally.blamed[pc] / total);
         }
         lines.into_values().collect()
     }

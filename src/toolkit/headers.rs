@@ -4,17 +4,17 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Source, find_program, nvcc};
+use super::{CudaSource, find_program, nvcc};
 use crate::error::Result;
 use crate::store::{folder_of, read_source};
 
-impl Source {
+impl CudaSource {
     /// The headers that it includes from its own folder and from `includes`, directly or not, each once.
     pub fn headers(&self) -> Result<Vec<PathBuf>> {
-        let mut search = Search { source: self, files: Vec::new(), seen: BTreeSet::new() };
+        let mut search = HeaderSearch { source: self, files: Vec::new(), seen: BTreeSet::new() };
         search.add(self.path.clone());
         let (mut next, mut has_macro) = (0, false);
-        // What a macro may stand for, if one names a header.
+        // The values that a macro may have, in case one of them names a header.
         let mut values = Vec::from_iter(self.defines.iter().map(|define| (self.path.clone(), define.clone())));
         while let Some(file) = search.files.get(next).cloned() {
             for directive in directives(&read_source(&file)?) {
@@ -38,15 +38,15 @@ impl Source {
     }
 }
 
-struct Search<'a> {
-    source: &'a Source,
+struct HeaderSearch<'a> {
+    source: &'a CudaSource,
     /// The source comes first.
     files: Vec<PathBuf>,
     /// By their real paths.
     seen: BTreeSet<PathBuf>,
 }
 
-impl Search<'_> {
+impl HeaderSearch<'_> {
     fn add(&mut self, file: PathBuf) {
         if self.seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())) {
             self.files.push(file);
@@ -58,7 +58,7 @@ impl Search<'_> {
         let Some(start) = text.find(['"', '<']) else { return };
         let is_quoted = text[start..].starts_with('"');
         let Some((name, _)) = text[start + 1..].split_once(if is_quoted { '"' } else { '>' }) else { return };
-        let Source { path, includes, .. } = self.source;
+        let CudaSource { path, includes, .. } = self.source;
         // NVRTC also looks beside the source.
         let listed = includes.iter().map(PathBuf::as_path).chain([folder_of(path)]);
         let mut places = is_quoted.then(|| folder_of(file)).into_iter().chain(listed).map(|folder| folder.join(name));
@@ -110,7 +110,7 @@ mod tests {
             fs::write(root.path().join(name), text).unwrap();
         }
         let (path, includes) = (root.path().join("src/k.cu"), vec![root.path().join("lib")]);
-        let found = Source { path, includes, defines: vec!["CHOSEN=\"chosen.h\"".into()] }.headers().unwrap();
+        let found = CudaSource { path, includes, defines: vec!["CHOSEN=\"chosen.h\"".into()] }.headers().unwrap();
         let expected = ["src/near.h", "lib/far.h", "src/../old.h", "src/chosen.h", "lib/deep/inner.h"];
         assert_eq!(found, expected.map(|name| root.path().join(name)));
     }

@@ -14,12 +14,12 @@ use std::sync::Arc;
 pub use ptxas::assemble;
 
 use crate::error::{Error, Result};
-use crate::model::{self, ComputeCapability, GpuModel};
+use crate::model::{Architecture, ComputeCapability, GpuModel};
 use crate::store::absolute;
 
 /// A CUDA C++ file, and how to preprocess it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct CudaSource {
     pub path: PathBuf,
     pub includes: Vec<PathBuf>,
     /// `NAME` or `NAME=VALUE`.
@@ -31,34 +31,34 @@ pub struct Compiled {
     pub ptx: Arc<str>,
     /// Such as `nvcc 12.4`.
     pub compiler: String,
-    pub architecture: Architecture,
+    pub architecture: SmTarget,
 }
 
 /// The 90 of `sm_90`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Architecture(pub u32);
+pub struct SmTarget(pub u32);
 
-impl Architecture {
+impl SmTarget {
     pub fn of(gpu: &GpuModel) -> Self {
         Self(gpu.compute_capability().sm_number())
     }
 
-    /// The newest of `known` that this architecture can run, or failing that the oldest. The CUDA back end lowers
-    /// such a target as it loads the PTX.
+    /// The newest of `known` that a card of this target can run, or else the oldest. In that case the CUDA back end
+    /// lowers the target when it loads the PTX.
     fn nearest(self, known: impl Iterator<Item = u32> + Clone) -> Self {
         known.clone().filter(|&number| number <= self.0).max().or(known.min()).map_or(self, Self)
     }
 
-    /// The compiler's flag for a card of the `wanted` architecture. From Hopper on, `a` adds the instructions of one
-    /// generation alone, and so is only for a card of that very one. Compilers before release 12 do not know it.
+    /// The compiler's flag for a card of the `wanted` target. From Hopper on, the suffix `a` enables instructions that
+    /// only that exact architecture has, so it is added only if the two match. Compilers before release 12 lack it.
     fn flag(self, wanted: Self, release: u32) -> String {
-        let architecture = model::Architecture::of(ComputeCapability::new(self.0 / 10, self.0 % 10));
+        let architecture = Architecture::of(ComputeCapability::new(self.0 / 10, self.0 % 10));
         let is_specific = self == wanted && architecture.has_specific_target && release >= 12;
         format!("-arch=compute_{}{}", self.0, if is_specific { "a" } else { "" })
     }
 }
 
-impl Source {
+impl CudaSource {
     /// Each value starts with `/` or with a macro's name, so that none can be read as another option.
     fn preprocessor_options(&self) -> Result<Vec<OsString>> {
         let joined = |flag: &str, value: &OsStr| OsString::from_iter([flag.as_ref(), value]);
@@ -76,7 +76,7 @@ impl Source {
     }
 
     /// Compiles with nvcc, or with NVRTC where there is no nvcc.
-    pub fn compile(&self, architecture: Architecture) -> Result<Compiled> {
+    pub fn compile(&self, architecture: SmTarget) -> Result<Compiled> {
         if let Some(nvcc) = find_program("nvcc") {
             return nvcc::compile(&nvcc, self, architecture);
         }
@@ -86,7 +86,7 @@ impl Source {
     }
 }
 
-/// Folders that may hold a toolkit. One that the environment names is the only one.
+/// Folders that may hold a toolkit. If the environment names one, only that is searched.
 fn roots() -> Vec<PathBuf> {
     let usual = || {
         env::var_os("CONDA_PREFIX")
@@ -144,7 +144,7 @@ mod tests {
             (120, 13, &[75, 90, 120], "120a"),
             (70, 13, &[75, 90, 120], "75"),
         ] {
-            let card = Architecture(card);
+            let card = SmTarget(card);
             assert_eq!(card.nearest(known.iter().copied()).flag(card, release), format!("-arch=compute_{expected}"));
         }
     }

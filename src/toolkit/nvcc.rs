@@ -1,8 +1,8 @@
 //! Compiles CUDA C++ with nvcc.
 //!
-//! nvcc hands its arguments, the real path of its input and `$TMPDIR` to a shell, so none of those is the user's. It
-//! compiles `/dev/null` in a scratch folder. The host's preprocessor reads the source's path, the include folders and
-//! the defines from a file of options there, which no shell sees.
+//! nvcc passes its arguments, the real path of its input and `$TMPDIR` through a shell, so none of them may come from
+//! the user. It therefore compiles `/dev/null` in a scratch folder. The source's path, the include folders and the
+//! defines go in an options file there, which only the host's preprocessor reads.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -10,11 +10,11 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Architecture, Compiled, Source, between, run, scratch_folder};
+use super::{Compiled, CudaSource, SmTarget, between, run, scratch_folder};
 use crate::error::{Error, Result};
 use crate::store::{absolute, read_source};
 
-pub fn compile(nvcc: &Path, source: &Source, wanted: Architecture) -> Result<Compiled> {
+pub fn compile(nvcc: &Path, source: &CudaSource, wanted: SmTarget) -> Result<Compiled> {
     let listed = run(nvcc, |command| command.arg("--list-gpu-arch")).unwrap_or_default();
     let architecture =
         wanted.nearest(listed.lines().filter_map(|line| line.trim().strip_prefix("compute_")?.parse().ok()));
@@ -28,7 +28,7 @@ pub fn compile(nvcc: &Path, source: &Source, wanted: Architecture) -> Result<Com
 }
 
 /// The files that the preprocessor enters, but for the system's and the toolkit's.
-pub fn included_files(nvcc: &Path, source: &Source) -> Result<BTreeSet<PathBuf>> {
+pub fn included_files(nvcc: &Path, source: &CudaSource) -> Result<BTreeSet<PathBuf>> {
     let text = translate(nvcc, source, &["-E"])?;
     // A line marker ends with 1 on entering a file, and then with 3 if that is the system's.
     let entered = text.lines().filter_map(|line| line.strip_prefix("# 1 ")?.strip_suffix(" 1"));
@@ -37,7 +37,7 @@ pub fn included_files(nvcc: &Path, source: &Source) -> Result<BTreeSet<PathBuf>>
 }
 
 /// What nvcc makes of the source with these `flags`.
-fn translate(nvcc: &Path, source: &Source, flags: &[&str]) -> Result<String> {
+fn translate(nvcc: &Path, source: &CudaSource, flags: &[&str]) -> Result<String> {
     // The runtime's header goes first, as it does before a file that nvcc is given.
     let files = ["cuda_runtime.h".into(), absolute(&source.path).into_os_string()];
     let files = files.into_iter().flat_map(|file: OsString| ["-include".into(), file]);

@@ -9,7 +9,7 @@ use std::{fs, ptr};
 
 use libloading::Library;
 
-use super::{Architecture, Compiled, Source, roots};
+use super::{Compiled, CudaSource, SmTarget, roots};
 use crate::error::{Error, Result};
 use crate::store::{folder_of, read_source};
 
@@ -45,7 +45,7 @@ impl Nvrtc {
         })
     }
 
-    pub fn compile(&self, source: &Source, wanted: Architecture) -> Result<Compiled> {
+    pub fn compile(&self, source: &CudaSource, wanted: SmTarget) -> Result<Compiled> {
         let (mut major, mut minor) = (0, 0);
         call!(self, "nvrtcVersion", &mut major => *mut c_int, &mut minor => *mut c_int);
         let compiler = format!("NVRTC {major}.{minor}");

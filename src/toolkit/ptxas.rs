@@ -2,19 +2,19 @@
 
 use std::fs;
 
-use super::{Architecture, between, find_program, run, scratch_folder};
+use super::{SmTarget, between, find_program, run, scratch_folder};
 use crate::error::{Error, Result};
 use crate::launch::Kernel;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Assembly {
     pub registers: u32,
-    /// Bytes that each thread stores for want of registers.
+    /// The bytes that each thread spills to local memory.
     pub spilled: u32,
 }
 
 /// `None` where there is no ptxas.
-pub fn assemble(kernel: &Kernel, architecture: Architecture) -> Option<Result<Assembly>> {
+pub fn assemble(kernel: &Kernel, architecture: SmTarget) -> Option<Result<Assembly>> {
     let ptxas = find_program("ptxas")?;
     let attempt = |ptx: &str, architecture: &str| {
         let folder = scratch_folder()?;
@@ -28,7 +28,7 @@ pub fn assemble(kernel: &Kernel, architecture: Architecture) -> Option<Result<As
     let own = directive(&kernel.ptx, ".target").unwrap_or_default();
     let target = if own.ends_with(char::is_alphabetic) { own.to_owned() } else { format!("sm_{}", architecture.0) };
     let printed = attempt(&kernel.ptx, &target).or_else(|error| {
-        // An older ptxas refuses the version, but seldom any instruction. Nor does it know newer cards.
+        // An older ptxas may refuse the PTX version although it knows the instructions, and does not know newer cards.
         let message = error.to_string();
         let versions = directive(&kernel.ptx, ".version").zip(between(&message, "current version is '", "'"));
         let ptx = versions

@@ -9,7 +9,7 @@ pub fn count<T: TryFrom<u128>>(text: &str) -> Result<T> {
     value.try_into().map_err(|_| Error::input(format!("{text} is too large")))
 }
 
-/// What is beyond `u128` becomes its greatest value.
+/// A value beyond `u128` saturates.
 fn exact(text: &str) -> Option<u128> {
     if let Some((base, power)) = text.split_once('^') {
         return Some(base.parse::<u128>().ok()?.saturating_pow(power.parse().ok()?));

@@ -1,4 +1,5 @@
-// A block makes 64 x 64 of the product and a thread 4 x 4 of those, from slices of both factors in shared memory.
+// A block computes a 64 x 64 tile of the product and each thread 4 x 4 of it, from slices of both factors in shared
+// memory.
 constexpr int SIDE = 16, EACH = 4, TILE = SIDE * EACH;
 
 extern "C" __global__ void matmul(const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ product,

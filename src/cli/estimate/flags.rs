@@ -7,7 +7,7 @@ use clap::{Args, Command, FromArgMatches};
 use crate::error::{Error, Result};
 use crate::launch::Dim3;
 use crate::timing::CacheState;
-use crate::toolkit::Source;
+use crate::toolkit::CudaSource;
 use crate::units::Bytes;
 
 #[derive(Debug, Clone, Default, PartialEq, Args)]
@@ -53,7 +53,8 @@ impl LaunchFlags {
     pub fn files(&self, source: &Path) -> Result<Vec<PathBuf>> {
         let named = self.args.iter().chain(&self.symbols).flat_map(|text| text.split('@').skip(1));
         let named = named.flat_map(|rest| [rest, rest.split([',', '}']).next().unwrap_or(rest)]);
-        let source = Source { path: source.to_owned(), includes: self.includes.clone(), defines: self.defines.clone() };
+        let source =
+            CudaSource { path: source.to_owned(), includes: self.includes.clone(), defines: self.defines.clone() };
         Ok(named.map(|name| name.trim().into()).chain(source.headers()?).collect())
     }
 

@@ -15,7 +15,7 @@ use crate::model::GpuModel;
 use crate::ptx::{Module, Program, Type};
 use crate::store;
 use crate::timing::{Options, RegisterSource, Registers};
-use crate::toolkit::{self, Architecture, Compiled, Source};
+use crate::toolkit::{self, Compiled, CudaSource, SmTarget};
 use crate::units::Bytes;
 
 pub struct Prepared {
@@ -29,7 +29,7 @@ pub struct Prepared {
 /// A PTX file, or a CUDA C++ file with the PTX that it has been compiled to so far.
 pub enum KernelFile<'a> {
     Ptx(Arc<str>),
-    Cuda(&'a Path, HashMap<(Source, Architecture), Result<Compiled>>),
+    Cuda(&'a Path, HashMap<(CudaSource, SmTarget), Result<Compiled>>),
 }
 
 impl<'a> KernelFile<'a> {
@@ -46,12 +46,12 @@ impl<'a> KernelFile<'a> {
     }
 
     /// The PTX, and how it was made.
-    fn ptx(&mut self, flags: &LaunchFlags, architecture: Architecture) -> Result<(Arc<str>, Option<String>)> {
+    fn ptx(&mut self, flags: &LaunchFlags, architecture: SmTarget) -> Result<(Arc<str>, Option<String>)> {
         match self {
             Self::Ptx(text) if flags.includes.is_empty() && flags.defines.is_empty() => Ok((text.clone(), None)),
             Self::Ptx(_) => Err(Error::input("-I and -D apply to a .cu file, and this is PTX")),
             Self::Cuda(path, compiled) => {
-                let source = Source {
+                let source = CudaSource {
                     path: path.to_path_buf(),
                     includes: flags.includes.clone(),
                     defines: flags.defines.clone(),
@@ -67,7 +67,7 @@ impl<'a> KernelFile<'a> {
 
     /// `card` is the real one that `model` stands for, if there is one.
     pub fn prepare(&mut self, flags: &LaunchFlags, model: &GpuModel, card: Option<&Card>) -> Result<Prepared> {
-        let architecture = Architecture::of(model);
+        let architecture = SmTarget::of(model);
         let (ptx, origin) = self.ptx(flags, architecture)?;
         let module = Module::parse(&ptx)?;
         let program = module.program(flags.kernel.as_deref())?;
@@ -133,7 +133,7 @@ fn symbol(text: &str, module: &Module, arguments: &mut Arguments) -> Result<(Str
 /// From ptxas, else from the driver. Without either, the estimator goes by liveness.
 fn find_registers(
     kernel: &Kernel,
-    architecture: Architecture,
+    architecture: SmTarget,
     card: Option<&Card>,
     assumptions: &mut Vec<String>,
 ) -> Option<Registers> {

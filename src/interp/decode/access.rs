@@ -3,10 +3,10 @@
 use super::builder::{Builder, Decoded, Value, unknown_form};
 use super::operands::Address;
 use crate::interp::calls::{FRAME_ALIGN, LARGEST_STACK};
-use crate::interp::fault::Fault;
+use crate::interp::fault::ThreadFault;
 use crate::interp::lanes::{LANES, Word, members};
 use crate::interp::presets::Preset;
-use crate::interp::spaces::Request;
+use crate::interp::spaces::AccessRequest;
 use crate::ptx::{Opcode, Operand, Space, Type};
 
 /// Calls `$function` with the word and the number of bytes that hold a `$ty`.
@@ -22,7 +22,7 @@ macro_rules! by_size {
 }
 
 /// The type of each register that an access moves, and the access as a whole.
-pub fn request(b: &Builder, registers: usize, write: bool) -> Decoded<(Type, Request)> {
+pub fn request(b: &Builder, registers: usize, write: bool) -> Decoded<(Type, AccessRequest)> {
     let ty = if b.ty() == Type::B128 { Type::B64 } else { b.ty() };
     let bytes = ty.bytes() * registers as u32;
     if !bytes.is_power_of_two()
@@ -32,7 +32,7 @@ pub fn request(b: &Builder, registers: usize, write: bool) -> Decoded<(Type, Req
     {
         return unknown_form();
     }
-    Ok((ty, Request { space: b.instruction.space, write, bytes }))
+    Ok((ty, AccessRequest { space: b.instruction.space, write, bytes }))
 }
 
 pub fn load(b: &mut Builder) -> Decoded {
@@ -42,7 +42,12 @@ pub fn load(b: &mut Builder) -> Decoded {
     by_size!(ty, load_words(b, results, ty, request))
 }
 
-fn load_words<W: Word, const N: usize>(b: &mut Builder, results: &[Operand], ty: Type, request: Request) -> Decoded {
+fn load_words<W: Word, const N: usize>(
+    b: &mut Builder,
+    results: &[Operand],
+    ty: Type,
+    request: AccessRequest,
+) -> Decoded {
     let values: Vec<Value<W>> = if let Some(start) = named_parameter(b, request) {
         let offsets = (start..).step_by(N).take(results.len());
         offsets.map(|offset| b.preset(Preset::Param { offset, bytes: N as u32 })).collect()
@@ -63,7 +68,7 @@ fn load_words<W: Word, const N: usize>(b: &mut Builder, results: &[Operand], ty:
     Ok(())
 }
 
-fn fetch<W: Word, const N: usize>(b: &mut Builder, address: Address, request: Request, values: Vec<Value<W>>) {
+fn fetch<W: Word, const N: usize>(b: &mut Builder, address: Address, request: AccessRequest, values: Vec<Value<W>>) {
     b.effect(
         #[inline(always)]
         move |registers, spaces, lanes| {
@@ -79,7 +84,7 @@ fn fetch<W: Word, const N: usize>(b: &mut Builder, address: Address, request: Re
 }
 
 /// The offset among the kernel's parameters of a load that names one and stays within them.
-fn named_parameter(b: &Builder, request: Request) -> Option<u64> {
+fn named_parameter(b: &Builder, request: AccessRequest) -> Option<u64> {
     let Some(Operand::Address { base, offset }) = b.instruction.inputs.first() else { return None };
     let Operand::Variable { index, .. } = **base else { return None };
     let (param, offset) = (&b.program.variables[index], u64::try_from(*offset).ok()?);
@@ -92,7 +97,12 @@ pub fn store(b: &mut Builder) -> Decoded {
     by_size!(ty, store_words(b, sources, ty, request))
 }
 
-fn store_words<W: Word, const N: usize>(b: &mut Builder, sources: &[Operand], ty: Type, request: Request) -> Decoded {
+fn store_words<W: Word, const N: usize>(
+    b: &mut Builder,
+    sources: &[Operand],
+    ty: Type,
+    request: AccessRequest,
+) -> Decoded {
     let address = b.address(0, request.space)?;
     let values = sources.iter().map(|source| b.read::<W>(source, ty)).collect::<Decoded<Vec<_>>>()?;
     b.effect(
@@ -121,7 +131,7 @@ pub fn stack(b: &mut Builder) -> Decoded {
             starts[lane] = (stack.len() as u64).next_multiple_of(FRAME_ALIGN);
             let top = if opcode == Opcode::Stackrestore { operand } else { starts[lane].saturating_add(operand) };
             if top > LARGEST_STACK {
-                return Err(Fault::new(1 << lane, "overflows its stack"));
+                return Err(ThreadFault::new(1 << lane, "overflows its stack"));
             }
             stack.resize(top as usize, 0);
         }

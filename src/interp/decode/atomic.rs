@@ -3,7 +3,7 @@
 use super::access::request;
 use super::builder::{Builder, Decoded, unknown_form};
 use super::operands::extend;
-use crate::interp::ieee::{Format, least_normal, sum_to_odd};
+use crate::interp::ieee::{FloatFormat, least_normal, sum_to_odd};
 use crate::ptx::{Opcode, Rounding, Space, Type};
 
 const OPERATIONS: [&str; 10] = ["add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"];
@@ -78,7 +78,7 @@ fn float_update(operation: &str, ty: Type) -> Decoded<Update> {
         "max" => f64::max,
         _ => return unknown_form(),
     };
-    let Some(format) = Format::of(ty) else { return unknown_form() };
+    let Some(format) = FloatFormat::of(ty) else { return unknown_form() };
     // The adder in L2 flushes single-precision subnormals; that for shared memory does not.
     let least_in_l2 = if ty == Type::F32 { least_normal(ty) } else { 0.0 };
     Ok(Box::new(move |old, x, _, space| {

@@ -36,10 +36,10 @@ pub fn logic(b: &mut Builder) -> Decoded {
     })
 }
 
-/// Instructions that count, find or move bits in 32 or 64.
+/// Instructions that count, find or move bits in a 32-bit or 64-bit value.
 pub fn field(b: &mut Builder) -> Decoded {
     let (width, signed) = (b.ty().bits().min(64), b.ty().is_signed());
-    // PTX reads the low byte of a position or a length, but at 64 bits the machine reads all of it.
+    // PTX reads the low byte of a position or a length, but at 64 bits the hardware reads all of it.
     let read = if width == 64 { u32::MAX } else { 0xff };
     let x = b.typed::<u64>(0)?;
     let result = match b.instruction.opcode {

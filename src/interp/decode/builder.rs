@@ -1,19 +1,19 @@
-//! Assembles an instruction's `Op` from maps over rows of values.
+//! Builds an instruction's `Op` from functions over rows, where a row is one value for each of the 32 lanes.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::interp::fault::Fault;
+use crate::interp::fault::ThreadFault;
 use crate::interp::lanes::{Lane, Lanes, Mask, Word, each_lane, vectorised};
 use crate::interp::op::{Action, Code, Computation, Op, Target};
 use crate::interp::presets::Preset;
-use crate::interp::registers::{Layout, Registers, Slot};
+use crate::interp::registers::{Registers, Slot, SlotAllocator};
 use crate::interp::spaces::Spaces;
 use crate::ptx::{Instruction, Program, Type};
 
-/// An error says why the instruction has no semantics. It surfaces only if a thread gets there.
+/// An error says why the interpreter cannot execute the instruction. It is reported only if a thread reaches it.
 pub type Decoded<T = ()> = Result<T, String>;
 
 pub fn unsupported<T>(why: &str) -> Decoded<T> {
@@ -44,7 +44,7 @@ impl<T: Lane> Value<T> {
     }
 }
 
-/// What can be kept in an `Op`.
+/// A value that can be stored in an `Op`.
 pub trait Portable: Send + Sync + 'static {}
 impl<T: Send + Sync + 'static> Portable for T {}
 
@@ -58,9 +58,9 @@ pub struct Builder<'p> {
     ranks: Vec<u32>,
     /// By register: whether any instruction reads it.
     pub is_read: Vec<bool>,
-    layout: Layout,
+    layout: SlotAllocator,
     presets: FxHashMap<(Preset, bool), Slot>,
-    /// Wide slots for intermediate values, of which the instruction in hand uses the first `temporaries_used`.
+    /// 64-bit slots for intermediate values. The current instruction uses the first `temporaries_used`.
     temporaries: Vec<Slot>,
     temporaries_used: usize,
 }
@@ -82,7 +82,7 @@ macro_rules! lanewise {
 
 impl<'p> Builder<'p> {
     pub fn build(program: &'p Program, semantics: fn(&mut Self) -> Decoded) -> Code {
-        let mut layout = Layout::new();
+        let mut layout = SlotAllocator::new();
         let slots = program.registers.iter().map(|register| layout.add(register.ty.bits() > 32)).collect();
         let mut is_read = vec![false; program.registers.len()];
         program.instructions.iter().flat_map(Instruction::reads).for_each(|register| is_read[register.index()] = true);
@@ -120,7 +120,7 @@ impl<'p> Builder<'p> {
         }
     }
 
-    /// Where control goes from the instruction in hand to `pc`.
+    /// The target of a jump from the current instruction to `pc`.
     pub fn target(&self, pc: usize) -> Target {
         if self.ranks[pc] > self.ranks[self.pc] {
             return Target { pc, rank: self.ranks[pc] };
@@ -175,7 +175,7 @@ impl<'p> Builder<'p> {
         result
     }
 
-    /// Adds a step that writes to `out`, and perhaps to other slots that it knows of.
+    /// Adds a step that writes to `out`. It may also write other slots that it has captured.
     pub fn compute(&mut self, out: Slot, step: impl Fn(&mut Registers, Slot, Mask) + Portable) {
         let run = move |registers: &mut Registers, out, lanes| {
             vectorised(
@@ -192,7 +192,7 @@ impl<'p> Builder<'p> {
     lanewise!(map3: a A, b B, c C);
     lanewise!(map4: a A, b B, c C, d D);
 
-    /// Writes a value to a slot of its width. If `last_use`, the step that made it may write it there at once.
+    /// Writes a value to a slot of its width. If `last_use`, the step that computed it may write there directly.
     pub fn put<T: Lane>(&mut self, slot: Slot, value: Value<T>, last_use: bool) {
         if !last_use || self.computations().last().is_none_or(|last| last.out != value.0) {
             self.copy::<T::Word>(value.cast());
@@ -207,7 +207,7 @@ impl<'p> Builder<'p> {
     }
 
     /// What the instruction does to memory. Later maps run after it.
-    pub fn effect(&mut self, effect: impl Fn(&mut Registers, &mut Spaces, Mask) -> Result<(), Fault> + Portable) {
+    pub fn effect(&mut self, effect: impl Fn(&mut Registers, &mut Spaces, Mask) -> Result<(), ThreadFault> + Portable) {
         self.op.action = Action::Memory(Box::new(move |registers, spaces, lanes| {
             vectorised(
                 registers.arch,

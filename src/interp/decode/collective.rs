@@ -6,8 +6,8 @@ use crate::interp::op::Action;
 use crate::interp::registers::OFFERED;
 use crate::ptx::{Opcode, Operand, Special};
 
-/// Offers `value` to the lanes that the operand at `mask_index` names, and waits for them.
-/// Returns what all have offered, and for each lane those that it deals with.
+/// Publishes `value` to the lanes in the member mask, which is operand `mask_index`, and waits for them. Returns all
+/// published values, and each lane's set of partners.
 fn exchange<W: Word>(b: &mut Builder, value: Value<W>, mask_index: usize) -> Decoded<(Value<W>, Value<Mask>)> {
     let synchronises = b.has("sync");
     let named = if synchronises { b.input::<Mask>(mask_index)? } else { b.constant(Mask::MAX) };
@@ -106,8 +106,8 @@ pub fn reduce(b: &mut Builder) -> Decoded {
     b.result(result)
 }
 
-/// `activemask` says who is here, and `elect` picks one of them.
-pub fn roll_call(b: &mut Builder) -> Decoded {
+/// `activemask` returns the active lanes, and `elect` picks one of them.
+pub fn active_lanes(b: &mut Builder) -> Decoded {
     let nothing = b.constant(0u32);
     let (_, partners) = exchange(b, nothing, 0)?;
     if b.instruction.opcode == Opcode::Activemask {

@@ -3,7 +3,7 @@
 use super::builder::{Builder, Decoded, Value, unknown_form};
 use super::float::widen;
 use super::integer::{with_integer, with_word};
-use crate::interp::ieee::{Format, least_normal};
+use crate::interp::ieee::{FloatFormat, least_normal};
 use crate::interp::lanes::Lane;
 use crate::ptx::{Opcode, Rounding, Type};
 
@@ -66,7 +66,7 @@ fn relate<T: Lane + PartialOrd>(b: &mut Builder, relation: &str, x: Value<T>, y:
 
 /// `set` gives 1.0 or all ones for true, in each half if it compared pairs.
 fn deliver_as_number(b: &mut Builder, outcomes: &[Value<bool>]) -> Decoded {
-    let truth = Format::of(b.ty()).map_or(u32::MAX, |format| format.encode(1.0, Rounding::NearestEven, false));
+    let truth = FloatFormat::of(b.ty()).map_or(u32::MAX, |format| format.encode(1.0, Rounding::NearestEven, false));
     let result = match *outcomes {
         [low, high] => b.map2(low, high, move |low, high| (u32::from(high) << 16 | u32::from(low)) * (truth & 0xffff)),
         _ => b.map(outcomes[0], move |holds| if holds { truth } else { 0 }),

@@ -1,7 +1,7 @@
 //! Branches, calls and barriers.
 
 use super::builder::{Builder, Decoded, unknown_form, unsupported};
-use crate::interp::fault::Fault;
+use crate::interp::fault::ThreadFault;
 use crate::interp::op::{Action, Arrival, Call, Passed, Target, Votes};
 use crate::ptx::{Opcode, Operand, Type};
 
@@ -14,7 +14,7 @@ pub fn jump(b: &mut Builder) -> Decoded {
         (Opcode::Call, _) => Action::Call(Box::new(call(b)?)),
         (Opcode::Ret, _) => Action::Return,
         (Opcode::Exit, _) => Action::Exit,
-        _ => Action::Memory(Box::new(|_, _, lanes| Err(Fault::new(lanes, "executes a trap")))),
+        _ => Action::Memory(Box::new(|_, _, lanes| Err(ThreadFault::new(lanes, "executes a trap")))),
     };
     Ok(())
 }

@@ -3,7 +3,7 @@
 use super::builder::{Builder, Decoded, Value, unknown_form};
 use super::float::{clamp, deliver, pack, widen};
 use super::operands::extend;
-use crate::interp::ieee::{self, Format};
+use crate::interp::ieee::{self, FloatFormat};
 use crate::ptx::{Rounding, Type};
 
 pub fn convert(b: &mut Builder) -> Decoded {
@@ -18,7 +18,7 @@ pub fn convert(b: &mut Builder) -> Decoded {
     if !from.is_float() {
         return if to.is_float() { integer_to_float(b, to, from, rounding) } else { between_integers(b, to, from) };
     }
-    match (to, from, Format::of(to)) {
+    match (to, from, FloatFormat::of(to)) {
         (Type::F32, Type::Bf16, _) if b.which(&["ftz", "sat"]).is_none() => return from_brain_float(b),
         (Type::Tf32, Type::F32, _) if rounding == Rounding::NearestAway => return to_tensor_float(b),
         (_, Type::F64, Some(format)) if !b.has("sat") => return from_double(b, to, format, rounding),
@@ -36,7 +36,7 @@ pub fn convert(b: &mut Builder) -> Decoded {
     if to.is_float() { deliver(b, &values, to, rounding) } else { float_to_integer(b, values[0], to, from) }
 }
 
-// The next three conversions keep the payload of a NaN, as the machine's do.
+// The next three conversions keep the payload of a NaN, as the hardware's do.
 
 fn from_brain_float(b: &mut Builder) -> Decoded {
     let half = b.input::<u32>(0)?;
@@ -54,7 +54,7 @@ fn to_tensor_float(b: &mut Builder) -> Decoded {
     b.result(result)
 }
 
-fn from_double(b: &mut Builder, to: Type, format: Format, rounding: Rounding) -> Decoded {
+fn from_double(b: &mut Builder, to: Type, format: FloatFormat, rounding: Rounding) -> Decoded {
     let double = b.input::<f64>(0)?;
     let flushed = clamp(b, double, to);
     let word = pack(b, &[flushed], to, rounding)?;

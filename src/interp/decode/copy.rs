@@ -2,9 +2,9 @@
 
 use super::builder::{Builder, Decoded, unknown_form, unsupported};
 use super::mbarrier;
-use crate::interp::fault::Fault;
+use crate::interp::fault::ThreadFault;
 use crate::interp::lanes::{LANES, Lanes, Mask, each_lane, mask_where, members};
-use crate::interp::spaces::{Request, Spaces};
+use crate::interp::spaces::{AccessRequest, Spaces};
 use crate::ptx::{Operand, Space, Type};
 
 /// What one lane moves at a time.
@@ -53,13 +53,13 @@ fn transfer(
     bytes: u32,
     taken: &Lanes<u32>,
     lanes: Mask,
-) -> Result<(), Fault> {
+) -> Result<(), ThreadFault> {
     let [(to_space, to), (from_space, from)] = ends;
     let (whole, any) = (mask_where(|lane| taken[lane] >= bytes), mask_where(|lane| taken[lane] > 0));
-    spaces.locate(Request { space: *from_space, write: false, bytes }, from, lanes & whole)?;
+    spaces.locate(AccessRequest { space: *from_space, write: false, bytes }, from, lanes & whole)?;
     // A part of a chunk may end where its buffer does.
-    spaces.locate(Request { space: *from_space, write: false, bytes: 1 }, from, lanes & any & !whole)?;
-    if spaces.locate(Request { space: *to_space, write: true, bytes }, to, lanes)?.is_empty() {
+    spaces.locate(AccessRequest { space: *from_space, write: false, bytes: 1 }, from, lanes & any & !whole)?;
+    if spaces.locate(AccessRequest { space: *to_space, write: true, bytes }, to, lanes)?.is_empty() {
         return Ok(());
     }
     for lane in members(lanes) {
@@ -82,7 +82,7 @@ fn bulk(b: &mut Builder) -> Decoded {
         let (to, from, bytes) = (to.of_lanes(registers), from.of_lanes(registers), bytes.words(registers));
         for lane in members(lanes) {
             if bytes[lane] as usize > spaces.shared.len() {
-                return Err(Fault::new(
+                return Err(ThreadFault::new(
                     1 << lane,
                     format!("copies {} bytes, more than its shared memory holds", bytes[lane]),
                 ));
@@ -92,7 +92,7 @@ fn bulk(b: &mut Builder) -> Decoded {
                 let spread = |base: u64| each_lane(|chunk| base.wrapping_add(offset(chunk).into()));
                 let ends = [(to_space, spread(to[lane])), (from_space, spread(from[lane]))];
                 transfer(spaces, &ends, CHUNK, &[CHUNK; LANES], mask_where(|chunk| offset(chunk) < bytes[lane]))
-                    .map_err(|fault| Fault { lane, ..fault })?;
+                    .map_err(|fault| ThreadFault { lane, ..fault })?;
             }
         }
         barrier.map_or(Ok(()), |barrier| mbarrier::complete_copy(spaces, &barrier.of_lanes(registers), bytes, lanes))

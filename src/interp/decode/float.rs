@@ -1,7 +1,7 @@
 //! Floating-point arithmetic. The approximate instructions give the exact result, rounded.
 
 use super::builder::{Builder, Decoded, Value, unknown_form};
-use crate::interp::ieee::{self, Format};
+use crate::interp::ieee::{self, FloatFormat};
 use crate::interp::lanes::Word;
 use crate::ptx::{Opcode, Operand, Rounding, Type};
 
@@ -33,7 +33,7 @@ pub fn arithmetic(b: &mut Builder) -> Decoded {
     }
 }
 
-/// The commonest instructions, each as one map.
+/// The commonest instructions, each as a single function over the lanes.
 macro_rules! plain {
     ($name:ident, $T:ty, $finish:expr) => {
         fn $name(b: &mut Builder) -> Decoded {
@@ -55,7 +55,7 @@ macro_rules! plain {
 plain!(plain_single, f32, canonical);
 plain!(plain_double, f64, std::convert::identity);
 
-/// The machine has one single-precision NaN.
+/// The hardware has one single-precision NaN.
 #[inline(always)]
 fn canonical(value: f32) -> f32 {
     if value.is_nan() { NAN } else { value }
@@ -90,7 +90,7 @@ fn in_double(b: &mut Builder, operands: &[Value<f64>], rounding: Rounding) -> De
             fused(b, y, minus_one, x)
         }
         (Mul, &[x, y]) => {
-            // The zero that leaves either zero as it is.
+            // The zero whose addition keeps the sign of both +0 and -0.
             let zero = b.constant(if down { 0.0 } else { -0.0 });
             fused(b, x, y, zero)
         }
@@ -158,7 +158,7 @@ pub fn widen(b: &mut Builder, operand: &Operand, ty: Type) -> Decoded<Vec<Value<
 
 /// One of the floating-point elements that a word holds.
 pub fn unpack(b: &mut Builder, word: Value<u32>, element: Type, index: u32) -> Decoded<Value<f64>> {
-    let Some(format) = Format::of(element) else { return unknown_form() };
+    let Some(format) = FloatFormat::of(element) else { return unknown_form() };
     let shift = ieee::place_in_word(element, index);
     Ok(match element {
         Type::F32 => b.map(word.cast::<f32>(), f64::from),
@@ -174,7 +174,7 @@ fn flush(b: &mut Builder, value: Value<f64>, ty: Type) -> Value<f64> {
     }
     let least = ieee::least_normal(ty);
     let flushed = b.map(value, move |value| if value.abs() < least { 0f64.copysign(value) } else { value });
-    // Before a conversion the machine flushes by multiplying by one, so a NaN loses its payload.
+    // Before a conversion the hardware flushes by multiplying by one, so a NaN loses its payload.
     // Its bits are spelled out, since the compiler may give a converted NaN any payload.
     let nan = f64::from_bits(0x7fff_ffff_e000_0000);
     if converts { b.map(flushed, move |value| if value.is_nan() { nan } else { value }) } else { flushed }
@@ -203,7 +203,7 @@ pub fn clamp(b: &mut Builder, value: Value<f64>, ty: Type) -> Value<f64> {
 
 /// Rounds values to a narrow type and joins them into a word, the first lowest.
 pub fn pack(b: &mut Builder, values: &[Value<f64>], element: Type, rounding: Rounding) -> Decoded<Value<u32>> {
-    let Some(format) = Format::of(element) else { return unknown_form() };
+    let Some(format) = FloatFormat::of(element) else { return unknown_form() };
     let finite = b.has("satfinite");
     let mut word = None;
     for (&value, index) in values.iter().zip(0..) {

@@ -11,7 +11,7 @@ use crate::ptx::{Operand, Rounding, Type};
 
 /// In `D = A * B + C`. `D` is laid out as `C` is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum MatrixOperand {
     A,
     B,
     C,
@@ -26,15 +26,15 @@ pub struct Fragment {
 }
 
 impl Fragment {
-    pub fn new(role: Role, [m, n, k]: [usize; 3], element: Type) -> Decoded<Self> {
-        let run = if role == Role::C { 2 } else { per_register(element) };
-        let (rows, columns) = match role {
-            Role::A => (m, k),
-            Role::B => (k, n),
-            Role::C => (m, n),
+    pub fn new(which_matrix: MatrixOperand, [m, n, k]: [usize; 3], element: Type) -> Decoded<Self> {
+        let run = if which_matrix == MatrixOperand::C { 2 } else { per_register(element) };
+        let (rows, columns) = match which_matrix {
+            MatrixOperand::A => (m, k),
+            MatrixOperand::B => (k, n),
+            MatrixOperand::C => (m, n),
         };
         // `B` is tiled as its transpose.
-        let (down, across) = if role == Role::B { (columns, rows) } else { (rows, columns) };
+        let (down, across) = if which_matrix == MatrixOperand::B { (columns, rows) } else { (rows, columns) };
         let fits = |side: usize, tile: usize| (1..=256).contains(&side) && side.is_multiple_of(tile);
         if !fits(down, 8) || !fits(across, 4 * run) || element.bits() > 64 || element.is_pair() {
             return unknown_form();
@@ -42,10 +42,13 @@ impl Fragment {
         let (bands, strips) = (down / 8, across / (4 * run));
         let place = |value: usize, lane: usize| {
             let tile = value / run;
-            let (band, strip) =
-                if role == Role::B { (tile / strips, tile % strips) } else { (tile % bands, tile / bands) };
+            let (band, strip) = if which_matrix == MatrixOperand::B {
+                (tile / strips, tile % strips)
+            } else {
+                (tile % bands, tile / bands)
+            };
             let (line, along) = (band * 8 + lane / 4, (strip * 4 + lane % 4) * run + value % run);
-            (if role == Role::B { along * columns + line } else { line * columns + along }) as u16
+            (if which_matrix == MatrixOperand::B { along * columns + line } else { line * columns + along }) as u16
         };
         let places = (0..rows * columns / LANES).map(|value| each_lane(|lane| place(value, lane))).collect();
         Ok(Self { element, rows, columns, places })

@@ -75,7 +75,7 @@ pub fn arithmetic(b: &mut Builder) -> Decoded {
             let x = b.typed::<T>(0)?;
             let y = if opcode == Abs { b.constant(0) } else { b.typed::<T>(1)? };
             let mut result = match opcode {
-                // The machine does not trap on a zero divisor; it gives all ones.
+                // The hardware does not trap on a zero divisor; it gives all ones.
                 Div => b.map2(x, y, |x, y| if y == 0 { !0 } else { x.wrapping_div(y) }),
                 Rem => b.map2(x, y, |x, y| if y == 0 { !0 } else { x.wrapping_rem(y) }),
                 Min => b.map2(x, y, T::min),

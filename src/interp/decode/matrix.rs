@@ -1,7 +1,7 @@
 //! Matrix products. Sums are taken in `f64` and rounded once, where tensor cores truncate along the way.
 
 use super::builder::{Builder, Decoded, unknown_form};
-use super::fragment::{Fragment, Role};
+use super::fragment::{Fragment, MatrixOperand};
 use crate::ptx::Type;
 
 /// `mma` and `wmma.mma`.
@@ -15,10 +15,10 @@ pub fn multiply(b: &mut Builder) -> Decoded {
     let (Some(shape), 3, false) = (b.instruction.shape(), b.instruction.inputs.len(), b.has("xor")) else {
         return unknown_form();
     };
-    let left = Fragment::new(Role::A, shape, a_type)?;
-    let right = Fragment::new(Role::B, shape, b_type)?;
-    let addend = Fragment::new(Role::C, shape, c_type)?;
-    let result = Fragment::new(Role::C, shape, d_type)?;
+    let left = Fragment::new(MatrixOperand::A, shape, a_type)?;
+    let right = Fragment::new(MatrixOperand::B, shape, b_type)?;
+    let addend = Fragment::new(MatrixOperand::C, shape, c_type)?;
+    let result = Fragment::new(MatrixOperand::C, shape, d_type)?;
     let lefts = left.unpack(b, b.operand(0)?)?;
     let rights = right.unpack(b, b.operand(1)?)?;
     let addends = addend.unpack(b, b.operand(2)?)?;

@@ -1,15 +1,15 @@
 //! Barriers in shared memory, which count arrivals and bytes in flight.
 
 use super::builder::{Builder, Decoded, Portable, Value, unknown_form};
-use crate::interp::fault::Fault;
+use crate::interp::fault::ThreadFault;
 use crate::interp::lanes::{LANES, Lanes, Mask, members};
 use crate::interp::op::Action;
-use crate::interp::spaces::{Request, Spaces};
+use crate::interp::spaces::{AccessRequest, Spaces};
 use crate::ptx::Space;
 
 /// The 64 bits are opaque to a kernel, so this layout is our own: three counts of 21 bits under the phase.
 #[derive(Clone, Copy, Default)]
-struct State {
+struct MbarrierState {
     odd_phase: bool,
     expected: u32,
     pending: u32,
@@ -18,7 +18,7 @@ struct State {
 
 const COUNT: u32 = (1 << 21) - 1;
 
-impl State {
+impl MbarrierState {
     fn from_bits(bits: u64) -> Self {
         let [pending, expected, bytes] = [0, 21, 42].map(|shift| (bits >> shift) as u32 & COUNT);
         Self { odd_phase: bits >> 63 == 1, expected, pending, bytes }
@@ -53,12 +53,14 @@ pub fn mbarrier(b: &mut Builder) -> Decoded {
     let operand = if b.instruction.inputs.len() > 1 { b.input::<u32>(1)? } else { b.constant(1) };
     let (expects, drops) = (b.has("expect_tx"), operation == "arrive_drop");
     let old = match operation {
-        "init" => change(b, operand, |_, count| State { expected: count, pending: count, ..State::default() }),
+        "init" => {
+            change(b, operand, |_, count| MbarrierState { expected: count, pending: count, ..MbarrierState::default() })
+        }
         "expect_tx" => change(b, operand, |state, bytes| state.after(0, bytes)),
         "complete_tx" => change(b, operand, |state, bytes| state.after(0, bytes.wrapping_neg())),
         "arrive" | "arrive_drop" => change(b, operand, move |state, operand| {
             let (arrivals, bytes) = if expects { (1, operand) } else { (operand, 0) };
-            State { expected: state.expected.wrapping_sub(if drops { arrivals } else { 0 }), ..state }
+            MbarrierState { expected: state.expected.wrapping_sub(if drops { arrivals } else { 0 }), ..state }
                 .after(arrivals, bytes)
         }),
         _ => return unknown_form(),
@@ -72,12 +74,21 @@ pub fn arrive_after_copies(b: &mut Builder) -> Decoded {
     change(b, arrivals, |state, arrivals| state.after(arrivals, 0)).map(drop)
 }
 
-pub fn complete_copy(spaces: &mut Spaces, barriers: &Lanes<u64>, bytes: &Lanes<u32>, lanes: Mask) -> Result<(), Fault> {
+pub fn complete_copy(
+    spaces: &mut Spaces,
+    barriers: &Lanes<u64>,
+    bytes: &Lanes<u32>,
+    lanes: Mask,
+) -> Result<(), ThreadFault> {
     apply(spaces, Space::Shared, barriers, lanes, |state, lane| state.after(0, bytes[lane].wrapping_neg())).map(drop)
 }
 
 /// Makes the instruction change the barrier that its first operand names. The value is the state before.
-fn change(b: &mut Builder, operand: Value<u32>, next: impl Fn(State, u32) -> State + Portable) -> Decoded<Value<u64>> {
+fn change(
+    b: &mut Builder,
+    operand: Value<u32>,
+    next: impl Fn(MbarrierState, u32) -> MbarrierState + Portable,
+) -> Decoded<Value<u64>> {
     let space = b.instruction.space;
     let (address, old) = (b.address(0, space)?, b.temporary::<u64>());
     b.effect(move |registers, spaces, lanes| {
@@ -95,13 +106,13 @@ fn apply(
     space: Space,
     addresses: &Lanes<u64>,
     lanes: Mask,
-    next: impl Fn(State, usize) -> State,
-) -> Result<Lanes<u64>, Fault> {
+    next: impl Fn(MbarrierState, usize) -> MbarrierState,
+) -> Result<Lanes<u64>, ThreadFault> {
     // Other warps wait for this, so it happens even where data is skipped.
     spaces.dry = false;
     let mut olds = [0; LANES];
-    for access in spaces.locate(Request { space, write: true, bytes: 8 }, addresses, lanes)? {
-        let found = spaces.update::<8>(access, 0, |lane, bits| next(State::from_bits(bits), lane).to_bits());
+    for access in spaces.locate(AccessRequest { space, write: true, bytes: 8 }, addresses, lanes)? {
+        let found = spaces.update::<8>(access, 0, |lane, bits| next(MbarrierState::from_bits(bits), lane).to_bits());
         members(spaces.accesses[access].lanes).for_each(|lane| olds[lane] = found[lane]);
     }
     Ok(olds)
@@ -112,7 +123,9 @@ fn wait(b: &mut Builder, blocks: bool) -> Decoded {
     let (address, awaited, shift) = (b.address(0, space)?, b.input::<u64>(1)?, if b.has("parity") { 0 } else { 63 });
     let ready = b.temporary::<bool>();
     b.effect(move |registers, spaces, lanes| {
-        for access in spaces.locate(Request { space, write: false, bytes: 8 }, &address.of_lanes(registers), lanes)? {
+        for access in
+            spaces.locate(AccessRequest { space, write: false, bytes: 8 }, &address.of_lanes(registers), lanes)?
+        {
             let (states, awaited) = (spaces.load::<u64, 8>(access, 0), awaited.words(registers));
             let passed: Lanes<u32> =
                 std::array::from_fn(|lane| (states[lane] >> 63 ^ awaited[lane] >> shift) as u32 & 1);

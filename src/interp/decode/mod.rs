@@ -64,7 +64,7 @@ fn semantics(b: &mut Builder) -> Decoded {
         Vote => collective::vote(b),
         Match => collective::matching(b),
         Redux => collective::reduce(b),
-        Activemask | Elect => collective::roll_call(b),
+        Activemask | Elect => collective::active_lanes(b),
         Mma => matrix::multiply(b),
         Wmma if b.has("mma") => matrix::multiply(b),
         Wmma => tiles::whole_matrix(b),

@@ -1,10 +1,10 @@
 //! Loads and stores of matrix fragments.
 
 use super::builder::{Builder, Decoded, Value, unknown_form};
-use super::fragment::{Fragment, Role, per_register};
-use crate::interp::fault::Fault;
+use super::fragment::{Fragment, MatrixOperand, per_register};
+use crate::interp::fault::ThreadFault;
 use crate::interp::lanes::{LANES, Lanes, Mask, each_lane, first, mask_where, members};
-use crate::interp::spaces::{Request, Spaces};
+use crate::interp::spaces::{AccessRequest, Spaces};
 use crate::ptx::{Opcode, Type};
 
 /// `ldmatrix`, `stmatrix` and `movmatrix`: tiles of 8 x 8 halves, a register each. Eight lanes name a tile's rows.
@@ -25,7 +25,7 @@ pub fn eight_by_eight(b: &mut Builder) -> Decoded {
     if !(1..=4).contains(&operands.len()) {
         return unknown_form();
     }
-    let request = Request { space: b.instruction.space, write, bytes: 16 };
+    let request = AccessRequest { space: b.instruction.space, write, bytes: 16 };
     let address = b.address(0, request.space)?;
     let tile = |operand| if write { b.read(operand, Type::B32).map(|tile| turn(b, tile)) } else { Ok(b.temporary()) };
     let tiles: Vec<Value<u32>> = operands.iter().map(tile).collect::<Decoded<_>>()?;
@@ -57,12 +57,12 @@ fn transpose(b: &mut Builder, tile: Value<u32>) -> Value<u32> {
 /// Moves each lane's bytes between memory and `staged`, where `place` says they lie.
 fn transfer(
     spaces: &mut Spaces,
-    request: Request,
+    request: AccessRequest,
     addresses: &Lanes<u64>,
     lanes: Mask,
     staged: &mut [u8],
     place: impl Fn(usize) -> usize,
-) -> Result<(), Fault> {
+) -> Result<(), ThreadFault> {
     for index in spaces.locate(request, addresses, lanes)? {
         let access = spaces.accesses[index];
         for lane in members(access.lanes) {
@@ -79,19 +79,19 @@ fn transfer(
 
 /// `wmma.load` and `wmma.store`.
 pub fn whole_matrix(b: &mut Builder) -> Decoded {
-    let role = match b.which(&["a", "b"]) {
-        Some("a") => Role::A,
-        Some(_) => Role::B,
-        None => Role::C,
+    let which_matrix = match b.which(&["a", "b"]) {
+        Some("a") => MatrixOperand::A,
+        Some(_) => MatrixOperand::B,
+        None => MatrixOperand::C,
     };
     let Some(shape) = b.instruction.shape() else { return unknown_form() };
     let (write, element) = (b.has("store"), b.ty());
-    let stored = Stored::new(Fragment::new(role, shape, element)?, b.has("col"));
+    let stored = StoredMatrix::new(Fragment::new(which_matrix, shape, element)?, b.has("col"));
     let operands = if write { b.operand(1)? } else { b.destination(0)? }.elements();
     let Some(distinct) = operands.get(..stored.fragment.registers()) else { return unknown_form() };
-    // As on the machine, a lane moves a word of a factor, or two elements of a sum.
-    let bytes = if role == Role::C { 2 * element.bytes() } else { element.bytes().max(4) };
-    let request = Request { space: b.instruction.space, write, bytes };
+    // As on the hardware, a lane moves a word of a factor, or two elements of a sum.
+    let bytes = if which_matrix == MatrixOperand::C { 2 * element.bytes() } else { element.bytes().max(4) };
+    let request = AccessRequest { space: b.instruction.space, write, bytes };
     let address = b.address(0, request.space)?;
     let stride = match b.instruction.inputs.get(1 + usize::from(write)) {
         Some(operand) => b.read::<u32>(operand, Type::U32)?,
@@ -129,13 +129,13 @@ pub fn whole_matrix(b: &mut Builder) -> Decoded {
 }
 
 /// A fragment's matrix as memory holds it: in lines, which are its rows or its columns.
-struct Stored {
+struct StoredMatrix {
     fragment: Fragment,
     lines: usize,
     line_len: usize,
 }
 
-impl Stored {
+impl StoredMatrix {
     fn new(mut fragment: Fragment, by_column: bool) -> Self {
         let Fragment { rows, columns, .. } = fragment;
         if !by_column {
@@ -155,11 +155,11 @@ impl Stored {
     fn transfer(
         &self,
         spaces: &mut Spaces,
-        request: Request,
+        request: AccessRequest,
         start: u64,
         stride: u64,
         staged: &mut [u8],
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ThreadFault> {
         let (bytes, line_bytes) = (request.bytes as usize, self.line_bytes());
         for strip in (0..line_bytes).step_by(4 * bytes) {
             for band in (0..self.lines).step_by(8) {

@@ -23,7 +23,7 @@ pub fn video(b: &mut Builder) -> Decoded {
     }
     .map(narrow);
     let operation = operation(b, stem)?;
-    // The machine lets a sum of unsigned words wrap, whatever PTX says.
+    // The hardware lets a sum of unsigned words wrap, whatever PTX says.
     let saturates = b.has("sat") && !(name == "vadd" && [to, left, right] == [Type::U32; 3]);
     let (least, most) = if saturates { range(to) } else { (i128::MIN, i128::MAX) };
     let part = move |x: u32, y: u32, index: u32| {

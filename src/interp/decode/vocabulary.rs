@@ -1,4 +1,4 @@
-//! Refuses suffixes that we do not know, since passing over one would change a result in silence.
+//! Refuses unknown suffixes, since ignoring one could silently change a result.
 
 use super::builder::{Decoded, unsupported};
 use crate::ptx::{Instruction, Opcode, Rounding, Space, Type};

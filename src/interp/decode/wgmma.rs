@@ -1,11 +1,11 @@
 //! The matrix product of a group of four warps. Each computes its 16 rows as it issues the instruction.
 
 use super::builder::{Builder, Decoded, Value, unknown_form};
-use super::fragment::{Fragment, Role};
+use super::fragment::{Fragment, MatrixOperand};
 use super::matrix::accumulate;
 use super::operands::extend;
-use crate::interp::fault::Fault;
-use crate::interp::ieee::{Format, place_in_word};
+use crate::interp::fault::ThreadFault;
+use crate::interp::ieee::{FloatFormat, place_in_word};
 use crate::interp::lanes::{Mask, first};
 use crate::interp::spaces::{SHARED_MEMORY, Spaces};
 use crate::launch::little_endian;
@@ -36,7 +36,7 @@ pub fn wgmma(b: &mut Builder) -> Decoded {
     let shape = [ROWS, n, k];
     let left = match b.operand(0)? {
         registers @ Operand::Vector(_) => {
-            let fragment = Fragment::new(Role::A, shape, a_type)?;
+            let fragment = Fragment::new(MatrixOperand::A, shape, a_type)?;
             let values = fragment.unpack(b, registers)?;
             Left::Registers(fragment, values)
         }
@@ -48,7 +48,8 @@ pub fn wgmma(b: &mut Builder) -> Decoded {
     let sign = if (option(3, 1) < 0) == (option(4, 1) < 0) { 1.0 } else { -1.0 };
     let (a_turned, b_turned) = (option(5, 0) != 0, option(if matches!(left, Left::Shared(_)) { 6 } else { 5 }, 0) != 0);
 
-    let (addend, result) = (Fragment::new(Role::C, shape, d_type)?, Fragment::new(Role::C, shape, d_type)?);
+    let (addend, result) =
+        (Fragment::new(MatrixOperand::C, shape, d_type)?, Fragment::new(MatrixOperand::C, shape, d_type)?);
     let addends = addend.unpack(b, b.destination(0)?)?;
     let sums: Vec<_> = addends.iter().map(|_| b.temporary()).collect();
     let outputs = sums.clone();
@@ -119,15 +120,15 @@ impl Tile {
         spaces: &Spaces,
         lanes: Mask,
         indices: impl Iterator<Item = (usize, usize)>,
-    ) -> Result<Vec<f64>, Fault> {
-        let (format, bytes) = (Format::of(self.element), self.element.bytes() as usize);
+    ) -> Result<Vec<f64>, ThreadFault> {
+        let (format, bytes) = (FloatFormat::of(self.element), self.element.bytes() as usize);
         let unused_bits = place_in_word(self.element, 0);
         let value = |(outer, inner)| {
             let address = self.address(outer, inner);
             let Some(held) = spaces.shared.get(address..address + bytes) else {
                 let size = spaces.shared.len();
                 let why = format!("reads out of bounds: offset {address} of {SHARED_MEMORY}, which has {size} bytes");
-                return if spaces.forgiving { Ok(0.0) } else { Err(Fault::new(lanes, why)) };
+                return if spaces.forgiving { Ok(0.0) } else { Err(ThreadFault::new(lanes, why)) };
             };
             let bits = little_endian(held) as u32;
             Ok(format

@@ -18,7 +18,7 @@ fn a_generic_access_is_observed_in_each_of_its_spaces() {
 }
 
 #[test]
-fn an_observer_can_wind_a_loop_forward() {
+fn an_observer_can_fast_forward_a_loop() {
     let mut run = Run::new(COUNT_TO_A_BILLION, 32, "u32[32]=0");
     let (add, branch) = (run.pc("add.u32"), run.pc("bra"));
     let counter = run.executable.program().instructions[add].writes().next().unwrap();

@@ -1,4 +1,4 @@
-//! What a card cannot show: masks, hooks and refusals. Results are held against a card's in `conformance`.
+//! Tests of what a card cannot show: masks, observers and errors. `conformance` compares results with a card's.
 
 mod divergence;
 mod faults;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fixedbitset::FixedBitSet;
 
 use super::graph::{Graph, Node, Value};
-use super::machine::{Action, Op, Pipe, WARP_CYCLES};
+use super::machine::{Action, MachineOp, Pipe, WARP_CYCLES};
 use crate::model::Figures;
 use crate::ptx::Reg;
 use crate::timing::facts::{Facts, Spread};
@@ -13,14 +13,14 @@ use crate::timing::facts::{Facts, Spread};
 /// A stretch of machine code that a warp runs from end to end.
 #[derive(Debug, Clone, Default)]
 pub struct Region {
-    /// The PTX that it came from, and how many times over.
+    /// The PTX instructions that it came from. An unrolled region holds several copies of them.
     pub pcs: Range<usize>,
     pub copies: usize,
-    pub ops: Vec<Op>,
-    pub sources: Vec<Source>,
-    /// The scoreboard entries that later regions read, each with what it waits for.
+    pub ops: Vec<MachineOp>,
+    pub sources: Vec<Dependency>,
+    /// The scoreboard entries that later regions read, each with its dependencies.
     pub exports: Vec<(u32, Range<u32>)>,
-    /// Its traced instructions: for each, its place in `ops`.
+    /// The number of its traced instructions, and the index of each in `ops`.
     pub slots: u32,
     pub op_of_slot: Vec<u32>,
     /// If ptxas unrolls this loop: the region that chooses among its forms, and those that run four and two trips.
@@ -28,20 +28,21 @@ pub struct Region {
 }
 
 impl Region {
-    /// A measure of what a visit costs: its instructions, and never nothing.
+    /// The work of one visit: its number of instructions, kept above zero.
     pub fn work(&self) -> f64 {
         self.ops.len().max(1) as f64
     }
 }
 
-/// A scoreboard entry that an instruction waits for, and how much longer than its maker's latency.
+/// A scoreboard entry that an instruction waits for, and the extra delay beyond the producer's latency.
 #[derive(Debug, Clone, Copy)]
-pub struct Source {
+pub struct Dependency {
     pub entry: u32,
     pub delay: f32,
 }
 
-/// Numbers a warp's scoreboard: first the registers that pass between regions, then each region's own results.
+/// Assigns a warp's scoreboard entries: first to the registers that live across regions, then to each region's own
+/// results.
 pub struct Scoreboard {
     entry_of: Vec<u32>,
     shared: u32,
@@ -50,7 +51,7 @@ pub struct Scoreboard {
 
 impl Scoreboard {
     pub fn new(registers: usize, passing: &FixedBitSet) -> Self {
-        // Entry 0 stands for registers that nothing writes.
+        // Entry 0 is shared by the registers that nothing writes.
         let mut entry_of = vec![0; registers];
         passing.ones().zip(1..).for_each(|(register, entry)| entry_of[register] = entry);
         let shared = passing.count_ones(..) as u32 + 1;
@@ -83,13 +84,18 @@ impl Emitter<'_> {
             for input in &node.inputs {
                 let maker = input.value.maker.map(|maker| &graph.nodes[maker].kind.op);
                 let delay = self.delay(maker, &node.kind.op, input.is_guard);
-                region.sources.push(Source { entry: self.scoreboard.entry(input.value), delay });
+                region.sources.push(Dependency { entry: self.scoreboard.entry(input.value), delay });
             }
             if node.kind.op.action.is_traced() {
                 region.op_of_slot[node.kind.op.slot as usize] = region.ops.len() as u32;
             }
             let (sources, result) = (start..region.sources.len() as u32, self.scoreboard.shared + index as u32);
-            region.ops.push(Op { sources, result, issue: self.issue_cycles(node, previous), ..node.kind.op.clone() });
+            region.ops.push(MachineOp {
+                sources,
+                result,
+                issue: self.issue_cycles(node, previous),
+                ..node.kind.op.clone()
+            });
             previous = Some(node);
         }
         hide_operand_reads(&mut region.ops);
@@ -99,7 +105,7 @@ impl Emitter<'_> {
         for register in written.into_iter().filter(|each| self.facts.spread(*each) != Spread::Constant) {
             let start = region.sources.len() as u32;
             let entries = graph.holding(register).into_iter().map(|value| self.scoreboard.entry(value));
-            region.sources.extend(entries.map(|entry| Source { entry, delay: 0.0 }));
+            region.sources.extend(entries.map(|entry| Dependency { entry, delay: 0.0 }));
             region.exports.push((self.scoreboard.entry_of[register.index()], start..region.sources.len() as u32));
         }
     }
@@ -113,7 +119,7 @@ impl Emitter<'_> {
         let [busy, blocks_fma] =
             [self.figures.multiply_rate, self.figures.fp32_rate].map(|rate| (WARP_CYCLES / rate.0) as f32);
         let flexible: Vec<usize> = (0..nodes.len()).filter(|&index| nodes[index].kind.either_pipe).collect();
-        // Every other one first, so that the two pipes alternate.
+        // Every second one is moved first, so that the two pipes alternate.
         for &index in flexible.iter().step_by(2).chain(flexible.iter().skip(1).step_by(2)) {
             let op = &mut nodes[index].kind.op;
             if multiplier + busy < integer {
@@ -123,7 +129,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn delay(&self, maker: Option<&Op>, user: &Op, is_guard: bool) -> f32 {
+    fn delay(&self, maker: Option<&MachineOp>, user: &MachineOp, is_guard: bool) -> f32 {
         let side = |pipe| match pipe {
             Pipe::Fma | Pipe::Multiply => Some(true),
             Pipe::Integer => Some(false),
@@ -140,7 +146,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// One cycle, or as long as the register file needs for the operands that the instruction before did not read.
+    /// The cycles to issue an instruction: one, or as many as the register file needs to read the operands that the
+    /// previous instruction did not read.
     fn issue_cycles(&self, node: &Node, previous: Option<&Node>) -> f32 {
         let words = |value: &Value| value.register.map_or(1, |register| self.facts.words(register));
         let cached = |value: &Value| {
@@ -162,15 +169,16 @@ impl Emitter<'_> {
             _ => return 1.0,
         };
         let per_cycle = self.figures.operand_rate.0 / WARP_CYCLES;
-        // An even number of words spreads over the banks; an odd one meets the conflicts that the probe measures.
+        // An even number of words spreads evenly over the banks. An odd number has the conflicts that the probe
+        // measures.
         let rate = if read % 2 == 0 { per_cycle.ceil() } else { per_cycle };
         (f64::from(read) / rate).max(1.0) as f32
     }
 }
 
-/// Instructions that use no register of the thread's own can issue while the register file is still being read.
-fn hide_operand_reads(ops: &mut [Op]) {
-    let is_uniform = |op: &&Op| op.action == Action::Compute && op.pipe == Pipe::None;
+/// Instructions that use no per-thread register can issue while the register file is still busy.
+fn hide_operand_reads(ops: &mut [MachineOp]) {
+    let is_uniform = |op: &&MachineOp| op.action == Action::Compute && op.pipe == Pipe::None;
     let (slots, reading) = (
         ops.iter().filter(is_uniform).count() as f32,
         ops.iter().filter(|op| op.action == Action::Compute).map(|op| op.issue - 1.0).sum::<f32>(),

@@ -7,13 +7,13 @@ use crate::timing::facts::{Facts, Spread, address_of};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fold {
     Alone,
-    /// Part of the instructions that use its result.
+    /// Folded into the instructions that use its result.
     Absorbed,
     /// Does the work of an earlier instruction with this opcode too.
     Absorbs(Opcode),
-    /// A shared-memory access that takes in its neighbours, up to this many bytes.
+    /// A shared-memory access that is merged with its neighbours, to this many bytes.
     Widened(u32),
-    /// One of those neighbours, served by the instruction at this place.
+    /// One of those neighbours, whose data is moved by the instruction at this index.
     ServedBy(usize),
 }
 
@@ -26,7 +26,8 @@ pub fn fuse_arithmetic(facts: &Facts, architecture: &Architecture, folds: &mut [
             continue;
         }
         if producer.opcode == Opcode::Mul && matches!(producer.ty(), Type::S32 | Type::U32) && !producer.has("hi") {
-            // One instruction multiplies and adds, so ptxas repeats the product in every sum; a wide one even in loops.
+            // A multiply-add is one instruction, so ptxas recomputes the product in each sum that uses it. It does so
+            // with a wide product even if the sum is in another loop.
             let sums = || {
                 users.iter().copied().filter(|&user| {
                     user > pc
@@ -68,7 +69,7 @@ fn is_pure(instruction: &Instruction) -> bool {
     matches!(instruction.opcode, Add | Sub | Neg | Abs | Not | Mov | Cvt) && !instruction.has("cc")
 }
 
-/// Whether `user` can apply `producer` to one of its operands on the way in: a sign, a complement or an offset.
+/// Whether `producer` can become a modifier of one of `user`'s operands: a sign, a complement or an address offset.
 fn is_operand_modifier(facts: &Facts, producer: &Instruction, result: Reg, user: &Instruction) -> bool {
     use Opcode::*;
     let is_float = producer.ty().is_float();

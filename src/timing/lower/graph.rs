@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::fold::Fold;
-use super::machine::{Action, Kind, Matrices, kind};
+use super::machine::{Action, Matrices, OpTemplate, kind};
 use super::recipe::{Word, words_of};
 use super::select::Selector;
 use crate::model::Figures;
@@ -20,15 +20,15 @@ pub struct Value {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Input {
+pub struct NodeInput {
     pub value: Value,
     pub is_guard: bool,
 }
 
 pub struct Node {
-    pub kind: Kind,
-    pub inputs: Vec<Input>,
-    /// Whether `inputs` are all that it reads, as they are not inside a recipe.
+    pub kind: OpTemplate,
+    pub inputs: Vec<NodeInput>,
+    /// Whether `inputs` lists everything that it reads. That is not so for the inner instructions of a recipe.
     pub inputs_complete: bool,
     pub outputs: Vec<Reg>,
     /// A node that it must follow although it does not wait for its result.
@@ -39,11 +39,12 @@ pub struct Graph<'a> {
     selector: &'a Selector<'a>,
     figures: &'a Figures,
     pub nodes: Vec<Node>,
-    /// What each register written so far stands for. An instruction that was folded away stands for all of its inputs.
+    /// The values that each register written so far depends on. If its instruction was folded away, those are that
+    /// instruction's inputs.
     pub values: FxHashMap<Reg, Vec<Value>>,
-    /// The divisors whose reciprocal has been made.
+    /// The divisors whose reciprocal has already been computed.
     divisors: Vec<Vec<Value>>,
-    /// The node of each widened load that was made ahead of its place, for one of the loads that it serves.
+    /// The node of each widened load that was emitted early, because one of the loads merged into it came first.
     widened: FxHashMap<usize, usize>,
     /// The predicates of the branches that were turned into guards, each with where its arms end.
     guards: Vec<(Reg, usize)>,
@@ -77,7 +78,7 @@ impl<'a> Graph<'a> {
         self.guards.clear();
     }
 
-    /// Adds instructions that no PTX instruction stands for, and charges them to the one at `pc`.
+    /// Adds machine instructions that have no PTX counterpart, and charges them to the instruction at `pc`.
     pub fn add_overhead(&mut self, recipe: &'static str, pc: usize) {
         for word in words_of(recipe) {
             let before = Value { maker: self.nodes.len().checked_sub(1), register: None };
@@ -85,7 +86,7 @@ impl<'a> Graph<'a> {
                 word.name,
                 pc,
                 0,
-                Vec::from_iter(word.guarded.then_some(Input { value: before, is_guard: true })),
+                Vec::from_iter(word.guarded.then_some(NodeInput { value: before, is_guard: true })),
             );
         }
     }
@@ -114,18 +115,18 @@ impl<'a> Graph<'a> {
         self.define(member, self.widened[&leader]);
     }
 
-    fn inputs(&self, pc: usize) -> Vec<Input> {
+    fn inputs(&self, pc: usize) -> Vec<NodeInput> {
         let facts = self.selector.facts;
         let instruction = &facts.program.instructions[pc];
         let own_guard = instruction.guard.map(|guard| guard.register);
-        // Guarded arithmetic is mostly computed regardless, and its result chosen by a move.
+        // ptxas usually computes guarded arithmetic unconditionally, and selects the result with a move.
         let must_wait = facts.writes[pc].iter().any(|written| facts.definitions[written.index()].len() > 1)
             || address_of(instruction).is_some();
         let outer_guard = self.guards.last().filter(|_| must_wait).map(|(predicate, _)| *predicate);
         let reads = facts.reads[pc].iter().map(|&read| (read, Some(read) == own_guard));
-        let mut inputs: Vec<Input> = reads
+        let mut inputs: Vec<NodeInput> = reads
             .chain(outer_guard.map(|predicate| (predicate, true)))
-            .flat_map(|(read, is_guard)| self.holding(read).into_iter().map(move |value| Input { value, is_guard }))
+            .flat_map(|(read, is_guard)| self.holding(read).into_iter().map(move |value| NodeInput { value, is_guard }))
             .collect();
         inputs.sort_unstable();
         inputs.dedup();
@@ -141,7 +142,8 @@ impl<'a> Graph<'a> {
 
     fn instruction(&mut self, pc: usize, slot: u32) {
         let instruction = &self.selector.facts.program.instructions[pc];
-        // An instruction with no price is an error only if a thread reaches it, and then it may be guessed at.
+        // An instruction that the model cannot price is an error only if a thread reaches it, unless guesses are
+        // accepted.
         let recipe = self.without_known_divisor(pc, self.selector.recipe(pc).unwrap_or("LOP"));
         let mut words: Vec<Word> = words_of(recipe).collect();
         if let [Word { name: "MMA", .. }] = words[..] {
@@ -152,7 +154,7 @@ impl<'a> Graph<'a> {
         if words.is_empty() {
             return self.pass_through(pc);
         }
-        // Constants take turns in a few uniform registers, so they cannot all be loaded ahead.
+        // Constants share a few uniform registers, so they cannot all be loaded early.
         let before = self.nodes.len().checked_sub(1);
         for word in words_of(self.selector.constants(instruction)) {
             if let Some(node) = self.push(word.name, pc, slot, Vec::new()) {
@@ -163,7 +165,7 @@ impl<'a> Graph<'a> {
         for word in &words {
             let inputs = match chain.filter(|_| !word.aside) {
                 Some(maker) => {
-                    vec![Input { value: Value { maker: Some(maker), register: None }, is_guard: word.guarded }]
+                    vec![NodeInput { value: Value { maker: Some(maker), register: None }, is_guard: word.guarded }]
                 }
                 None => operands.clone(),
             };
@@ -195,7 +197,7 @@ impl<'a> Graph<'a> {
         recipe
     }
 
-    fn push(&mut self, name: &str, pc: usize, slot: u32, inputs: Vec<Input>) -> Option<usize> {
+    fn push(&mut self, name: &str, pc: usize, slot: u32, inputs: Vec<NodeInput>) -> Option<usize> {
         let mut kind = kind(name, &self.selector.facts.program.instructions[pc], self.figures)?;
         (kind.op.pc, kind.op.slot) = (pc as u32, slot);
         self.nodes.push(Node { kind, inputs, inputs_complete: false, outputs: Vec::new(), after: None });

@@ -5,12 +5,13 @@ use std::ops::Range;
 use crate::model::{Figures, PerCycle};
 use crate::ptx::{Instruction, Opcode, Operand, Type};
 
-/// The simulator is compiled for this many, which a test holds equal to each architecture's.
+/// The simulator is compiled for this many schedulers. A test checks that every architecture has as many.
 pub const SCHEDULERS: usize = 4;
-/// What one scheduler's share of a unit does for a warp, where the unit's rate is one thread a cycle.
+/// Divided by a pipe's rate, in threads a cycle for the multiprocessor, this gives the cycles that one warp occupies
+/// one scheduler's part of the pipe.
 pub const WARP_CYCLES: f64 = 32.0 * SCHEDULERS as f64;
 
-/// A unit that each scheduler has for itself, and that an instruction must find free.
+/// An execution unit. Each scheduler has its own, and an instruction issues only when its unit is free.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pipe {
     None,
@@ -21,7 +22,7 @@ pub enum Pipe {
     Fp64,
     Special,
     Tensor,
-    /// The way to L1 and shared memory.
+    /// The path to L1 and shared memory.
     Memory,
 }
 
@@ -53,7 +54,7 @@ pub enum Action {
         wavefronts: u16,
     },
     Commit(Queue),
-    /// Until no more than this many groups are under way.
+    /// Waits until at most this many groups are outstanding.
     Wait(Queue, u8),
     /// An arrival at an `mbarrier`.
     Signal,
@@ -68,13 +69,13 @@ pub enum Queue {
 }
 
 impl Action {
-    /// Whether instructions stay on their side of it.
+    /// Whether the compiler may move no instruction across it.
     pub fn divides(self) -> bool {
         use Action::*;
         matches!(self, Pause | Branch | Barrier { .. } | Fence | Sleep | Commit(_) | Wait(..) | Signal | Await)
     }
 
-    /// Whether the trace holds something for each execution.
+    /// Whether the trace records each execution of it.
     pub fn is_traced(self) -> bool {
         use Action::*;
         matches!(self, Load | Store | Atomic | Copy | Lookup | Barrier { .. } | Sleep | Signal | Await)
@@ -83,18 +84,18 @@ impl Action {
 
 /// Times are in cycles.
 #[derive(Debug, Clone)]
-pub struct Op {
+pub struct MachineOp {
     pub action: Action,
     pub pipe: Pipe,
     /// What the report calls it.
     pub class: &'static str,
-    /// How long it keeps its scheduler and the register file, and how long its pipe.
+    /// How long it occupies its scheduler and the register file, and how long it occupies its pipe.
     pub issue: f32,
     pub busy: f32,
     /// How long an integer multiplication keeps floats out of the pipe that they share.
     pub blocks_fma: f32,
     pub latency: f32,
-    /// Into its region's `sources`.
+    /// A range of its region's `sources`.
     pub sources: Range<u32>,
     /// The scoreboard entry that it sets.
     pub result: u32,
@@ -103,17 +104,17 @@ pub struct Op {
     pub pc: u32,
 }
 
-/// One word of a recipe.
-pub struct Kind {
-    pub op: Op,
-    /// The registers that it reads, where the PTX instruction's operands do not tell.
+/// The machine instruction that one word of a recipe names.
+pub struct OpTemplate {
+    pub op: MachineOp,
+    /// The number of registers that it reads, for when the PTX instruction's operands do not show that.
     pub words: u32,
     /// A move or an addition, which ptxas sends to whichever of two pipes has less to do.
     pub either_pipe: bool,
 }
 
-/// `None` if the card has no unit for it.
-pub fn kind(name: &str, instruction: &Instruction, figures: &Figures) -> Option<Kind> {
+/// `None` if the card has no unit that executes it.
+pub fn kind(name: &str, instruction: &Instruction, figures: &Figures) -> Option<OpTemplate> {
     use Action::*;
     let f = figures;
     let piped = |class, pipe, rate: PerCycle, latency: f64| {
@@ -173,9 +174,20 @@ pub fn kind(name: &str, instruction: &Instruction, figures: &Figures) -> Option<
         _ => 0.0,
     };
     let [busy, blocks_fma, latency] = [busy, blocks_fma, latency].map(|cycles| cycles as f32);
-    let op =
-        Op { action, pipe, class, issue: 1.0, busy, blocks_fma, latency, sources: 0..0, result: 0, slot: 0, pc: 0 };
-    Some(Kind { op, words, either_pipe: matches!(name, "IADD" | "MOV") })
+    let op = MachineOp {
+        action,
+        pipe,
+        class,
+        issue: 1.0,
+        busy,
+        blocks_fma,
+        latency,
+        sources: 0..0,
+        result: 0,
+        slot: 0,
+        pc: 0,
+    };
+    Some(OpTemplate { op, words, either_pipe: matches!(name, "IADD" | "MOV") })
 }
 
 /// A matrix instruction, as one warp sees it.

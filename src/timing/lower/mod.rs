@@ -1,4 +1,4 @@
-//! Lowers PTX to what the machine issues: folds, selects instructions, guards short branches, unrolls and schedules.
+//! Lowers PTX to what the hardware issues: folds, selects instructions, guards short branches, unrolls and schedules.
 
 mod arithmetic;
 mod emit;
@@ -21,7 +21,7 @@ pub use emit::Region;
 use emit::{Emitter, Scoreboard};
 use fold::Fold;
 use graph::{Graph, Value};
-pub use machine::{Action, Op, PIPES, Pipe, Queue, SCHEDULERS};
+pub use machine::{Action, MachineOp, PIPES, Pipe, Queue, SCHEDULERS};
 use recipe::words_of;
 pub use registers::registers_by_liveness;
 use registers::{RESERVED_REGISTERS, vector_words, words_held};
@@ -32,8 +32,8 @@ use super::facts::{Facts, Spread};
 use crate::model::Figures;
 use crate::ptx::{Opcode, Reg};
 
-pub struct Code {
-    /// Those that cover the program, in its order; then the unrolled ones.
+pub struct MachineCode {
+    /// The regions that cover the program, in its order, followed by the unrolled ones.
     pub regions: Vec<Region>,
     /// By PTX instruction.
     pub sites: Vec<Site>,
@@ -50,12 +50,12 @@ pub struct Site {
     pub widened: Option<u32>,
     /// Whether one lane does this atomic for the whole warp.
     pub aggregated: bool,
-    /// Whether each of its accesses is a machine instruction of its own.
+    /// Whether each of its accesses is a separate machine instruction.
     pub is_split: bool,
     pub has_price: bool,
 }
 
-pub fn lower(facts: &Facts, figures: &Figures, registers: u32) -> Code {
+pub fn lower(facts: &Facts, figures: &Figures, registers: u32) -> MachineCode {
     let mut folds = vec![Fold::Alone; facts.program.instructions.len()];
     if !facts.program.debug {
         fold::fuse_arithmetic(facts, figures.architecture(), &mut folds);
@@ -91,7 +91,7 @@ pub fn lower(facts: &Facts, figures: &Figures, registers: u32) -> Code {
         regions.push(lowering.choice_of_form(&regions[index].pcs));
     }
     let scoreboard_entries = lowering.emitter.scoreboard.entries as usize;
-    Code { regions, sites, scoreboard_entries }
+    MachineCode { regions, sites, scoreboard_entries }
 }
 
 fn describe(
@@ -169,7 +169,7 @@ impl Lowering<'_> {
         }
         let live = words_held(facts, entering);
         let words_of = |value: Value| value.register.map_or(0, |register| vector_words(facts, register));
-        // The compiler has means to free registers that we do not follow, so a few are always to be had.
+        // ptxas can free registers in ways that we do not model, so we assume that a few are always available.
         let limit = self.registers.saturating_sub(RESERVED_REGISTERS).max(live + RESERVED_REGISTERS);
         schedule(&graph.nodes, facts, Pressure { words_of: &words_of, reads_left, live, limit })
     }

@@ -1,8 +1,8 @@
 //! The notation for the machine instructions that one PTX instruction becomes.
 //!
-//! In a recipe each instruction waits for the one before it. `+` marks one that runs beside that chain, `@` one that
-//! the one before it guards, and `*3` three in a row. What stands before `|` depends on the divisor alone, so it is
-//! hoisted out of loops.
+//! In a recipe, each instruction waits for the one before it. `+` marks an instruction that is independent of that
+//! chain, `@` one that is guarded by the one before it, and `*3` three in a row. The part before `|` depends only on a
+//! divisor, so it is hoisted out of loops.
 
 /// One instruction of a recipe.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub fn words_of(recipe: &'static str) -> impl Iterator<Item = Word> {
     })
 }
 
-/// Without the part that is hoisted.
+/// The number of instructions, without the hoisted part.
 pub fn recipe_length(recipe: &'static str) -> usize {
     words_of(recipe.split_once('|').map_or(recipe, |(_, rest)| rest)).count()
 }

@@ -1,4 +1,4 @@
-//! Cuts a program into the stretches that the machine runs without branching.
+//! Cuts a program into regions: stretches of machine code with no branch.
 
 use std::ops::Range;
 
@@ -7,9 +7,9 @@ use super::select::Selector;
 use crate::ptx::{Opcode, Operand, Reg};
 use crate::timing::facts::{Facts, address_of};
 
-/// ptxas guards each instruction of a branch's arm rather than jump over it, if the arm is no longer than this.
+/// If an arm of a branch is at most this long, ptxas guards each of its instructions and does not jump over it.
 const LONGEST_GUARDED_ARM: usize = 7;
-/// And it unrolls a counted loop further if its body is no longer than this.
+/// ptxas unrolls a counted loop further if its body is at most this long.
 const LONGEST_UNROLLED_BODY: usize = 44;
 
 pub fn cut(selector: &Selector) -> Vec<Range<usize>> {
@@ -32,7 +32,7 @@ pub fn cut(selector: &Selector) -> Vec<Range<usize>> {
     regions
 }
 
-/// If the branch that ends this block only chooses among short arms that follow it, the block in which they join.
+/// If the branch that ends this block only selects among short arms that follow it, returns the block where they join.
 fn guarded_arms(selector: &Selector, head: usize) -> Option<usize> {
     let program = selector.facts.program;
     let blocks = &program.flow.blocks;
@@ -64,7 +64,7 @@ fn guarded_arms(selector: &Selector, head: usize) -> Option<usize> {
     (total <= longest_total && join > head + 1 && !only_exits(blocks[join].instructions.start)).then_some(join)
 }
 
-/// The machine instructions of a stretch, less its branches, if none of them stands in the way of guarding them.
+/// The number of machine instructions in a stretch, without its branches. `None` if one of them cannot be guarded.
 fn guardable_size(selector: &Selector, stretch: Range<usize>) -> Option<usize> {
     let sizes = stretch.map(|pc| match selector.facts.program.instructions[pc].opcode {
         Opcode::Bra => Some(0),

@@ -5,7 +5,7 @@ use fixedbitset::FixedBitSet;
 use crate::ptx::Reg;
 use crate::timing::facts::{Facts, Spread};
 
-/// The registers that hold no value of the program's: the stack pointer, and room for addresses in the making.
+/// Registers that hold none of the program's values: the stack pointer, and temporaries for addresses.
 pub const RESERVED_REGISTERS: u32 = 4;
 
 /// Values that all lanes share can live in uniform registers.
@@ -22,7 +22,7 @@ pub fn words_held(facts: &Facts, live: &FixedBitSet) -> u32 {
     live.ones().map(|register| vector_words(facts, Reg(register as u32))).sum()
 }
 
-/// The most registers that are live at once, in the order of the PTX, with the compiler's own.
+/// The most registers that are live at once if instructions keep the order of the PTX, including the reserved ones.
 pub fn registers_by_liveness(facts: &Facts) -> u32 {
     let mut most = 0;
     for (block, leaving) in facts.program.flow.blocks.iter().zip(&facts.live_out) {

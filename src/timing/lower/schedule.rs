@@ -18,7 +18,7 @@ const GLOBAL_LATENCY: f32 = 400.0;
 /// How full the register file is as instructions are placed.
 pub struct Pressure<'a> {
     pub words_of: &'a dyn Fn(Value) -> u32,
-    /// The reads of each value that are still to come. One that outlives the region has one more.
+    /// The remaining reads of each value. A value that outlives the region has one extra.
     pub reads_left: FxHashMap<Value, u32>,
     pub live: u32,
     pub limit: u32,
@@ -75,16 +75,16 @@ fn assumed_latency(node: &Node, facts: &Facts) -> f32 {
     }
 }
 
-/// The instructions of a stretch that nothing divides, and which of them can go next.
+/// The list scheduler's state for a stretch within which instructions may be reordered.
 struct List<'a> {
     nodes: &'a [Node],
     start: usize,
-    /// By node, from `start`.
+    /// For each node from `start` on, the nodes that must come after it.
     followers: Vec<Vec<usize>>,
     waiting_for: Vec<usize>,
     /// Whether a load depends on it.
     urgent: Vec<bool>,
-    /// Those whose predecessors are all placed, the urgent ones apart.
+    /// The nodes whose predecessors are all placed, in two sets by whether they are urgent.
     free: [BTreeSet<usize>; 2],
     pipe_free_at: [f32; PIPES],
 }
@@ -135,7 +135,8 @@ impl<'a> List<'a> {
             .fold(self.pipe_free_at[self.nodes[index].kind.op.pipe as usize], f32::max)
     }
 
-    /// The first that fits and is ready; else the one that fits and is ready soonest; else the first in the program.
+    /// Prefers the first node that fits in the registers and is ready, then the one that fits and is ready soonest, and
+    /// then the first in the program.
     fn choose(&self, now: f32, done_at: &[f32], pressure: &Pressure) -> Option<usize> {
         let first = self.free.iter().filter_map(BTreeSet::first).min().copied()?;
         let mut best = (f32::INFINITY, first);
@@ -165,7 +166,7 @@ impl<'a> List<'a> {
     }
 }
 
-/// Whether two accesses may be to the same place with one of them writing, so that they keep their order.
+/// Whether two accesses must keep their order, because they may alias and one of them writes.
 fn must_follow(later: &Node, earlier: &Node, facts: &Facts) -> bool {
     let [a, b] = [later, earlier].map(|node| &facts.program.instructions[node.kind.op.pc as usize]);
     let both_read = [later, earlier].iter().all(|node| node.kind.op.action == Action::Load);

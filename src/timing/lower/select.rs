@@ -15,7 +15,7 @@ pub const PROLOGUE: &str = "UMOV*2";
 /// Before a branch that lanes may disagree on, and where they meet again.
 pub const SPLIT: &str = "UMOV";
 pub const JOIN: &str = "BSYNC";
-/// The tests that send an unrolled loop's trips to its longest form, a shorter one and the remainder.
+/// The tests that divide an unrolled loop's trips among its longest form, a shorter one and the remainder.
 pub const CHOICE_OF_FORM: &str = "MOV*4 LOP @SYNC LOP*2 @BRA.TAKEN LOP @SYNC LOP @BRA.TAKEN";
 
 pub struct Selector<'a> {
@@ -70,7 +70,7 @@ impl Selector<'_> {
         })
     }
 
-    /// What it takes to bring in the constants that the instruction itself has no room for.
+    /// The instructions that load constants which do not fit in the instruction itself.
     pub fn constants(&self, instruction: &Instruction) -> &'static str {
         let literals = || instruction.inputs.iter().map(|operand| self.facts.literal(operand));
         let long =
@@ -190,7 +190,7 @@ impl Selector<'_> {
         }
     }
 
-    /// A comparison and a branch each take one more predicate for free.
+    /// Comparisons and branches can each combine one more predicate at no cost.
     fn predicate_logic(&self, pc: usize) -> &'static str {
         let is_private_comparison = |register: &Reg| {
             self.facts.uses[register.index()].len() == 1

@@ -58,7 +58,7 @@ fn family_of(facts: &Facts, instruction: &Instruction) -> Option<(Family, i64)> 
     ([4, 8].contains(&bytes) && widest > bytes).then_some((Family { base, bytes, widest }, offset))
 }
 
-/// `run` holds each access's offset and place.
+/// `run` holds each access's offset and instruction index.
 fn join(Family { bytes, widest, .. }: Family, mut run: Vec<(i64, usize)>, folds: &mut [Fold]) {
     run.sort_unstable();
     let mut rest = &run[..];

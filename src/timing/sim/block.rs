@@ -1,23 +1,23 @@
-//! A resident block's barriers: who waits for what, and when they may go on.
+//! The barriers of a resident block: which warps wait at each, and when they are released.
 
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
-pub struct Block {
+pub struct ResidentBlock {
     /// The warps that have not exited.
     pub live: u32,
-    /// When the last of the others did.
+    /// When the latest warp exited.
     pub exited_at: f64,
-    barriers: Vec<Barrier>,
-    /// For each `mbarrier`: when its first signal was complete, when its first two were, and so on.
+    barriers: Vec<BarrierState>,
+    /// For each `mbarrier`: the time by which its first signal was complete, then its first two, and so on.
     signals: FxHashMap<u32, Vec<f64>>,
     awaiting: Vec<Awaiting>,
 }
 
 #[derive(Default)]
-pub struct Barrier {
+pub struct BarrierState {
     arrived: u32,
-    /// 0 for all that are live.
+    /// The warps to wait for. 0 means all that are live.
     expected: u32,
     waiting: Vec<usize>,
     opens_at: f64,
@@ -30,22 +30,22 @@ struct Awaiting {
     earliest: f64,
 }
 
-impl Barrier {
+impl BarrierState {
     pub fn arrive(&mut self, warp: usize, waits: bool, expected: u32, opens_at: f64) {
         (self.arrived, self.expected, self.opens_at) = (self.arrived + 1, expected, self.opens_at.max(opens_at));
         self.waiting.extend(waits.then_some(warp));
     }
 }
 
-impl Block {
+impl ResidentBlock {
     pub fn with_warps(live: u32) -> Self {
         Self { live, ..Self::default() }
     }
 
-    pub fn barrier(&mut self, number: u32) -> &mut Barrier {
+    pub fn barrier(&mut self, number: u32) -> &mut BarrierState {
         let number = number as usize % 16;
         if self.barriers.len() <= number {
-            self.barriers.resize_with(number + 1, Barrier::default);
+            self.barriers.resize_with(number + 1, BarrierState::default);
         }
         &mut self.barriers[number]
     }
@@ -59,8 +59,8 @@ impl Block {
         self.awaiting.push(Awaiting { warp, address, signals: signals as usize, earliest });
     }
 
-    /// Appends the warps that may now go on, with when. If `forced`, all that wait: a trace that was cut short can
-    /// leave warps waiting for arrivals that it does not hold.
+    /// Appends each warp that may now continue, with the time at which it may. If `forced`, releases all waiting warps,
+    /// since a trace that was cut short can lack the arrivals that they wait for.
     pub fn release(&mut self, forced: bool, released: &mut Vec<(usize, f64)>) {
         for barrier in &mut self.barriers {
             let expected = if barrier.expected == 0 { self.live } else { barrier.expected };

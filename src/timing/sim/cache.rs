@@ -3,18 +3,18 @@
 const WAYS: usize = 16;
 
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct CacheLine {
     tag: u64,
     pub sectors: u8,
     /// When the sectors asked for last will have arrived.
     pub filled_at: f64,
 }
 
-const EMPTY: Entry = Entry { tag: u64::MAX, sectors: 0, filled_at: 0.0 };
+const EMPTY: CacheLine = CacheLine { tag: u64::MAX, sectors: 0, filled_at: 0.0 };
 
 pub struct Cache {
     /// Most recent first.
-    sets: Vec<[Entry; WAYS]>,
+    sets: Vec<[CacheLine; WAYS]>,
     stretch_bits: u32,
 }
 
@@ -24,9 +24,9 @@ impl Cache {
         Self { sets: vec![[EMPTY; WAYS]; sets], stretch_bits: sets.next_power_of_two().ilog2() }
     }
 
-    /// The line's entry, which has no sectors if it had to be made.
+    /// The line's entry. If the line was absent, it is inserted with no sectors.
     #[inline]
-    pub fn touch(&mut self, tag: u64) -> &mut Entry {
+    pub fn touch(&mut self, tag: u64) -> &mut CacheLine {
         // Consecutive lines go to consecutive sets, and each further stretch of memory starts at a set of its own.
         let stretch = (tag >> self.stretch_bits).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let start = (stretch ^ stretch >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -35,7 +35,7 @@ impl Cache {
         let set = &mut self.sets[((u128::from(place) * count) >> 64) as usize];
         if set[0].tag != tag {
             let way = set.iter().position(|entry| entry.tag == tag);
-            let entry = way.map_or(Entry { tag, ..EMPTY }, |way| set[way]);
+            let entry = way.map_or(CacheLine { tag, ..EMPTY }, |way| set[way]);
             set.copy_within(0..way.unwrap_or(WAYS - 1), 1);
             set[0] = entry;
         }

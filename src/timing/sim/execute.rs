@@ -1,10 +1,10 @@
 //! What each instruction does when it issues.
 
-use super::memory::Request;
+use super::memory::MemoryRequest;
 use super::warp::Readiness;
 use super::{Multiprocessor, SCHEDULERS};
 use crate::timing::Resource;
-use crate::timing::lower::{Action, Op, Pipe, Queue};
+use crate::timing::lower::{Action, MachineOp, Pipe, Queue};
 
 /// A round of a compare-and-swap loop: a load, the arithmetic, the swap, a comparison and a branch.
 const SWAP_ROUND_INSTRUCTIONS: f64 = 5.0;
@@ -14,7 +14,7 @@ const SWAP_ROUND_WAVEFRONTS: f64 = 4.0;
 impl<'a> Multiprocessor<'a> {
     /// Returns when the warp may go on, which is infinite if it must wait for other warps.
     #[inline]
-    pub(super) fn execute(&mut self, index: usize, op: &'a Op, now: f64) -> f64 {
+    pub(super) fn execute(&mut self, index: usize, op: &'a MachineOp, now: f64) -> f64 {
         let start = self.schedulers[index % SCHEDULERS].issue(op, now);
         let result = Readiness { at: start + f64::from(op.latency), pc: op.pc, is_far: false };
         self.warps[index].scoreboard[op.result as usize] = result;
@@ -27,7 +27,7 @@ impl<'a> Multiprocessor<'a> {
         }
     }
 
-    fn execute_with_others(&mut self, index: usize, op: &'a Op, now: f64, start: f64) -> f64 {
+    fn execute_with_others(&mut self, index: usize, op: &'a MachineOp, now: f64, start: f64) -> f64 {
         let figures = self.setting.figures;
         match op.action {
             Action::Load | Action::Store | Action::Atomic | Action::Copy => return self.access(index, op, now),
@@ -76,7 +76,7 @@ impl<'a> Multiprocessor<'a> {
         now
     }
 
-    fn access(&mut self, index: usize, op: &'a Op, now: f64) -> f64 {
+    fn access(&mut self, index: usize, op: &'a MachineOp, now: f64) -> f64 {
         let slot = index / self.warps_per_block;
         let warp = &mut self.warps[index];
         let (touch, trace) = (warp.touch(), warp.trace);
@@ -88,7 +88,7 @@ impl<'a> Multiprocessor<'a> {
         }
         let action = if self.setting.traits[op.pc as usize].copies_out { Action::Store } else { op.action };
         let bypasses_l1 = self.setting.traits[op.pc as usize].bypasses_l1;
-        let request = Request { action, touch, lines: trace.lines_of(touch), bypasses_l1, slot };
+        let request = MemoryRequest { action, touch, lines: trace.lines_of(touch), bypasses_l1, slot };
         let outcome = self.memory.access(&request, now, &mut self.tally);
         self.issue_more(index, op, f64::from(touch.requests - 1));
         self.schedulers[index % SCHEDULERS].hold(Pipe::Memory, outcome.next_at);
@@ -109,7 +109,7 @@ impl<'a> Multiprocessor<'a> {
         now
     }
 
-    fn swap_until_done(&mut self, index: usize, op: &Op, now: f64, rounds: f64) -> f64 {
+    fn swap_until_done(&mut self, index: usize, op: &MachineOp, now: f64, rounds: f64) -> f64 {
         let wavefronts = rounds * SWAP_ROUND_WAVEFRONTS;
         self.tally.shared_wavefronts += self.tally.weight * wavefronts;
         let start = self.memory.use_banks(now, wavefronts, Resource::SharedMemory, &mut self.tally);
@@ -117,8 +117,8 @@ impl<'a> Multiprocessor<'a> {
         start + rounds * self.setting.figures.shared_swap_latency.0
     }
 
-    /// Counts instructions that only the trace shows the need for.
-    fn issue_more(&mut self, index: usize, op: &Op, instructions: f64) {
+    /// Counts extra instructions whose number depends on the data, and so is known only from the trace.
+    fn issue_more(&mut self, index: usize, op: &MachineOp, instructions: f64) {
         self.schedulers[index % SCHEDULERS].stay_busy(instructions);
         self.tally.busy(Resource::Issue, instructions / SCHEDULERS as f64);
         self.tally.extra_instructions[op.pc as usize] += self.tally.weight * instructions;

@@ -1,32 +1,32 @@
 //! A multiprocessor's memory path: the banks that L1 and shared memory share, L1 itself, and the link to L2.
 
-use super::beyond::Beyond;
 use super::cache::Cache;
-use super::{Setting, Tally};
+use super::l2_and_dram::L2AndDram;
+use super::{Scenario, SimulatedTotals};
 use crate::model::Architecture;
 use crate::timing::Resource;
 use crate::timing::lower::Action;
-use crate::timing::trace::{LINE_BYTES, LOCAL, Line, Touch};
+use crate::timing::trace::{LINE_BYTES, LOCAL, LineAccess, Touch};
 use crate::units::MIB;
 
 pub struct MemoryPath<'a> {
-    setting: &'a Setting<'a>,
+    setting: &'a Scenario<'a>,
     architecture: &'a Architecture,
-    pub beyond: Beyond<'a>,
+    pub l2_and_dram: L2AndDram<'a>,
     l1: Cache,
     pages: Cache,
     banks_free_at: f64,
     outbound_free_at: f64,
-    /// A miss keeps a line of L1 until its data comes, so this many can be under way: when each will be over.
+    /// The time at which each outstanding miss completes. A miss reserves a line of L1, which limits their number.
     under_way: Vec<f64>,
     next_miss: usize,
     inbound_free_at: f64,
-    /// The lines stored to last, each with its sectors.
+    /// The most recently stored lines, each with the sectors that were written.
     recent_stores: Vec<(u64, u8)>,
 }
 
-/// When a memory instruction is over.
-pub struct Outcome {
+/// The times at which a memory instruction reaches each stage.
+pub struct AccessTimes {
     /// Its result is in the registers, or its data in place.
     pub done_at: f64,
     /// It has passed the banks, so that other warps would see a store to shared memory.
@@ -36,24 +36,24 @@ pub struct Outcome {
     pub left_l1: bool,
 }
 
-pub struct Request<'t> {
+pub struct MemoryRequest<'t> {
     pub action: Action,
     pub touch: &'t Touch,
-    pub lines: &'t [Line],
+    pub lines: &'t [LineAccess],
     /// Whether it is kept out of L1, by a cache operator or because it must see other multiprocessors' stores.
     pub bypasses_l1: bool,
-    /// Where its block is resident, which places its local memory.
+    /// The slot in which its block is resident, which decides the addresses of its local memory.
     pub slot: usize,
 }
 
 impl<'a> MemoryPath<'a> {
-    pub fn new(setting: &'a Setting) -> Self {
+    pub fn new(setting: &'a Scenario) -> Self {
         let lines = (setting.l1_bytes / LINE_BYTES).max(1);
         let architecture = setting.figures.architecture();
         Self {
             setting,
             architecture,
-            beyond: Beyond::new(setting),
+            l2_and_dram: L2AndDram::new(setting),
             l1: Cache::new(lines),
             pages: Cache::new((setting.figures.tlb_reach.0 / (architecture.page_mib * MIB)).min(1 << 16)),
             banks_free_at: 0.0,
@@ -66,11 +66,11 @@ impl<'a> MemoryPath<'a> {
     }
 
     pub fn idle_at(&self) -> f64 {
-        self.beyond.idle_at().max(self.outbound_free_at)
+        self.l2_and_dram.idle_at().max(self.outbound_free_at)
     }
 
-    /// Takes the banks for some passes, and says when the first of them begins.
-    pub fn use_banks(&mut self, now: f64, wavefronts: f64, user: Resource, tally: &mut Tally) -> f64 {
+    /// Reserves the banks for some passes, and returns when the first begins.
+    pub fn use_banks(&mut self, now: f64, wavefronts: f64, user: Resource, tally: &mut SimulatedTotals) -> f64 {
         let cycles = wavefronts * self.setting.figures.wavefront_interval.0;
         let start = self.banks_free_at.max(now);
         self.banks_free_at = start + cycles;
@@ -83,7 +83,7 @@ impl<'a> MemoryPath<'a> {
         self.banks_free_at - self.architecture.bank_queue_cycles
     }
 
-    pub fn access(&mut self, request: &Request, now: f64, tally: &mut Tally) -> Outcome {
+    pub fn access(&mut self, request: &MemoryRequest, now: f64, tally: &mut SimulatedTotals) -> AccessTimes {
         let figures = self.setting.figures;
         let Touch { shared_wavefronts, l1_wavefronts, .. } = *request.touch;
         let (shared, l1) = (f64::from(shared_wavefronts), f64::from(l1_wavefronts));
@@ -94,10 +94,10 @@ impl<'a> MemoryPath<'a> {
         let replays = (shared.max(l1) - 1.0).max(0.0) * figures.wavefront_latency.0;
         let hit_latency = if request.lines.is_empty() { figures.shared_latency.0 } else { figures.l1_latency.0 };
         let (mut done_at, mut misses, mut awaited) = (start + hit_latency + replays, 0.0, 0);
-        self.beyond.start_request();
+        self.l2_and_dram.start_request();
         for &line in request.lines {
             let place = if line.number >= LOCAL { (request.slot as u64) << 32 } else { 0 };
-            let line = Line { number: line.number + place, ..line };
+            let line = LineAccess { number: line.number + place, ..line };
             let (line_done_at, has_missed) = match request.action {
                 Action::Store => (self.store(line, start, tally), false),
                 Action::Atomic => (self.update(line, start, tally), true),
@@ -109,14 +109,15 @@ impl<'a> MemoryPath<'a> {
             awaited += usize::from(line_done_at > start);
         }
         if request.action == Action::Load {
-            // Lines that are there cannot share a pass with those that are awaited, whoever asked for them.
+            // Lines that hit cannot share a pass with lines that are still being fetched, whichever warp requested
+            // them.
             let split = l1.min(awaited.min(request.lines.len() - awaited) as f64);
             // Filling a line takes a pass too, which the load's own passes may cover.
             self.use_banks(now, (misses - l1).max(split), Resource::L1, tally);
         }
         let link_accepts_at =
             if request.lines.is_empty() { 0.0 } else { self.outbound_free_at - self.architecture.link_queue_cycles };
-        Outcome {
+        AccessTimes {
             done_at,
             passed_at: start,
             next_at: self.banks_accept_at().max(link_accepts_at),
@@ -124,7 +125,7 @@ impl<'a> MemoryPath<'a> {
         }
     }
 
-    fn load(&mut self, line: Line, now: f64, bypasses_l1: bool, tally: &mut Tally) -> (f64, bool) {
+    fn load(&mut self, line: LineAccess, now: f64, bypasses_l1: bool, tally: &mut SimulatedTotals) -> (f64, bool) {
         let (present, filled_at) = match bypasses_l1 {
             true => (0, 0.0),
             false => {
@@ -142,10 +143,12 @@ impl<'a> MemoryPath<'a> {
         let figures = self.setting.figures;
         let inbound = f64::from(missing.count_ones()) * figures.link_read_interval.0;
         let sent_at = self.send(line, now, figures.link_request_interval.0, tally);
-        // The way back is taken in the order of asking, so that data from L2 does not queue behind data from DRAM.
+        // The return link is reserved in the order of the requests, so that data from L2 does not queue behind data
+        // from DRAM.
         self.inbound_free_at = self.inbound_free_at.max(sent_at) + inbound;
         tally.inbound_cycles += tally.weight * inbound;
-        let done_at = self.beyond.read(Line { sectors: missing, ..line }, self.inbound_free_at - inbound, tally);
+        let done_at =
+            self.l2_and_dram.read(LineAccess { sectors: missing, ..line }, self.inbound_free_at - inbound, tally);
         self.finish_at(done_at);
         if !bypasses_l1 {
             let entry = self.l1.touch(line.number);
@@ -155,7 +158,7 @@ impl<'a> MemoryPath<'a> {
     }
 
     /// L1 writes through, and keeps what was written.
-    fn store(&mut self, line: Line, now: f64, tally: &mut Tally) -> f64 {
+    fn store(&mut self, line: LineAccess, now: f64, tally: &mut SimulatedTotals) -> f64 {
         let figures = self.setting.figures;
         let sectors = f64::from(line.sectors.count_ones());
         tally.global_store_sectors += if line.number < LOCAL { tally.weight * sectors } else { 0.0 };
@@ -165,35 +168,35 @@ impl<'a> MemoryPath<'a> {
         // A store with gaps sends a mask of its bytes first.
         let mask = if line.is_partial() { figures.link_request_interval.0 } else { 0.0 };
         let sent_at = self.send(line, now, mask + sectors * figures.link_write_interval.0, tally);
-        let done_at = self.beyond.write(line, sent_at, tally);
+        let done_at = self.l2_and_dram.write(line, sent_at, tally);
         self.finish_at(done_at);
         done_at + figures.l2_latency.0
     }
 
-    /// What is left to send of a store, once it has joined any recent one to the same sectors.
-    fn merge_with_recent(&mut self, line: Line) -> Option<Line> {
+    /// The sectors of a store that must still be sent, after merging with recent stores to the same line.
+    fn merge_with_recent(&mut self, line: LineAccess) -> Option<LineAccess> {
         let Some((_, sent)) = self.recent_stores.iter_mut().find(|(number, _)| *number == line.number) else {
             self.recent_stores.rotate_right(1);
             self.recent_stores[0] = (line.number, line.sectors);
             return Some(line);
         };
         let sectors = line.sectors & !std::mem::replace(sent, *sent | line.sectors);
-        (sectors != 0).then_some(Line { sectors, ..line })
+        (sectors != 0).then_some(LineAccess { sectors, ..line })
     }
 
-    fn update(&mut self, line: Line, now: f64, tally: &mut Tally) -> f64 {
+    fn update(&mut self, line: LineAccess, now: f64, tally: &mut SimulatedTotals) -> f64 {
         let figures = self.setting.figures;
         // One word travels with its request.
         let data = if line.passes == 1 && line.bytes <= 8 { 0.0 } else { f64::from(line.passes) };
         let sent_at =
             self.send(line, now, figures.link_request_interval.0 + data * figures.link_write_interval.0, tally);
-        let done_at = self.beyond.update(line, sent_at, tally);
+        let done_at = self.l2_and_dram.update(line, sent_at, tally);
         self.finish_at(done_at);
         done_at
     }
 
-    /// Says when a request that takes the link for `cycles` leaves. `finish_at` must follow.
-    fn send(&mut self, line: Line, now: f64, cycles: f64, tally: &mut Tally) -> f64 {
+    /// Returns when a request that occupies the link for `cycles` leaves. The caller must then call `finish_at`.
+    fn send(&mut self, line: LineAccess, now: f64, cycles: f64, tally: &mut SimulatedTotals) -> f64 {
         let page = self.pages.touch(line.number / (self.architecture.page_mib * MIB / LINE_BYTES));
         let is_translated = std::mem::replace(&mut page.sectors, 1) == 1;
         let figures = self.setting.figures;

@@ -1,39 +1,39 @@
 //! Simulates one multiprocessor, instruction by instruction, as blocks come and go.
 //!
-//! Each instruction has a weight: how many it stands for, in a wound loop and in the waves left out. The time since the
-//! instruction before it counts that many times over.
+//! Each instruction has a weight: the number of executions that it represents, counting skipped trips and skipped
+//! waves. The time since the previous instruction is multiplied by that weight.
 
-mod beyond;
 mod block;
 mod cache;
 mod execute;
+mod l2_and_dram;
 mod memory;
 mod scheduler;
 mod warp;
 
 use rustc_hash::FxHashMap;
 
-use block::Block;
+use block::ResidentBlock;
 use memory::MemoryPath;
 use scheduler::{Candidate, Scheduler};
-use warp::{Readiness, Warp};
+use warp::{Readiness, ResidentWarp};
 
 use super::Resource;
-use super::lower::{Action, Code, Pipe, Queue, SCHEDULERS};
+use super::lower::{Action, MachineCode, Pipe, Queue, SCHEDULERS};
 use super::reuse::Behaviour;
 use super::trace::BlockTrace;
 use crate::model::Figures;
 use crate::ptx::{Instruction, Opcode, Space};
 
-pub struct Setting<'a> {
+pub struct Scenario<'a> {
     pub figures: &'a Figures,
-    pub code: &'a Code,
+    pub code: &'a MachineCode,
     /// In hertz.
     pub clock: f64,
     /// The blocks that a multiprocessor holds at once.
     pub resident: usize,
     pub l1_bytes: u64,
-    /// How many multiprocessors' worth of the same work share L2, DRAM and the launching of blocks.
+    /// How many multiprocessors, each doing this same work, share L2, DRAM and the launching of blocks.
     pub sharers: f64,
     pub behaviours: &'a FxHashMap<u64, Behaviour>,
     /// By PTX instruction.
@@ -63,80 +63,85 @@ impl Traits {
 
 /// Weighted totals.
 #[derive(Debug, Clone, Default)]
-pub struct Tally {
-    /// That of the instruction under way.
+pub struct SimulatedTotals {
+    /// The weight of the current instruction.
     weight: f64,
     pub cycles: f64,
     /// The instructions issued.
     pub work: f64,
-    /// The parts of those two until the last block has started.
+    /// The cycles and the work up to the start of the last block, while the multiprocessor was still full.
     pub full_cycles: f64,
     pub full_work: f64,
-    /// By [`Resource`].
+    /// The busy cycles of each [`Resource`].
     pub busy: [f64; Resource::COUNT],
     pub inbound_cycles: f64,
     pub shared_wavefronts: f64,
     pub global_load_sectors: f64,
     pub global_store_sectors: f64,
-    /// Asked of each cache by loads.
+    /// The sectors that loads requested from each cache.
     pub l1_sectors: f64,
     pub l2_sectors: f64,
     pub l2_misses: f64,
     pub dram_bytes: f64,
-    /// By PTX instruction: machine instructions beyond those of its recipe, and the warps' cycles blamed on it.
+    /// For each PTX instruction: the machine instructions beyond those of its recipe, and the warps' cycles attributed
+    /// to it.
     pub extra_instructions: Vec<f64>,
     pub blamed: Vec<f64>,
     /// The part of `blamed` that waits for data from beyond L1.
     pub waiting_for_memory: f64,
 }
 
-impl Tally {
+impl SimulatedTotals {
     fn busy(&mut self, resource: Resource, cycles: f64) {
         self.busy[resource as usize] += self.weight * cycles;
     }
 }
 
 struct Multiprocessor<'a> {
-    setting: &'a Setting<'a>,
+    setting: &'a Scenario<'a>,
     /// The blocks that have not started, each with its weight.
     queue: std::slice::Iter<'a, (&'a BlockTrace, f64)>,
-    blocks: Vec<Block>,
+    blocks: Vec<ResidentBlock>,
     warps_per_block: usize,
-    warps: Vec<Warp<'a>>,
+    warps: Vec<ResidentWarp<'a>>,
     schedulers: [Scheduler; SCHEDULERS],
     memory: MemoryPath<'a>,
     lookup_free_at: f64,
     next_launch_at: f64,
-    /// The blocks in which something happened that may let warps go on.
+    /// The blocks whose barriers may have opened.
     opening: Vec<usize>,
-    tally: Tally,
+    tally: SimulatedTotals,
 }
 
-/// Runs these blocks in order, each with how many it stands for.
-pub fn simulate(setting: &Setting, blocks: &[(&BlockTrace, f64)]) -> Tally {
+/// Runs these blocks in order. Each comes with the number of blocks that it represents.
+pub fn simulate(setting: &Scenario, blocks: &[(&BlockTrace, f64)]) -> SimulatedTotals {
     let per_instruction = vec![0.0; setting.traits.len()];
     let warps_per_block = blocks.first().map_or(1, |(block, _)| block.warps.len());
     let mut multiprocessor = Multiprocessor {
         setting,
         queue: blocks.iter(),
-        blocks: (0..setting.resident).map(|_| Block::default()).collect(),
+        blocks: (0..setting.resident).map(|_| ResidentBlock::default()).collect(),
         warps_per_block,
-        warps: (0..setting.resident * warps_per_block).map(|_| Warp::idle(setting.code)).collect(),
+        warps: (0..setting.resident * warps_per_block).map(|_| ResidentWarp::idle(setting.code)).collect(),
         schedulers: std::array::from_fn(|_| Scheduler::new()),
         memory: MemoryPath::new(setting),
         lookup_free_at: 0.0,
         next_launch_at: 0.0,
         opening: Vec::new(),
-        tally: Tally { extra_instructions: per_instruction.clone(), blamed: per_instruction, ..Tally::default() },
+        tally: SimulatedTotals {
+            extra_instructions: per_instruction.clone(),
+            blamed: per_instruction,
+            ..SimulatedTotals::default()
+        },
     };
     // The blocks of the first wave start together, so those that share data all wait for it.
-    multiprocessor.memory.beyond.in_step = 1.0 / blocks.first().map_or(1.0, |(_, weight)| weight.max(1.0));
+    multiprocessor.memory.l2_and_dram.in_step = 1.0 / blocks.first().map_or(1.0, |(_, weight)| weight.max(1.0));
     (0..setting.resident).for_each(|slot| multiprocessor.launch(slot, 0.0));
     multiprocessor.run()
 }
 
 impl<'a> Multiprocessor<'a> {
-    fn run(mut self) -> Tally {
+    fn run(mut self) -> SimulatedTotals {
         let (mut now, mut released) = (0.0, Vec::new());
         loop {
             let first = (1..SCHEDULERS).fold(0, |first, other| {
@@ -219,7 +224,7 @@ impl<'a> Multiprocessor<'a> {
         self.opening.push(slot);
         if block.live == 0 {
             let free_at = block.exited_at + self.setting.figures.block_turnaround.0;
-            self.memory.beyond.in_step *= 1.0 - 1.0 / self.setting.resident as f64;
+            self.memory.l2_and_dram.in_step *= 1.0 - 1.0 / self.setting.resident as f64;
             self.launch(slot, free_at);
         }
     }
@@ -241,6 +246,6 @@ impl<'a> Multiprocessor<'a> {
                 live += 1;
             }
         }
-        self.blocks[slot] = Block::with_warps(live);
+        self.blocks[slot] = ResidentBlock::with_warps(live);
     }
 }

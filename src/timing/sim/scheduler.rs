@@ -1,6 +1,7 @@
-//! One of a multiprocessor's four schedulers. It stays with a warp while it can, then takes the one ready longest.
+//! One of a multiprocessor's warp schedulers. It keeps issuing from one warp while it can, and then switches to the one
+//! that has been ready longest.
 
-use crate::timing::lower::{Op, PIPES, Pipe};
+use crate::timing::lower::{MachineOp, PIPES, Pipe};
 
 #[derive(Clone, Copy)]
 pub struct Candidate {
@@ -36,7 +37,7 @@ impl Scheduler {
         self.candidates[self.current].warp
     }
 
-    /// Adds a warp, or changes what it waits for.
+    /// Adds a warp, or updates when it will be ready.
     #[inline]
     pub fn offer(&mut self, candidate: Candidate) {
         match self.candidates.get_mut(self.current).filter(|current| current.warp == candidate.warp) {
@@ -55,9 +56,9 @@ impl Scheduler {
         self.choose();
     }
 
-    /// Takes the scheduler and the pipe for an instruction, and says when it enters the pipe.
+    /// Reserves the scheduler and the pipe for an instruction, and returns when it enters the pipe.
     #[inline]
-    pub fn issue(&mut self, op: &Op, now: f64) -> f64 {
+    pub fn issue(&mut self, op: &MachineOp, now: f64) -> f64 {
         let busy = f64::from(op.busy);
         self.free_at = now + f64::from(op.issue);
         // The special-function unit has a short queue before it, so a warp need not wait until it is free.
@@ -103,7 +104,7 @@ impl Scheduler {
     }
 }
 
-/// Faster than `f64::max`, which must mind NaN.
+/// Faster than `f64::max`, which has to handle NaN.
 #[inline]
 fn later(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }

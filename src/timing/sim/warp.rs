@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::timing::lower::{Code, Op, Region};
+use crate::timing::lower::{MachineCode, MachineOp, Region};
 use crate::timing::trace::{Touch, WarpTrace};
 
 /// When a value is ready, and which PTX instruction a wait for it is blamed on.
@@ -14,35 +14,35 @@ pub struct Readiness {
     pub is_far: bool,
 }
 
-/// Asynchronous work: when the part not yet committed will be done, and when each committed group.
+/// Asynchronous work: when the uncommitted part will complete, and when each committed group will.
 #[derive(Default)]
-pub struct Groups {
+pub struct AsyncGroups {
     pub open: f64,
     pub committed: VecDeque<f64>,
 }
 
-pub struct Warp<'a> {
+pub struct ResidentWarp<'a> {
     pub trace: &'a WarpTrace,
     pub region: &'a Region,
     visit: usize,
     op: usize,
     first_touch: usize,
-    /// What the visit stands for, in the loops around it and in the grid.
+    /// The number of visits that the current one represents, counting skipped trips and skipped blocks.
     pub weight: f64,
     block_weight: f64,
     pub scoreboard: Vec<Readiness>,
-    /// What its next instruction waits for last.
+    /// The last of its next instruction's operands to become ready.
     pub cause: Readiness,
     pub issued_at: f64,
     /// When its accesses will have passed the banks, and when its stores will be in L2.
     pub passed_at: f64,
     pub stored_at: f64,
-    pub groups: [Groups; 2],
+    pub groups: [AsyncGroups; 2],
 }
 
-impl<'a> Warp<'a> {
-    /// A place for warps to run in.
-    pub fn idle(code: &'a Code) -> Self {
+impl<'a> ResidentWarp<'a> {
+    /// An empty warp slot.
+    pub fn idle(code: &'a MachineCode) -> Self {
         static NOTHING: WarpTrace = WarpTrace { visits: Vec::new(), touches: Vec::new(), lines: Vec::new() };
         Self {
             trace: &NOTHING,
@@ -61,8 +61,9 @@ impl<'a> Warp<'a> {
         }
     }
 
-    /// Says whether the trace has anything to run. The times that the warp before left behind are all past.
-    pub fn start(&mut self, trace: &'a WarpTrace, code: &'a Code, block_weight: f64, now: f64) -> bool {
+    /// Starts a trace, and returns whether it has any instruction. Times left by the slot's previous warp all lie in
+    /// the past.
+    pub fn start(&mut self, trace: &'a WarpTrace, code: &'a MachineCode, block_weight: f64, now: f64) -> bool {
         let Some(first) = trace.visits.first() else { return false };
         (self.trace, self.region) = (trace, &code.regions[first.region as usize]);
         (self.visit, self.op, self.first_touch) = (0, 0, 0);
@@ -71,7 +72,7 @@ impl<'a> Warp<'a> {
         self.leave_finished_regions(code).is_some()
     }
 
-    pub fn op(&self) -> &'a Op {
+    pub fn op(&self) -> &'a MachineOp {
         &self.region.ops[self.op]
     }
 
@@ -81,13 +82,13 @@ impl<'a> Warp<'a> {
 
     /// Moves on to the next instruction, and says whether that took a jump. `None` at the end of the trace.
     #[inline]
-    pub fn advance(&mut self, code: &'a Code) -> Option<bool> {
+    pub fn advance(&mut self, code: &'a MachineCode) -> Option<bool> {
         self.op += 1;
         self.leave_finished_regions(code)
     }
 
     #[inline]
-    fn leave_finished_regions(&mut self, code: &'a Code) -> Option<bool> {
+    fn leave_finished_regions(&mut self, code: &'a MachineCode) -> Option<bool> {
         let mut has_jumped = false;
         while self.op >= self.region.ops.len() {
             for (entry, sources) in &self.region.exports {

@@ -1,4 +1,4 @@
-//! Loops that are wound forward must count as if they had run.
+//! Loops that are fast-forwarded must count as if they had run.
 
 use super::{assert_near, case};
 use crate::timing::Resource;
@@ -51,7 +51,7 @@ fn an_exit_test_inside_an_inner_loop_is_found() {
 }
 
 #[test]
-fn a_counter_that_is_set_back_is_not_wound_out_of_bounds() {
+fn a_counter_that_is_reset_is_not_fast_forwarded_out_of_bounds() {
     let ring = "mov.u32 r1, tile; add.u32 r1, r1, j; st.shared.u32 [r1], i;
         add.u32 j, j, 4; setp.lt.u32 q, j, 8192; @q bra ON; mov.u32 j, 0; ON:";
     let estimate = case(&format!("mov.u32 j, 0; {}", counted(ring))).count(50_000_000).estimate();
@@ -84,7 +84,7 @@ fn a_loop_that_data_never_ends_runs_to_its_limit_and_says_so() {
 }
 
 #[test]
-fn a_long_loop_that_cannot_be_wound_is_counted_whole_from_a_bounded_record() {
+fn a_long_loop_that_cannot_be_skipped_is_counted_whole_from_a_bounded_record() {
     // The generator comes back to zero after all of its 2^16 values.
     let body = "mov.u32 r0, 0; TOP:\nmad.lo.u32 r0, r0, 1664525, 1013904223;\nand.b32 r1, r0, 65535; setp.ne.u32 p, r1, 0; @p bra TOP;";
     let case = case(body).shape(100_000, 128);

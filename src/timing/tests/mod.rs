@@ -1,4 +1,4 @@
-//! Each mechanism on a kernel that isolates it. `tests/accuracy.rs` holds the whole against measured times.
+//! Tests each mechanism on a kernel that isolates it. `tests/accuracy.rs` compares whole estimates with measured times.
 
 mod limits;
 mod loops;

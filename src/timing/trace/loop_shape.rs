@@ -1,4 +1,4 @@
-//! What can be told of a loop before it runs: what ends it, and what it carries from trip to trip.
+//! Static analysis of a loop: what ends it, and which values it carries from trip to trip.
 
 use crate::ptx::{Instruction, Opcode, Reg};
 use crate::timing::facts::{Facts, address_of};
@@ -11,7 +11,7 @@ pub struct LoopShape {
     pub has_other_exits: bool,
     /// The registers that carry a computed value from trip to trip, and that may advance by a constant.
     pub counters: Vec<Reg>,
-    /// Whether it also carries values that cannot be wound forward.
+    /// Whether it also carries values that cannot be fast-forwarded.
     pub carries_more: bool,
     /// Whether the trips of an inner loop depend on its counters.
     pub may_be_triangular: bool,
@@ -48,7 +48,7 @@ impl LoopShape {
                 }
             }
         }
-        // Registers are wound just after the header's first instruction, so what that wrote is carried too.
+        // Registers are fast-forwarded just after the header's first instruction, so what that wrote is carried too.
         let first = flow.blocks[this.header].instructions.start;
         let carried =
             facts.live_in[this.header].ones().map(|register| Reg(register as u32)).chain(facts.writes[first].clone());
@@ -84,7 +84,7 @@ impl LoopShape {
     }
 }
 
-/// Whether an instruction gives one result in a trip of this loop, however often an inner loop repeats it.
+/// Whether an instruction's result stays the same within one trip of this loop, however often an inner loop repeats it.
 fn is_same_all_trip(facts: &Facts, index: usize, pc: usize) -> bool {
     let around = std::iter::successors(facts.loop_of(pc), |&inner| facts.program.flow.loops[inner].parent);
     let outermost_inner = around.take_while(|&inner| inner != index).last();
@@ -115,7 +115,7 @@ impl Motion {
         let is_linear = matches!(opcode, Add | Sub | Mov | Mad | Mul | Shl | Cvt | Cvta)
             && !types.iter().any(|ty| ty.is_float())
             && guard.is_none();
-        // A counter that is set back now and then, as that of a ring or a queue is, only looks linear for a while.
+        // A counter that is reset now and then, such as the index of a ring buffer, only looks linear for a while.
         let is_reset = is_carried && facts.reads[pc].iter().all(|read| !facts.changes_in_loop(*read, index));
         match inputs {
             _ if is_reset || matches!(opcode, Atom | Call) => Self::Other,

@@ -1,34 +1,35 @@
 //! Runs single blocks through the interpreter and keeps what timing needs of them.
 //!
-//! A long loop runs for a few trips only. Those trips get a weight, which says how many they stand for.
+//! A long loop runs for only a few trips, and is then fast-forwarded: its counters are advanced to their values in the
+//! last trip. The trips that did run get a weight, which is the number of trips that each represents.
 
+mod fast_forward;
 mod loop_shape;
 mod nest;
-mod outline;
 mod record;
 mod slice;
+mod tables;
 mod touch;
 mod tracer;
-mod wind;
 
-pub use outline::Outline;
-pub use touch::{LINE_BYTES, LOCAL, Line, PAIR_BYTES, SECTOR_BYTES, Touch, buffer_of};
-pub use tracer::{Extent, Findings, Tracer};
+pub use tables::TraceTables;
+pub use touch::{LINE_BYTES, LOCAL, LineAccess, PAIR_BYTES, SECTOR_BYTES, Touch, buffer_of};
+pub use tracer::{TraceExtent, TraceNotes, Tracer};
 
-use super::lower::{Code, Op, Region};
+use super::lower::{MachineCode, MachineOp, Region};
 
-/// The fewest trips that a wound loop runs: those watched, and the last.
-pub const FEWEST_TRIPS: u64 = wind::WATCHED_TRIPS as u64 + 1;
+/// The fewest trips that a fast-forwarded loop runs: those that are watched, and the last.
+pub const FEWEST_TRIPS: u64 = fast_forward::WATCHED_TRIPS as u64 + 1;
 
 #[derive(Debug, Clone, Default)]
 pub struct BlockTrace {
     pub index: u64,
     pub warps: Vec<WarpTrace>,
-    /// Machine instructions, counting those wound past.
+    /// Machine instructions, including those of skipped trips.
     pub work: f64,
-    /// The standard error of `work`, where unlike trips stand for others.
-    pub doubt: f64,
-    /// What it cost to trace: about the PTX instructions run and the lines touched.
+    /// The standard error of `work`, which arises where trips that differ represent skipped ones.
+    pub standard_error: f64,
+    /// The cost of tracing it: roughly the PTX instructions run plus the lines touched.
     pub length: u64,
     /// By loop.
     pub loops: Vec<LoopCount>,
@@ -41,7 +42,7 @@ pub struct WarpTrace {
     pub visits: Vec<Visit>,
     /// For each visit in turn, one for each slot of its region.
     pub touches: Vec<Touch>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<LineAccess>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -56,13 +57,13 @@ pub struct LoopCount {
     pub trips: f64,
     /// The loop that was running when it was entered.
     pub parent: Option<usize>,
-    /// Whether it was wound to its counter's limit although data could have ended it.
+    /// Whether it was fast-forwarded to its counter's limit, although the data could have ended it earlier.
     pub assumed_to_go_on: bool,
 }
 
 impl BlockTrace {
     /// Shows `visit` each line that was touched, with the instruction that did so and its weight.
-    pub fn each_line(&self, code: &Code, mut visit: impl FnMut(&Line, &Op, f64)) {
+    pub fn each_line(&self, code: &MachineCode, mut visit: impl FnMut(&LineAccess, &MachineOp, f64)) {
         for warp in &self.warps {
             for (region, weight, touches) in warp.each_visit(code) {
                 for (touch, &op) in touches.iter().zip(&region.op_of_slot).filter(|(touch, _)| touch.lines > 0) {
@@ -74,12 +75,12 @@ impl BlockTrace {
 }
 
 impl WarpTrace {
-    pub fn lines_of(&self, touch: &Touch) -> &[Line] {
+    pub fn lines_of(&self, touch: &Touch) -> &[LineAccess] {
         &self.lines[touch.first_line as usize..][..usize::from(touch.lines)]
     }
 
     /// Each visit's region, weight and touches.
-    pub fn each_visit<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = (&'a Region, f64, &'a [Touch])> {
+    pub fn each_visit<'a>(&'a self, code: &'a MachineCode) -> impl Iterator<Item = (&'a Region, f64, &'a [Touch])> {
         let mut rest = &self.touches[..];
         self.visits.iter().map(move |visit| {
             let region = &code.regions[visit.region as usize];
@@ -89,8 +90,8 @@ impl WarpTrace {
         })
     }
 
-    /// Where a loop that ptxas unrolls makes several trips in a row, lets one visit to its unrolled form stand for them.
-    fn unroll(&mut self, code: &Code) {
+    /// Replaces consecutive trips of a loop that ptxas unrolls by visits to its unrolled forms.
+    fn unroll(&mut self, code: &MachineCode) {
         let mut visits = Vec::with_capacity(self.visits.len());
         for mut run in self.visits.chunk_by(|a, b| a.region == b.region) {
             let unrolled = code.regions[run[0].region as usize].unrolled;

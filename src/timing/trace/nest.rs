@@ -1,7 +1,8 @@
-//! Follows the loops that each warp is in, decides when to wind them, and weighs the trips that stand for the rest.
+//! Tracks the loops that each warp is in, decides when to fast-forward them, and weights the trips that represent the
+//! skipped ones.
 
-use super::outline::Outline;
-use super::wind::{Refusal, Room, WATCHED_TRIPS, Watch};
+use super::fast_forward::{Refusal, SkippableTrips, TripHistory, WATCHED_TRIPS};
+use super::tables::TraceTables;
 use super::{LoopCount, Visit};
 use crate::interp::{Registers, Step};
 
@@ -10,10 +11,10 @@ use crate::interp::{Registers, Step};
 pub struct Nest {
     /// Outermost first.
     loops: Vec<Running>,
-    /// Machine instructions, counting those wound past.
+    /// Machine instructions, including those of skipped trips.
     pub work: f64,
-    /// The standard error of `work`, from trips that differed among those that stand for others.
-    pub doubt: f64,
+    /// The standard error of `work`, from the variation among the trips that represent skipped ones.
+    pub standard_error: f64,
 }
 
 #[derive(Default)]
@@ -21,32 +22,33 @@ struct Running {
     index: usize,
     trips: u64,
     lanes: u32,
-    /// The visit and the work with which each trip began, since the lanes last changed or the loop was wound.
+    /// The steady trips: those since the active lanes last changed or the loop was fast-forwarded. Each has the visit
+    /// and the work at which it began.
     steady: Vec<(u32, f64)>,
-    /// The count of steady trips at which to try winding.
+    /// The number of steady trips at which to try fast-forwarding.
     attempt_at: u64,
-    watch: Option<Watch>,
-    /// Trips that were wound past, and that the trips now running are to stand for.
-    owed: u64,
+    watch: Option<TripHistory>,
+    /// Skipped trips that have not yet been added to the weights of traced ones.
+    unweighted_trips: u64,
 }
 
-/// How far a block's registers may be from what they would have been.
+/// Whether any loop was fast-forwarded, and if so whether the registers are exactly as if every trip had run.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Winding {
+pub enum FastForwarding {
     #[default]
     None,
     Exact,
     Approximate,
 }
 
-pub struct Winder<'a> {
-    outline: &'a Outline<'a>,
+pub struct FastForwarder<'a> {
+    tables: &'a TraceTables<'a>,
     /// By loop: the trips to run, and whether its work changes from trip to trip. The first warp to ask decides that
     /// for all, or they would not meet at the same barriers.
     kept_trips: &'a [u64],
     is_triangular: Vec<Option<bool>>,
     pub counts: Vec<LoopCount>,
-    pub winding: Winding,
+    pub fast_forwarding: FastForwarding,
 }
 
 impl Nest {
@@ -54,29 +56,30 @@ impl Nest {
         self.loops.last().map(|running| running.index)
     }
 
-    /// Lets the middle ones of the steady trips stand for those owed. The first and last are left alone, since caches
-    /// warm up in the first and warps drift apart in the last.
+    /// Spreads the weight of the skipped trips over the middle steady trips. The first and last keep their weight,
+    /// since caches warm up in the first and warps drift apart in the last.
     fn settle(&mut self, running: &mut Running, visits: &mut [Visit]) {
         let trips = running.steady.len().saturating_sub(1);
-        if running.owed == 0 || trips == 0 {
+        if running.unweighted_trips == 0 || trips == 0 {
             return;
         }
         let middle = &running.steady[(trips / 4).max(1).min(trips - 1)..=trips - trips / 4];
-        let (owed, count) = (std::mem::take(&mut running.owed) as f64, (middle.len() - 1) as f64);
+        let (unweighted_trips, count) =
+            (std::mem::take(&mut running.unweighted_trips) as f64, (middle.len() - 1) as f64);
         let ((first_visit, before), (end_visit, after)) = (middle[0], middle[middle.len() - 1]);
         let mean = (after - before) / count;
         let squares: f64 = middle.windows(2).map(|pair| (pair[1].1 - pair[0].1 - mean).powi(2)).sum();
-        self.work += mean * owed;
-        self.doubt += owed * (squares / count / (count - 1.0).max(1.0)).sqrt();
-        let more = (1.0 + owed / count) as f32;
+        self.work += mean * unweighted_trips;
+        self.standard_error += unweighted_trips * (squares / count / (count - 1.0).max(1.0)).sqrt();
+        let more = (1.0 + unweighted_trips / count) as f32;
         visits[first_visit as usize..end_visit as usize].iter_mut().for_each(|visit| visit.weight *= more);
     }
 }
 
-impl<'a> Winder<'a> {
-    pub fn new(outline: &'a Outline, kept_trips: &'a [u64]) -> Self {
+impl<'a> FastForwarder<'a> {
+    pub fn new(tables: &'a TraceTables, kept_trips: &'a [u64]) -> Self {
         let (is_triangular, counts) = (vec![None; kept_trips.len()], vec![LoopCount::default(); kept_trips.len()]);
-        Self { outline, kept_trips, is_triangular, counts, winding: Winding::None }
+        Self { tables, kept_trips, is_triangular, counts, fast_forwarding: FastForwarding::None }
     }
 
     pub fn leave_all(&mut self, nest: &mut Nest, visits: &mut [Visit]) {
@@ -94,10 +97,10 @@ impl<'a> Winder<'a> {
 
     /// Called as a warp enters a region, before the visit is noted.
     pub fn follow(&mut self, nest: &mut Nest, visits: &mut [Visit], step: &Step, registers: &mut Registers) {
-        while let Some(left) = nest.loops.pop_if(|running| self.outline.has_left(running.index, step.pc)) {
+        while let Some(left) = nest.loops.pop_if(|running| self.tables.has_left(running.index, step.pc)) {
             self.leave(nest, left, visits);
         }
-        let Some(index) = self.outline.loop_headed_by[step.pc] else { return };
+        let Some(index) = self.tables.loop_headed_by[step.pc] else { return };
         let mut running = nest.loops.pop_if(|running| running.index == index).unwrap_or_else(|| {
             self.counts[index].parent = nest.innermost();
             Running { index, ..Running::default() }
@@ -108,18 +111,20 @@ impl<'a> Winder<'a> {
             running.lanes = step.active;
             self.start_over(&mut running, (visits.len() as u32, nest.work), 0);
         }
-        let (shape, steady) = (&self.outline.shapes[index], running.steady.len() as u64 - 1);
+        let (shape, steady) = (&self.tables.shapes[index], running.steady.len() as u64 - 1);
         if steady + WATCHED_TRIPS as u64 >= running.attempt_at {
             running.watch.get_or_insert_default().start_trip(shape, registers);
         }
         if let Some(watch) = running.watch.take_if(|_| steady == running.attempt_at) {
             match watch.room(shape, step.active, steady, running.trips) {
                 Ok(room) => {
-                    let (wound, is_halfway) = self.trips_to_wind(&running, &room);
-                    let is_exact = watch.wind(self.outline.facts, shape, registers, step.active, wound);
-                    self.note(index, wound, is_exact, &room);
-                    (running.trips, running.owed) =
-                        (running.trips.saturating_add(wound), running.owed.saturating_add(wound));
+                    let (skipped_trips, is_halfway) = self.trips_to_skip(&running, &room);
+                    let is_exact = watch.fast_forward(self.tables.facts, shape, registers, step.active, skipped_trips);
+                    self.note(index, skipped_trips, is_exact, &room);
+                    (running.trips, running.unweighted_trips) = (
+                        running.trips.saturating_add(skipped_trips),
+                        running.unweighted_trips.saturating_add(skipped_trips),
+                    );
                     if !is_halfway {
                         nest.settle(&mut running, visits);
                     }
@@ -139,9 +144,9 @@ impl<'a> Winder<'a> {
     pub fn see_test(&self, nest: &mut Nest, pc: usize, registers: &Registers) {
         for Running { index, watch, .. } in &mut nest.loops {
             if let Some((watch, test)) =
-                watch.as_mut().zip(self.outline.shapes[*index].tests.iter().position(|test| *test == pc))
+                watch.as_mut().zip(self.tables.shapes[*index].tests.iter().position(|test| *test == pc))
             {
-                watch.see_test(test, &self.outline.facts.program.instructions[pc], registers);
+                watch.see_test(test, &self.tables.facts.program.instructions[pc], registers);
             }
         }
     }
@@ -153,21 +158,23 @@ impl<'a> Winder<'a> {
         (running.attempt_at, running.watch) = (trips.saturating_add(later_by), None);
     }
 
-    /// Where the work of a trip grows or shrinks, the typical trips are halfway, so the loop is wound there first.
-    fn trips_to_wind(&mut self, running: &Running, room: &Room) -> (u64, bool) {
+    /// If the work of a trip grows or shrinks, the typical trips lie halfway, so the loop is first fast-forwarded to
+    /// there.
+    fn trips_to_skip(&mut self, running: &Running, room: &SkippableTrips) -> (u64, bool) {
         let kept = running.steady.len() as u64;
         let is_uneven = || running.steady.windows(3).any(|at| at[2].1 - at[1].1 != at[1].1 - at[0].1);
-        let may_be = self.outline.shapes[running.index].may_be_triangular && !room.past_other_exits;
+        let may_be = self.tables.shapes[running.index].may_be_triangular && !room.past_other_exits;
         let is_triangular = *self.is_triangular[running.index].get_or_insert_with(|| may_be && is_uneven());
-        let is_halfway = is_triangular && running.owed == 0 && room.trips > 2 * kept;
+        let is_halfway = is_triangular && running.unweighted_trips == 0 && room.trips > 2 * kept;
         let trips = if is_halfway { (room.trips - kept) / 2 } else { room.trips };
-        (trips - trips % self.outline.period, is_halfway)
+        (trips - trips % self.tables.period, is_halfway)
     }
 
-    fn note(&mut self, index: usize, wound: u64, is_exact: bool, room: &Room) {
-        if wound > 0 {
-            let winding = if is_exact && !room.past_other_exits { Winding::Exact } else { Winding::Approximate };
-            self.winding = self.winding.max(winding);
+    fn note(&mut self, index: usize, skipped_trips: u64, is_exact: bool, room: &SkippableTrips) {
+        if skipped_trips > 0 {
+            let fast_forwarding =
+                if is_exact && !room.past_other_exits { FastForwarding::Exact } else { FastForwarding::Approximate };
+            self.fast_forwarding = self.fast_forwarding.max(fast_forwarding);
             self.counts[index].assumed_to_go_on |= room.past_other_exits;
         }
     }

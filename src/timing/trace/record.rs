@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::nest::{Nest, Winder, Winding};
-use super::outline::Outline;
+use super::nest::{FastForwarder, FastForwarding, Nest};
+use super::tables::TraceTables;
 use super::touch::{self, Touch};
 use super::{BlockTrace, Visit, WarpTrace};
 use crate::interp::{Access, Observer, Registers, Step, Verdict};
@@ -15,45 +15,46 @@ use crate::timing::lower::Action;
 /// The [`BlockTrace::length`] at which a block is refused. It is a count, so the verdict is the same on any machine.
 const LONGEST_BLOCK: u64 = 200_000_000;
 
-/// How much of a block to take.
+/// Limits on tracing one block.
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// The [`BlockTrace::length`] at which it is stopped.
     pub length: u64,
-    /// The machine instructions and lines on record. Beyond them it is only counted, and those stand for the rest.
+    /// The most machine instructions and lines that are recorded. Later ones are only counted, and the recorded ones
+    /// are weighted to represent them.
     pub record: u64,
 }
 
 pub struct Recorder<'a> {
-    outline: &'a Outline<'a>,
-    winder: Winder<'a>,
+    tables: &'a TraceTables<'a>,
+    forwarder: FastForwarder<'a>,
     limits: Limits,
     pub trace: BlockTrace,
-    warps: Vec<Progress>,
+    warps: Vec<WarpProgress>,
     /// The arrivals so far at each `mbarrier`.
     signals: FxHashMap<u32, u32>,
-    /// The instructions reached that have no price or no semantics.
+    /// The instructions reached that have no price or are unknown to the interpreter.
     pub guessed: BTreeSet<usize>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct WarpProgress {
     region: Option<u32>,
-    /// Whether the visit under way is on record.
+    /// Whether the current visit is being recorded.
     recorded: bool,
     instructions_on_record: u64,
     loops: Nest,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(outline: &'a Outline, kept_trips: &'a [u64], limits: Limits) -> Self {
-        let warps = outline.subject.launch.block.count().div_ceil(32) as usize;
-        let loop_of_region = vec![None; outline.code.regions.len()];
+    pub fn new(tables: &'a TraceTables, kept_trips: &'a [u64], limits: Limits) -> Self {
+        let warps = tables.subject.launch.block.count().div_ceil(32) as usize;
+        let loop_of_region = vec![None; tables.code.regions.len()];
         let trace = BlockTrace { warps: vec![WarpTrace::default(); warps], loop_of_region, ..BlockTrace::default() };
-        let warps = (0..warps).map(|_| Progress::default()).collect();
+        let warps = (0..warps).map(|_| WarpProgress::default()).collect();
         Self {
-            outline,
-            winder: Winder::new(outline, kept_trips),
+            tables,
+            forwarder: FastForwarder::new(tables, kept_trips),
             limits,
             trace,
             warps,
@@ -62,8 +63,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    pub fn winding(&self) -> Winding {
-        self.winder.winding
+    pub fn fast_forwarding(&self) -> FastForwarding {
+        self.forwarder.fast_forwarding
     }
 
     pub fn work(&self) -> f64 {
@@ -71,30 +72,30 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn finish(mut self) -> BlockTrace {
-        let regions = &self.outline.code.regions;
+        let regions = &self.tables.code.regions;
         for (progress, warp) in self.warps.iter_mut().zip(&mut self.trace.warps) {
-            self.winder.leave_all(&mut progress.loops, &mut warp.visits);
+            self.forwarder.leave_all(&mut progress.loops, &mut warp.visits);
             let work_of = |visit: &Visit| f64::from(visit.weight) * regions[visit.region as usize].work();
             let shortfall = progress.loops.work / warp.visits.iter().map(work_of).sum::<f64>();
             if !progress.recorded && shortfall.is_finite() {
                 warp.visits.iter_mut().for_each(|visit| visit.weight *= shortfall as f32);
             }
             self.trace.work += progress.loops.work;
-            self.trace.doubt += progress.loops.doubt;
+            self.trace.standard_error += progress.loops.standard_error;
         }
-        BlockTrace { loops: self.winder.counts, ..self.trace }
+        BlockTrace { loops: self.forwarder.counts, ..self.trace }
     }
 
     fn visit(&mut self, step: &Step, index: u32, registers: &mut Registers) {
-        let region = &self.outline.code.regions[index as usize];
+        let region = &self.tables.code.regions[index as usize];
         let room = self.limits.record / self.warps.len() as u64;
         let (progress, warp) = (&mut self.warps[step.warp], &mut self.trace.warps[step.warp]);
-        self.winder.follow(&mut progress.loops, &mut warp.visits, step, registers);
+        self.forwarder.follow(&mut progress.loops, &mut warp.visits, step, registers);
         self.trace.loop_of_region[index as usize] = progress.loops.innermost();
         progress.region = Some(index);
         progress.recorded = progress.instructions_on_record + (warp.lines.len() as u64) < room;
         progress.loops.work += region.work();
-        self.trace.length += self.outline.lengths[index as usize];
+        self.trace.length += self.tables.lengths[index as usize];
         if progress.recorded {
             progress.instructions_on_record += region.work() as u64;
             warp.visits.push(Visit { region: index, weight: 1.0 });
@@ -103,9 +104,9 @@ impl<'a> Recorder<'a> {
     }
 
     fn touch(&mut self, step: &Step, action: Action, registers: &Registers) -> Touch {
-        let instruction = &self.outline.facts.program.instructions[step.pc];
+        let instruction = &self.tables.facts.program.instructions[step.pc];
         let operand = |index: usize| match instruction.inputs.get(index) {
-            Some(Operand::Register(register)) if self.outline.facts.words(*register) > 0 => registers.get(*register),
+            Some(Operand::Register(register)) if self.tables.facts.words(*register) > 0 => registers.get(*register),
             Some(Operand::Integer(value)) => [*value as u64; 32],
             _ => [0; 32],
         };
@@ -126,7 +127,7 @@ impl<'a> Recorder<'a> {
                     .split_at(step.accesses.len().saturating_sub(usize::from(completes_mbarrier(instruction))));
                 self.order_by_mbarrier(barrier, Action::Signal, &mut touch);
                 data.iter().for_each(|access| self.access(step, access, action, &mut touch));
-                if self.outline.code.sites[step.pc].is_split {
+                if self.tables.code.sites[step.pc].is_split {
                     touch.requests = data.len().max(1) as u16;
                 }
             }
@@ -145,18 +146,19 @@ impl<'a> Recorder<'a> {
     }
 
     fn access(&mut self, step: &Step, access: &Access, action: Action, touch: &mut Touch) {
-        let site = &self.outline.code.sites[step.pc];
-        let instruction = &self.outline.facts.program.instructions[step.pc];
+        let site = &self.tables.code.sites[step.pc];
+        let instruction = &self.tables.facts.program.instructions[step.pc];
         let lines = &mut self.trace.warps[step.warp].lines;
         let start = lines.len();
         let add = |total: &mut u16, more: u32| *total = total.saturating_add(more as u16);
         match access.space {
             Space::Shared if action == Action::Atomic && !site.aggregated => {
-                let passes = shared_atomic_passes(access, instruction, self.outline.merges_increments);
+                let passes = shared_atomic_passes(access, instruction, self.tables.merges_increments);
                 touch.amount = if is_swap_loop(instruction) { passes } else { 0 };
                 add(&mut touch.shared_wavefronts, passes);
             }
-            // Each eight lanes give the rows of one matrix, which is a pass of its own whatever they ask.
+            // Each group of eight lanes gives the rows of one matrix, which takes its own pass whatever the addresses
+            // are.
             Space::Shared if instruction.opcode == Opcode::Ldmatrix => {
                 let rows = (0..4)
                     .map(|matrix| touch::conflicts(&access.addresses, access.lanes & 0xff << (8 * matrix), 4, true));
@@ -172,7 +174,7 @@ impl<'a> Recorder<'a> {
                     Action::Atomic => touch::count_collisions(access, &mut lines[start..]),
                     _ => {}
                 }
-                let tags = touch::tag_passes(&lines[start..], self.outline.tag_banks);
+                let tags = touch::tag_passes(&lines[start..], self.tables.tag_banks);
                 // Atomics are done in L2, and a copy's data crosses the banks once, into shared memory.
                 let is_plain = matches!(action, Action::Load | Action::Store);
                 add(
@@ -184,7 +186,7 @@ impl<'a> Recorder<'a> {
                 for word in 0..access.bytes.div_ceil(4) {
                     let start = lines.len();
                     touch::coalesce(&touch::interleave(access, step.warp, word), lines);
-                    add(&mut touch.l1_wavefronts, touch::tag_passes(&lines[start..], self.outline.tag_banks));
+                    add(&mut touch.l1_wavefronts, touch::tag_passes(&lines[start..], self.tables.tag_banks));
                 }
             }
             _ => {}
@@ -196,8 +198,8 @@ impl<'a> Recorder<'a> {
 impl Observer for Recorder<'_> {
     #[inline]
     fn step(&mut self, step: &Step, registers: &mut Registers) -> Verdict {
-        let site = &self.outline.code.sites[step.pc];
-        let mark = self.outline.marks[step.pc];
+        let site = &self.tables.code.sites[step.pc];
+        let mark = self.tables.marks[step.pc];
         if mark.starts_region || self.warps[step.warp].region != Some(site.region) {
             if self.trace.length > self.limits.length {
                 return Verdict::StopBlock;
@@ -209,17 +211,17 @@ impl Observer for Recorder<'_> {
         }
         if mark.is_guess && step.executed != 0 {
             self.guessed.insert(step.pc);
-            if !self.outline.subject.options.accept_guesses {
+            if !self.tables.subject.options.accept_guesses {
                 return Verdict::StopBlock;
             }
         }
         if mark.is_test {
-            self.winder.see_test(&mut self.warps[step.warp].loops, step.pc, registers);
+            self.forwarder.see_test(&mut self.warps[step.warp].loops, step.pc, registers);
         }
         if let Some((action, slot)) = site.traced.filter(|_| step.executed != 0 && self.warps[step.warp].recorded) {
             let touch = self.touch(step, action, registers);
             let touches = &mut self.trace.warps[step.warp].touches;
-            let first = touches.len() - self.outline.code.regions[site.region as usize].slots as usize;
+            let first = touches.len() - self.tables.code.regions[site.region as usize].slots as usize;
             touches[first + slot as usize] = touch;
         }
         Verdict::Continue
@@ -240,7 +242,8 @@ fn is_swap_loop(instruction: &Instruction) -> bool {
     (ty.is_float() || ty.bits() > 32) && !instruction.has("cas") && !instruction.has("exch")
 }
 
-/// Lanes take turns at a bank even for the same word, unless all that they do is count.
+/// The passes of a shared-memory atomic. Lanes are serialised even on the same word, unless they all add 1 and the card
+/// merges that.
 fn shared_atomic_passes(access: &Access, instruction: &Instruction, merges_increments: bool) -> u32 {
     let counts = instruction.ty().bits() == Type::U32.bits()
         && instruction.has("add")

@@ -37,7 +37,8 @@ fn always_runs(instruction: &Instruction) -> bool {
         || matches!(instruction.opcode, Call | Bar | Mbarrier | Match | Alloca | Stacksave | Stackrestore)
 }
 
-/// Those that decide where an instruction goes, whom it waits for or how long it takes, whether or not it is skipped.
+/// The registers that decide an instruction's addresses, target, partners or duration. They are needed even if it is
+/// skipped.
 fn steering_registers(instruction: &Instruction) -> Vec<Reg> {
     use Opcode::*;
     let addresses = instruction.inputs.iter().filter(|operand| matches!(operand, Operand::Address { .. }));

@@ -10,10 +10,10 @@ pub const PAIR_BYTES: f64 = 2.0 * SECTOR_BYTES as f64;
 /// Marks a line of local memory, whose place depends on where its warp is resident.
 pub const LOCAL: u64 = 1 << 56;
 
-/// One execution of a traced instruction.
+/// What the trace records of one execution of a traced instruction.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Touch {
-    /// Into its warp's `lines`.
+    /// An index into its warp's `lines`.
     pub first_line: u32,
     pub lines: u16,
     /// Passes over the banks or the tags of L1, and passes over the banks of shared memory.
@@ -21,25 +21,25 @@ pub struct Touch {
     pub shared_wavefronts: u16,
     /// The machine instructions that it takes; none if no lane executed it.
     pub requests: u16,
-    /// A barrier's number, the address of an `mbarrier`, or the distinct values of a lookup.
+    /// A barrier's number, the address of an `mbarrier`, or the number of distinct values in a lookup.
     pub key: u32,
     /// A barrier's warps, the signals to wait for, a sleep's nanoseconds, or the rounds of a compare-and-swap loop.
     pub amount: u32,
 }
 
-/// What one request asks of one line.
+/// One request's access to one cache line.
 #[derive(Debug, Clone, Copy)]
-pub struct Line {
+pub struct LineAccess {
     pub number: u64,
     /// A bit for each sector.
     pub sectors: u8,
-    /// The bytes named, counting each lane's.
+    /// The bytes requested, summed over the lanes.
     pub bytes: u16,
-    /// For an atomic: the passes over its sectors in which no word comes up twice.
+    /// For an atomic: the passes that it needs, if each pass may update a word only once.
     pub passes: u8,
 }
 
-impl Line {
+impl LineAccess {
     /// Whether a store leaves some bytes of its sectors unwritten.
     pub fn is_partial(self) -> bool {
         u64::from(self.bytes) < u64::from(self.sectors.count_ones()) * SECTOR_BYTES
@@ -64,8 +64,8 @@ pub fn distinct(values: &Lanes<u64>, lanes: u32) -> u32 {
 pub fn wavefronts(access: &Access, bytes: u32) -> u32 {
     let Access { addresses, lanes, .. } = access;
     let bytes = bytes.clamp(4, 16);
-    // A pass moves 128 bytes, so wide accesses go by half or quarter warps. Shared loads go twice as many lanes at a
-    // time if those ask in pairs.
+    // A pass moves 128 bytes, so wide accesses are served by half or quarter warps. A shared load serves twice as many
+    // lanes at a time if pairs of them use the same address.
     let in_pairs = |distance: usize| {
         (0..32).all(|lane| {
             addresses[lane] == addresses[lane ^ distance] || (lanes >> lane) & (lanes >> (lane ^ distance)) & 1 == 0
@@ -80,7 +80,8 @@ pub fn wavefronts(access: &Access, bytes: u32) -> u32 {
     groups.map(|lanes| conflicts(addresses, lanes, bytes.trailing_zeros(), true)).sum()
 }
 
-/// The most that any bank is asked for, in units of `1 << shift` bytes. Lanes that agree count once if they `share`.
+/// The most requests that any bank gets, in units of `1 << shift` bytes. If `share`, lanes with the same address count
+/// once.
 pub fn conflicts(addresses: &Lanes<u64>, lanes: u32, shift: u32, share: bool) -> u32 {
     let (mut askers, mut most, mut highest) = ([0u32; 32], 0, 0);
     for lane in members(lanes) {
@@ -98,10 +99,10 @@ pub fn conflicts(addresses: &Lanes<u64>, lanes: u32, shift: u32, share: bool) ->
 }
 
 /// Appends the lines that a global access touches.
-pub fn coalesce(access: &Access, lines: &mut Vec<Line>) {
+pub fn coalesce(access: &Access, lines: &mut Vec<LineAccess>) {
     let start = lines.len();
     let (lanes, each) = (if is_uniform(access) { 1 } else { access.lanes }, access.bytes as u16);
-    // A filter of the lines so far, which spares scattered lanes the search.
+    // A bit filter of the lines seen so far, which lets scattered lanes skip the search.
     let mut seen = [0u64; 4];
     for address in members(lanes).map(|lane| access.addresses[lane]) {
         let (number, sector) = (address / LINE_BYTES, 1 << (address % LINE_BYTES / SECTOR_BYTES));
@@ -110,13 +111,13 @@ pub fn coalesce(access: &Access, lines: &mut Vec<Line>) {
         seen[hash / 64] |= 1 << (hash % 64);
         match lines[start..].iter_mut().rev().take(if may_repeat { 32 } else { 0 }).find(|line| line.number == number) {
             Some(line) => (line.sectors, line.bytes) = (line.sectors | sector, line.bytes + each),
-            None => lines.push(Line { number, sectors: sector, bytes: each, passes: 0 }),
+            None => lines.push(LineAccess { number, sectors: sector, bytes: each, passes: 0 }),
         }
     }
 }
 
 /// Fills in the `passes` of the lines that `access` was coalesced into.
-pub fn count_collisions(access: &Access, lines: &mut [Line]) {
+pub fn count_collisions(access: &Access, lines: &mut [LineAccess]) {
     for line in lines {
         let mut on_word = [0u8; 32];
         let addresses = members(access.lanes).map(|lane| access.addresses[lane]);
@@ -128,7 +129,7 @@ pub fn count_collisions(access: &Access, lines: &mut [Line]) {
 }
 
 /// The cycles that L1 needs to look up these lines, when each of its `banks` of tags answers once a cycle.
-pub fn tag_passes(lines: &[Line], banks: u32) -> u32 {
+pub fn tag_passes(lines: &[LineAccess], banks: u32) -> u32 {
     if lines.len() <= 1 {
         return lines.len() as u32;
     }
@@ -142,7 +143,8 @@ pub fn tag_passes(lines: &[Line], banks: u32) -> u32 {
     asked.into_iter().max().unwrap_or(0)
 }
 
-/// Local memory keeps each word of a warp's 32 threads in one line. This is the access to the `word`th that each asks.
+/// The access to word number `word` of each lane's value. Local memory is interleaved, so that the same word of a
+/// warp's 32 threads shares a line.
 pub fn interleave(access: &Access, warp: usize, word: u32) -> Access {
     let line = |lane: usize| LOCAL + ((warp as u64) << 20) + (access.addresses[lane] / 4 + u64::from(word)) % (1 << 20);
     let addresses = std::array::from_fn(|lane| line(lane) * LINE_BYTES + lane as u64 * 4);

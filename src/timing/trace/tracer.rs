@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::nest::Winding;
-use super::outline::Outline;
+use super::nest::FastForwarding;
 use super::record::{Limits, Recorder};
+use super::tables::TraceTables;
 use super::{BlockTrace, FEWEST_TRIPS, LINE_BYTES, slice};
 use crate::error::{Error, Result};
 use crate::interp::{Machine, Memory, Observer};
@@ -13,19 +13,20 @@ use crate::model::Figures;
 use crate::ptx::{Opcode, Space};
 use crate::timing::Subject;
 use crate::timing::facts::Facts;
-use crate::timing::lower::Code;
+use crate::timing::lower::MachineCode;
 
-/// The most machine instructions of a block that is run whole just to confirm a fault.
+/// To confirm a fault, a block is rerun with no trip skipped if it has at most this many machine instructions.
 const AFFORDABLE_WHOLE: f64 = 2e6;
 /// The [`BlockTrace::length`] at which a glimpse ends.
 const GLIMPSE: u64 = 50_000;
-/// Loops that cannot be wound make blocks long. These bound what is kept of a set of blocks, and what is run.
+/// Loops that cannot be fast-forwarded make blocks long. These limit how much of a set of blocks is recorded, and how
+/// much is run.
 const LONGEST_RECORD: u64 = 4_000_000;
 const LONGEST_RUN: u64 = 6_000_000;
 
 /// How much of a block to run.
 #[derive(Clone, Copy)]
-pub enum Extent<'a> {
+pub enum TraceExtent<'a> {
     /// Each loop for this many trips, in one of this many blocks that are simulated together.
     Kept { trips: &'a [u64], blocks: u64 },
     /// Each loop for as few trips as can be.
@@ -34,66 +35,68 @@ pub enum Extent<'a> {
     Glimpse,
 }
 
-/// A fault may be of our own making, so a block is tried in these ways before the user is blamed for it.
+/// The tracer's shortcuts can themselves cause a fault, so a block is retried in these modes before the fault is
+/// reported.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Attempt {
-    /// Computing only what steers.
+enum TraceMode {
+    /// Computes only the values that reach a branch or an address.
     Quick,
-    /// Computing everything.
+    /// Computes every value.
     Thorough,
-    /// Passing over stray accesses, which values that could not be wound forward may cause.
+    /// Ignores out-of-bounds accesses, which fast-forwarding may cause by leaving stale values.
     Forgiving,
-    /// Winding nothing.
+    /// Skips no trips.
     Whole,
 }
 
 pub struct Tracer<'a> {
-    pub outline: Outline<'a>,
-    /// By instruction: whether a trace can do without its result, and whether it has no semantics and may be passed over.
+    pub tables: TraceTables<'a>,
+    /// For each instruction: whether the trace can do without its result, and whether it is unknown to the interpreter
+    /// and may be skipped.
     skipped: Vec<bool>,
     guessed_at: Vec<bool>,
     /// Whether blocks may wait for earlier ones, so that only the first of the grid can be traced, in order.
     in_order: bool,
 }
 
-/// What tracing found out on the side.
+/// Facts that tracing discovers, which the report lists as assumptions.
 #[derive(Debug, Default)]
-pub struct Findings {
-    /// The buffers with unspecified contents that steered.
+pub struct TraceNotes {
+    /// The buffers with unspecified contents on which a branch or an address depended.
     pub relied_on: BTreeSet<String>,
     /// The instructions that were reached and priced by guess.
     pub guessed: BTreeSet<usize>,
     /// Whether the first blocks stood in for the others, since blocks may depend on one another.
     pub in_order: bool,
-    /// Then the ends of every buffer, which the later blocks may well reach.
+    /// In that case, the first and last line of every buffer, which the untraced blocks may reach.
     pub unsampled_lines: Vec<u64>,
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(subject: Subject<'a>, facts: &'a Facts, code: &'a Code, figures: &Figures) -> Self {
+    pub fn new(subject: Subject<'a>, facts: &'a Facts, code: &'a MachineCode, figures: &Figures) -> Self {
         let Subject { executable, options, .. } = subject;
         let mut skipped = slice::irrelevant(facts);
         (0..skipped.len()).filter(|&pc| executable.unknown(pc)).for_each(|pc| skipped[pc] = options.accept_guesses);
         let guessed_at = (0..skipped.len()).map(|pc| options.accept_guesses && executable.unknown(pc)).collect();
         let in_order = (0..skipped.len()).any(|pc| !skipped[pc] && polls(facts, pc));
-        let outline = Outline::new(subject, facts, code, figures, &skipped);
-        Self { outline, skipped, guessed_at, in_order }
+        let tables = TraceTables::new(subject, facts, code, figures, &skipped);
+        Self { tables, skipped, guessed_at, in_order }
     }
 
     /// Traces the blocks that `next` names, one after another on fresh memory. It is shown the traces so far.
     pub fn trace(
         &self,
-        extent: Extent,
-        findings: &mut Findings,
+        extent: TraceExtent,
+        notes: &mut TraceNotes,
         mut next: impl FnMut(&[BlockTrace]) -> Option<u64>,
     ) -> Result<Vec<BlockTrace>> {
-        let launch = self.outline.subject.launch;
-        self.on_fresh_memory(findings, |machine, findings| {
+        let launch = self.tables.subject.launch;
+        self.on_fresh_memory(notes, |machine, notes| {
             let mut traces = Vec::new();
             while let Some(index) = next(&traces) {
                 let stand_in = if self.in_order { traces.len() as u64 % launch.grid.count() } else { index };
-                let mut trace = self.trace_block(machine, (stand_in, extent), Attempt::Quick, findings)?;
-                trace.warps.iter_mut().for_each(|warp| warp.unroll(self.outline.code));
+                let mut trace = self.trace_block(machine, (stand_in, extent), TraceMode::Quick, notes)?;
+                trace.warps.iter_mut().for_each(|warp| warp.unroll(self.tables.code));
                 traces.push(BlockTrace { index, ..trace });
             }
             Ok(traces)
@@ -102,29 +105,29 @@ impl<'a> Tracer<'a> {
 
     fn on_fresh_memory<T>(
         &self,
-        findings: &mut Findings,
-        work: impl FnOnce(&mut Machine, &mut Findings) -> Result<T>,
+        notes: &mut TraceNotes,
+        work: impl FnOnce(&mut Machine, &mut TraceNotes) -> Result<T>,
     ) -> Result<T> {
-        let Subject { executable, launch, buffers, options } = self.outline.subject;
+        let Subject { executable, launch, buffers, options } = self.tables.subject;
         let (mut memory, addresses) = Memory::generated(buffers)?;
         let mut machine = Machine::new(executable, launch, &addresses, &mut memory)?;
         options.symbols.iter().try_for_each(|(symbol, value)| machine.fill_symbol(symbol, value))?;
-        let done = work(&mut machine, findings)?;
+        let done = work(&mut machine, notes)?;
         if self.in_order {
             let ends =
                 |(address, buffer): (&u64, &Buffer)| [*address, address + buffer.bytes()].map(|end| end / LINE_BYTES);
-            findings.unsampled_lines = addresses.iter().zip(buffers).flat_map(ends).collect();
+            notes.unsampled_lines = addresses.iter().zip(buffers).flat_map(ends).collect();
         }
-        findings.in_order = self.in_order;
-        findings.relied_on.extend(machine.memory().relied_on().into_iter().map(str::to_owned));
+        notes.in_order = self.in_order;
+        notes.relied_on.extend(machine.memory().relied_on().into_iter().map(str::to_owned));
         Ok(done)
     }
 
     /// A trace for each block. Once they have cost too much, those traced so far stand in for the others.
-    pub fn trace_all(&self, blocks: &[u64], extent: Extent, findings: &mut Findings) -> Result<Vec<BlockTrace>> {
+    pub fn trace_all(&self, blocks: &[u64], extent: TraceExtent, notes: &mut TraceNotes) -> Result<Vec<BlockTrace>> {
         let is_affordable = |so_far: &[BlockTrace]| so_far.iter().map(|block| block.length).sum::<u64>() < LONGEST_RUN;
         let mut traces =
-            self.trace(extent, findings, |so_far| blocks.get(so_far.len()).copied().filter(|_| is_affordable(so_far)))?;
+            self.trace(extent, notes, |so_far| blocks.get(so_far.len()).copied().filter(|_| is_affordable(so_far)))?;
         for stand_in in 0..blocks.len() - traces.len() {
             traces.push(traces[stand_in].clone());
         }
@@ -134,60 +137,66 @@ impl<'a> Tracer<'a> {
     fn trace_block(
         &self,
         machine: &mut Machine,
-        (index, extent): (u64, Extent),
-        mut attempt: Attempt,
-        findings: &mut Findings,
+        (index, extent): (u64, TraceExtent),
+        mut attempt: TraceMode,
+        notes: &mut TraceNotes,
     ) -> Result<BlockTrace> {
-        let outline = &self.outline;
+        let tables = &self.tables;
         loop {
-            let every_loop = |trips| vec![trips; outline.shapes.len()];
+            let every_loop = |trips| vec![trips; tables.shapes.len()];
             let kept_trips = match extent {
-                _ if attempt == Attempt::Whole => every_loop(u64::MAX),
-                Extent::Kept { trips, .. } => trips.to_vec(),
-                Extent::Brief | Extent::Glimpse => every_loop(FEWEST_TRIPS),
+                _ if attempt == TraceMode::Whole => every_loop(u64::MAX),
+                TraceExtent::Kept { trips, .. } => trips.to_vec(),
+                TraceExtent::Brief | TraceExtent::Glimpse => every_loop(FEWEST_TRIPS),
             };
             let limits = match extent {
-                Extent::Kept { blocks, .. } => {
+                TraceExtent::Kept { blocks, .. } => {
                     Limits { length: u64::MAX, record: LONGEST_RECORD / blocks.clamp(1, 16) }
                 }
-                Extent::Brief => Limits { length: u64::MAX, record: LONGEST_RECORD / 8 },
-                Extent::Glimpse => Limits { length: GLIMPSE, record: LONGEST_RECORD },
+                TraceExtent::Brief => Limits { length: u64::MAX, record: LONGEST_RECORD / 8 },
+                TraceExtent::Glimpse => Limits { length: GLIMPSE, record: LONGEST_RECORD },
             };
-            let mut recorder = Recorder::new(outline, &kept_trips, limits);
-            machine.skip(if attempt == Attempt::Quick { &self.skipped } else { &self.guessed_at });
-            // A launch that was kept from its rare paths computes wrong values, which may send it astray.
-            machine.forgive_faults(attempt == Attempt::Forgiving || outline.subject.options.rare_paths.is_some());
+            let mut recorder = Recorder::new(tables, &kept_trips, limits);
+            machine.skip(if attempt == TraceMode::Quick { &self.skipped } else { &self.guessed_at });
+            // Turning off the rare paths makes a launch compute wrong values, which may lead to stray accesses.
+            machine.forgive_faults(attempt == TraceMode::Forgiving || tables.subject.options.rare_paths.is_some());
             let Err(error) = machine.run_block(index, &mut recorder) else {
-                if let Some(&pc) = recorder.guessed.first().filter(|_| !outline.subject.options.accept_guesses) {
+                if let Some(&pc) = recorder.guessed.first().filter(|_| !tables.subject.options.accept_guesses) {
                     return Err(self.no_price(pc));
                 }
-                findings.guessed.append(&mut recorder.guessed);
+                notes.guessed.append(&mut recorder.guessed);
                 return Ok(recorder.finish());
             };
             attempt = match attempt {
                 _ if recorder.has_seen_enough() => return Err(error),
-                Attempt::Quick => Attempt::Thorough,
-                Attempt::Thorough if recorder.winding() != Winding::None && recorder.work() < AFFORDABLE_WHOLE => {
-                    Attempt::Whole
+                TraceMode::Quick => TraceMode::Thorough,
+                TraceMode::Thorough
+                    if recorder.fast_forwarding() != FastForwarding::None && recorder.work() < AFFORDABLE_WHOLE =>
+                {
+                    TraceMode::Whole
                 }
-                Attempt::Thorough if recorder.winding() == Winding::Approximate => Attempt::Forgiving,
-                Attempt::Thorough | Attempt::Forgiving if recorder.winding() != Winding::None && outline.period > 1 => {
-                    Attempt::Whole
+                TraceMode::Thorough if recorder.fast_forwarding() == FastForwarding::Approximate => {
+                    TraceMode::Forgiving
+                }
+                TraceMode::Thorough | TraceMode::Forgiving
+                    if recorder.fast_forwarding() != FastForwarding::None && tables.period > 1 =>
+                {
+                    TraceMode::Whole
                 }
                 _ => return Err(error),
             };
             // The earlier attempts may have stored wrong values, which this one would read.
-            if attempt == Attempt::Whole && !self.in_order {
-                let again = |machine: &mut Machine, findings: &mut Findings| {
-                    self.trace_block(machine, (index, extent), attempt, findings)
+            if attempt == TraceMode::Whole && !self.in_order {
+                let again = |machine: &mut Machine, notes: &mut TraceNotes| {
+                    self.trace_block(machine, (index, extent), attempt, notes)
                 };
-                return self.on_fresh_memory(findings, again);
+                return self.on_fresh_memory(notes, again);
             }
         }
     }
 
     fn no_price(&self, pc: usize) -> Error {
-        let program = self.outline.facts.program;
+        let program = self.tables.facts.program;
         Error::input(format!(
             "{}: `{}` has no price on this card; --accept-guesses counts it as one integer instruction",
             program.place(pc),

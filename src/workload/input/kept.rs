@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::data::{SpillArray, Room, Shape, Source};
+use crate::data::{Room, Shape, Source, SpillArray};
 use crate::error::Result;
 use crate::random::Draws;
 

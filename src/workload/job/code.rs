@@ -14,7 +14,7 @@ use crate::launch::Kernel;
 use crate::model::GpuModel;
 use crate::ptx::{Module, Program};
 use crate::store;
-use crate::toolkit::{Architecture, Source, scratch_folder};
+use crate::toolkit::{CudaSource, SmTarget, scratch_folder};
 
 macro_rules! headers {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../kernels/mapreduce/", $name)))),*] };
@@ -25,15 +25,15 @@ const HEADERS: [(&str, &str); 5] = headers!("bytes.cuh", "heap.cuh", "table.cuh"
 pub struct Code {
     /// PTX, unless there is a `cuda` source.
     pub text: Arc<str>,
-    cuda: Option<Source>,
+    cuda: Option<CudaSource>,
     /// What errors call it.
     name: String,
-    compiled: Mutex<HashMap<Architecture, Result<Arc<str>>>>,
+    compiled: Mutex<HashMap<SmTarget, Result<Arc<str>>>>,
     entries: Mutex<HashMap<Asked, Arc<Entry>>>,
 }
 
 /// With no name, the only kernel.
-type Asked = (Architecture, Option<String>);
+type Asked = (SmTarget, Option<String>);
 
 pub struct Entry {
     pub kernel: Kernel,
@@ -49,7 +49,7 @@ impl Code {
             file.app.is_some() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"));
         let includes = file.includes.iter().map(|folder| file.folder().join(folder)).collect();
         let name = path.display().to_string();
-        let cuda = (!is_ptx).then(|| Source { path, includes, defines: file.defines.clone() });
+        let cuda = (!is_ptx).then(|| CudaSource { path, includes, defines: file.defines.clone() });
         Ok(Self { text, cuda, name, compiled: Mutex::default(), entries: Mutex::default() })
     }
 
@@ -62,7 +62,7 @@ impl Code {
 
     /// An error if the source is at fault. Inside, one if it has no such kernel.
     pub fn entry(&self, gpu: &GpuModel, name: Option<&str>) -> Result<Result<Arc<Entry>>> {
-        let key = (Architecture::of(gpu), name.map(str::to_owned));
+        let key = (SmTarget::of(gpu), name.map(str::to_owned));
         let mut entries = self.entries.lock();
         if let Some(known) = entries.get(&key) {
             return Ok(Ok(known.clone()));
@@ -77,7 +77,7 @@ impl Code {
         Ok(Ok(entries.entry(key).or_insert(entry).clone()))
     }
 
-    fn ptx(&self, architecture: Architecture) -> Result<Arc<str>> {
+    fn ptx(&self, architecture: SmTarget) -> Result<Arc<str>> {
         let Some(source) = &self.cuda else { return Ok(self.text.clone()) };
         let compile = || {
             let (source, _folder) = with_our_headers(source)?;
@@ -88,7 +88,7 @@ impl Code {
 }
 
 /// The same source, which finds MapReduce's headers for as long as the folder lasts.
-fn with_our_headers(source: &Source) -> Result<(Source, TempDir)> {
+fn with_our_headers(source: &CudaSource) -> Result<(CudaSource, TempDir)> {
     let (folder, mut source) = (scratch_folder()?, source.clone());
     for (name, text) in HEADERS {
         let path = folder.path().join(name);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::data::{AlignedBytes, SpillArray, Precision, Real, Room, Source};
+use crate::data::{AlignedBytes, Precision, Real, Room, Source, SpillArray};
 use crate::error::Result;
 use crate::interp::vectorised;
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{SpillArray, Room};
+use crate::data::{Room, SpillArray};
 use crate::error::Result;
 use crate::ranks::Ranks;
 use crate::workload::Collect;

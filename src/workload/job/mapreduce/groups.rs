@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::group::{self, Ranking};
 use super::heaps::Heaps;
 use super::pairs::Pair;
-use crate::data::{SpillArray, Room};
+use crate::data::{Room, SpillArray};
 use crate::error::Result;
 use crate::workload::{HEAP_UNIT, Sweep, broadcast_of};
 

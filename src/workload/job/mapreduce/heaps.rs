@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::field::Fields;
 use super::pairs::{Pair, pairs_in, portion_bytes, portions};
-use crate::data::{SpillArray, Room, Spool};
+use crate::data::{Room, SpillArray, Spool};
 use crate::error::{Error, Result};
 use crate::workload::{Collect, CpuThread, HEAP_UNIT, Pass, Sweep};
 

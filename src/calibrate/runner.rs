@@ -10,44 +10,44 @@ use crate::units::{Cycles, Seconds};
 
 const REPEATS: usize = 5;
 
-/// What probes work on. The whole card's bench and the partition's take turns at it.
-pub struct Buffers {
+/// The memory that probes work on. The runners for the whole card and for the partition share it.
+pub struct ProbeBuffers {
     data: DeviceMemory,
     /// Read before each run, to empty L2 and to keep the card busy while the run is queued.
-    ballast: DeviceMemory,
-    ballast_bytes: u64,
+    flush_buffer: DeviceMemory,
+    flush_bytes: u64,
     /// The timed run's record, then one for every other launch.
     records: DeviceMemory,
 }
 
-impl Buffers {
-    pub fn new(context: &Context, data_bytes: u64, ballast_bytes: u64) -> Result<Self> {
+impl ProbeBuffers {
+    pub fn new(context: &Context, data_bytes: u64, flush_bytes: u64) -> Result<Self> {
         let stream = Stream::new(context)?;
-        let (data, ballast) = (DeviceMemory::new(context, data_bytes)?, DeviceMemory::new(context, ballast_bytes)?);
+        let (data, flush_buffer) = (DeviceMemory::new(context, data_bytes)?, DeviceMemory::new(context, flush_bytes)?);
         stream.zero(data.address(), data_bytes)?;
-        stream.zero(ballast.address(), ballast_bytes)?;
+        stream.zero(flush_buffer.address(), flush_bytes)?;
         stream.wait()?;
-        Ok(Self { data, ballast, ballast_bytes, records: DeviceMemory::new(context, 2 * RECORD_BYTES)? })
+        Ok(Self { data, flush_buffer, flush_bytes, records: DeviceMemory::new(context, 2 * RECORD_BYTES)? })
     }
 }
 
 /// A context, and what probes need in it.
-pub struct Bench<'a> {
+pub struct ProbeRunner<'a> {
     context: Context,
     stream: Stream,
     functions: HashMap<&'static str, Function>,
-    buffers: &'a Buffers,
+    buffers: &'a ProbeBuffers,
 }
 
-impl<'a> Bench<'a> {
-    pub fn new(context: Context, buffers: &'a Buffers) -> Result<Self> {
+impl<'a> ProbeRunner<'a> {
+    pub fn new(context: Context, buffers: &'a ProbeBuffers) -> Result<Self> {
         Ok(Self { stream: Stream::new(&context)?, context, functions: HashMap::new(), buffers })
     }
 
     /// The median of several runs.
     pub fn read(&mut self, probe: &Probe) -> Result<Reading> {
         let link = Probe { blocks: 1024, threads: 256, region: probe.region, ..Probe::of("link_lines") };
-        let (region, quarter) = (self.buffers.ballast_bytes, self.buffers.ballast_bytes as u32 / 4);
+        let (region, quarter) = (self.buffers.flush_bytes, self.buffers.flush_bytes as u32 / 4);
         let flush = Probe { blocks: quarter / 4096, threads: 256, region, shape: quarter, ..Probe::of("stream_read") };
         for needed in [probe, &link, &flush] {
             if let Entry::Vacant(entry) = self.functions.entry(needed.kernel) {
@@ -68,7 +68,7 @@ impl<'a> Bench<'a> {
     fn run(&self, probe: &Probe, flush: &Probe) -> Result<Reading> {
         let (launch, addresses) = (probe.launch(), [self.buffers.data.address(), self.buffers.records.address()]);
         self.stream.zero(self.buffers.records.address(), RECORD_BYTES)?;
-        self.queue(flush, &self.buffers.ballast)?;
+        self.queue(flush, &self.buffers.flush_buffer)?;
         if probe.warm {
             self.queue(probe, &self.buffers.data)?;
         }

@@ -1,4 +1,5 @@
-//! Winds a steady loop forward to its last trip, by extending the registers that advance by a constant each trip.
+//! Fast-forwards a steady loop to its last trip, by extrapolating the registers that advance by a constant in each
+//! trip.
 
 use super::loop_shape::LoopShape;
 use crate::interp::{Lanes, Registers, members};
@@ -7,35 +8,35 @@ use crate::timing::facts::Facts;
 
 /// The trips that must be watched to see a constant step twice.
 pub const WATCHED_TRIPS: usize = 3;
-/// A loop that data may end is taken to run on to its counter's limit once no lane has left it for this many trips,
-/// or for the share below of the trips that remain.
+/// If data can end a loop, it is assumed to run to its counter's limit once no lane has left it for some trips: the
+/// remaining trips divided by `QUIET_SHARE`, kept within this range.
 const QUIET_TRIPS: std::ops::RangeInclusive<u64> = 64..=20_000;
 const QUIET_SHARE: u64 = 16;
 
 /// A warp's last trips around a loop, while no lane has left it.
 #[derive(Default)]
-pub struct Watch {
-    /// By counter, at the start of each trip.
+pub struct TripHistory {
+    /// Each counter's values at the start of each trip.
     counters: Vec<Vec<Lanes<u64>>>,
-    /// By test, in each trip: how far its first operand was above its second.
+    /// For each exit test and each trip: its first operand minus its second.
     gaps: Vec<Vec<Lanes<i128>>>,
     trips: usize,
 }
 
-pub struct Room {
+pub struct SkippableTrips {
     pub trips: u64,
     /// Whether data could have ended the loop in the meantime.
     pub past_other_exits: bool,
 }
 
-/// Why a loop was not wound.
+/// Why a loop was not fast-forwarded.
 pub enum Refusal {
     /// Try again once it has been steady for this many trips.
     TooEarly(u64),
     NoEndInSight,
 }
 
-impl Watch {
+impl TripHistory {
     pub fn start_trip(&mut self, shape: &LoopShape, registers: &Registers) {
         self.trips += 1;
         self.counters.resize(shape.counters.len(), Vec::new());
@@ -45,7 +46,7 @@ impl Watch {
 
     pub fn see_test(&mut self, test: usize, comparison: &Instruction, registers: &Registers) {
         let unused = 64 - comparison.ty().bits().min(64);
-        // Equality does not care for signs, and a counter that climbs to zero is best seen as negative.
+        // Equality does not depend on signedness, and a counter that rises to zero is best read as negative.
         let is_signed = comparison.ty().is_signed() || comparison.has("eq") || comparison.has("ne");
         let operand = |index: usize| {
             let bits = match comparison.inputs.get(index) {
@@ -64,8 +65,8 @@ impl Watch {
         }
     }
 
-    /// How far the loop can be wound, if `steady` of its `trips` so far have been with these `lanes`.
-    pub fn room(&self, shape: &LoopShape, lanes: u32, steady: u64, trips: u64) -> Result<Room, Refusal> {
+    /// How many trips can be skipped, if the last `steady` of the loop's `trips` have run with these `lanes`.
+    pub fn room(&self, shape: &LoopShape, lanes: u32, steady: u64, trips: u64) -> Result<SkippableTrips, Refusal> {
         let (mut past_other_exits, mut room) = (shape.has_other_exits, None);
         for (gaps, is_linear) in self.gaps.iter().zip(&shape.tests_are_linear) {
             match &gaps[..] {
@@ -80,12 +81,19 @@ impl Watch {
         let evidence = (room / QUIET_SHARE).clamp(*QUIET_TRIPS.start(), *QUIET_TRIPS.end()).max(3 * (trips - steady));
         match past_other_exits && steady < evidence {
             true => Err(Refusal::TooEarly(evidence)),
-            false => Ok(Room { trips: room, past_other_exits }),
+            false => Ok(SkippableTrips { trips: room, past_other_exits }),
         }
     }
 
-    /// Advances the counters by `wound` trips, and says whether every register is now as if those had run.
-    pub fn wind(&self, facts: &Facts, shape: &LoopShape, registers: &mut Registers, lanes: u32, wound: u64) -> bool {
+    /// Advances the counters by `skipped_trips` trips, and says whether every register is now as if those had run.
+    pub fn fast_forward(
+        &self,
+        facts: &Facts,
+        shape: &LoopShape,
+        registers: &mut Registers,
+        lanes: u32,
+        skipped_trips: u64,
+    ) -> bool {
         let lanes = || members(lanes);
         let mut exactly = !shape.carries_more;
         for (seen, &counter) in self.counters.iter().zip(&shape.counters) {
@@ -97,7 +105,7 @@ impl Watch {
                 continue;
             }
             let mut values = *c;
-            lanes().for_each(|lane| values[lane] = c[lane].wrapping_add(step(b, c, lane).wrapping_mul(wound)));
+            lanes().for_each(|lane| values[lane] = c[lane].wrapping_add(step(b, c, lane).wrapping_mul(skipped_trips)));
             registers.set(counter, &values);
         }
         exactly

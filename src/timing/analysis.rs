@@ -2,49 +2,49 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lower::{Code, Op, Pipe};
-use super::makespan::{Pace, makespan};
+use super::lower::{MachineCode, MachineOp, Pipe};
+use super::makespan::{BlockPace, makespan};
 use super::reuse::{Behaviour, Evidence, Neighbourhood};
-use super::sample::{Cost, Shift, Survey};
-use super::sim::{self, Setting, Tally, Traits};
-use super::trace::{BlockTrace, Extent, Findings, Tracer};
+use super::sample::{BlockSample, Cost, SimulatedBlocks};
+use super::sim::{self, Scenario, SimulatedTotals, Traits};
+use super::trace::{BlockTrace, TraceExtent, TraceNotes, Tracer};
 use super::{Occupancy, Registers, Subject};
 use crate::error::Result;
 use crate::model::GpuModel;
 use crate::ptx::Type;
 
-/// All that the steps of an estimate found, for the summary to put in order.
-pub struct Study<'a> {
+/// The intermediate results of an estimate, from which the summary is built.
+pub struct Analysis<'a> {
     pub subject: Subject<'a>,
     pub model: &'a GpuModel,
-    pub code: &'a Code,
+    pub code: &'a MachineCode,
     pub registers: Registers,
-    /// How many the PTX needs at once, in its own order.
+    /// The most registers that are live at once, in the order of the PTX.
     pub live_registers: u32,
     pub occupancy: Occupancy,
-    pub survey: Survey,
-    pub findings: Findings,
+    pub survey: BlockSample,
+    pub notes: TraceNotes,
 }
 
 /// The simulated multiprocessor, and what it says of the whole grid.
-pub struct Outcome {
-    /// The simulated blocks, each with how many it stands for on that multiprocessor.
+pub struct Simulation {
+    /// The simulated blocks, each with how many it represents on that multiprocessor.
     pub blocks: Vec<(BlockTrace, f64)>,
-    pub tally: Tally,
-    /// The grid's work over theirs.
+    pub tally: SimulatedTotals,
+    /// The whole grid's work divided by that of the simulated blocks.
     pub scale: f64,
-    /// See [`Setting::sharers`].
+    /// See [`Scenario::sharers`].
     pub sharers: f64,
     pub cycles: f64,
     /// In hertz.
     pub clock: f64,
 }
 
-impl Study<'_> {
-    pub fn simulate(&mut self, tracer: &Tracer) -> Result<Outcome> {
+impl Analysis<'_> {
+    pub fn simulate(&mut self, tracer: &Tracer) -> Result<Simulation> {
         let (grid, sms) = (self.subject.launch.grid.count(), u64::from(self.model.sms()));
         let resident = u64::from(self.occupancy.blocks).min(grid.div_ceil(sms));
-        let blocks = self.trace_shift(tracer, resident)?;
+        let blocks = self.trace_simulated_blocks(tracer, resident)?;
         let weighted: Vec<(&BlockTrace, f64)> = blocks.iter().map(|(block, weight)| (block, *weight)).collect();
         let by_work = weighted.iter().map(|(block, _)| *block).max_by(|a, b| a.work.total_cmp(&b.work));
         let heaviest = by_work.filter(|_| self.survey.is_unequal());
@@ -60,7 +60,7 @@ impl Study<'_> {
         let behaviours = self.study_reuse(tracer, centre, in_grid, resident * sms)?;
         let traits: Vec<_> = self.subject.executable.program().instructions.iter().map(Traits::of).collect();
         let clock = self.clock(&weighted);
-        let setting = Setting {
+        let setting = Scenario {
             figures: self.model.figures(),
             code: self.code,
             clock,
@@ -75,19 +75,24 @@ impl Study<'_> {
             Some(heaviest) => self.unequal_cycles(&setting, &tally, heaviest) * self.survey.shortfall(&weighted),
             None => tally.busy.into_iter().fold(tally.cycles, f64::max),
         };
-        Ok(Outcome { blocks, tally, scale, sharers, cycles, clock })
+        Ok(Simulation { blocks, tally, scale, sharers, cycles, clock })
     }
 
-    /// The blocks to simulate, each with how many it stands for.
-    fn trace_shift(&mut self, tracer: &Tracer, resident: u64) -> Result<Vec<(BlockTrace, f64)>> {
-        let cost = Cost::of(self.survey.typical(), &tracer.outline);
-        let shift = match self.survey.is_unequal() {
-            true => Shift::among_unequals(&self.survey, resident, &cost),
-            false => Shift::among_equals(self.subject.launch.grid.count(), self.model.sms().into(), resident, &cost),
+    /// The blocks to simulate, each with how many it represents.
+    fn trace_simulated_blocks(&mut self, tracer: &Tracer, resident: u64) -> Result<Vec<(BlockTrace, f64)>> {
+        let cost = Cost::of(self.survey.typical(), &tracer.tables);
+        let chosen = match self.survey.is_unequal() {
+            true => SimulatedBlocks::among_unequals(&self.survey, resident, &cost),
+            false => SimulatedBlocks::among_equals(
+                self.subject.launch.grid.count(),
+                self.model.sms().into(),
+                resident,
+                &cost,
+            ),
         };
-        let (indices, weights): (Vec<u64>, Vec<f64>) = shift.blocks.into_iter().unzip();
-        let extent = Extent::Kept { trips: &shift.kept_trips, blocks: indices.len() as u64 };
-        Ok(tracer.trace_all(&indices, extent, &mut self.findings)?.into_iter().zip(weights).collect())
+        let (indices, weights): (Vec<u64>, Vec<f64>) = chosen.blocks.into_iter().unzip();
+        let extent = TraceExtent::Kept { trips: &chosen.kept_trips, blocks: indices.len() as u64 };
+        Ok(tracer.trace_all(&indices, extent, &mut self.notes)?.into_iter().zip(weights).collect())
     }
 
     fn study_reuse(
@@ -99,7 +104,7 @@ impl Study<'_> {
     ) -> Result<FxHashMap<u64, Behaviour>> {
         let (program, grid) = (self.subject.executable.program(), self.subject.launch.grid);
         let neighbourhood = Neighbourhood::around(centre, grid);
-        let neighbours = tracer.trace_all(&neighbourhood.blocks, Extent::Glimpse, &mut self.findings)?;
+        let neighbours = tracer.trace_all(&neighbourhood.blocks, TraceExtent::Glimpse, &mut self.notes)?;
         let evidence = Evidence {
             program,
             code: self.code,
@@ -107,7 +112,7 @@ impl Study<'_> {
             cache: self.subject.options.cache,
             simulated,
             surveyed: &self.survey.blocks,
-            unsampled_lines: &self.findings.unsampled_lines,
+            unsampled_lines: &self.notes.unsampled_lines,
             neighbourhood: &neighbourhood,
             neighbours: &neighbours,
             grid: grid.count() as f64,
@@ -116,12 +121,14 @@ impl Study<'_> {
         Ok(evidence.behaviours())
     }
 
-    /// Finds the pace of a full multiprocessor and of the heaviest block alone, and deals the grid out at those paces.
-    fn unequal_cycles(&self, setting: &Setting, full: &Tally, heaviest: &BlockTrace) -> f64 {
-        let alone = sim::simulate(&Setting { sharers: 1.0, ..*setting }, &[(heaviest, 1.0)]);
-        // The whole run has a tail, and the part before the tail has the cold start, so either errs on the slow side.
+    /// Finds the pace of a full multiprocessor and of the heaviest block alone, and distributes the grid at those
+    /// paces.
+    fn unequal_cycles(&self, setting: &Scenario, full: &SimulatedTotals, heaviest: &BlockTrace) -> f64 {
+        let alone = sim::simulate(&Scenario { sharers: 1.0, ..*setting }, &[(heaviest, 1.0)]);
+        // The whole run includes a tail, and the part before the tail includes the cold start. Both overestimate, so
+        // take the lesser.
         let per_work = (full.full_cycles / full.full_work).min(full.cycles / full.work);
-        let pace = Pace { alone: alone.cycles / alone.work, full: per_work };
+        let pace = BlockPace { alone: alone.cycles / alone.work, full: per_work };
         let (grid, places) = (self.subject.launch.grid.count(), (self.model.sms() as usize, setting.resident));
         makespan(grid, self.survey.work_by_block(), self.survey.mean_work(), places, pace)
     }
@@ -129,7 +136,7 @@ impl Study<'_> {
     /// Cards lower their clock as soon as tensor cores work on anything narrower than doubles.
     fn clock(&self, blocks: &[(&BlockTrace, f64)]) -> f64 {
         let instructions = &self.subject.executable.program().instructions;
-        let lowers = |op: &Op| op.pipe == Pipe::Tensor && instructions[op.pc as usize].ty() != Type::F64;
+        let lowers = |op: &MachineOp| op.pipe == Pipe::Tensor && instructions[op.pc as usize].ty() != Type::F64;
         let by_region: Vec<bool> = self.code.regions.iter().map(|region| region.ops.iter().any(lowers)).collect();
         let mut visits = blocks.iter().flat_map(|(block, _)| &block.warps).flat_map(|warp| &warp.visits);
         let figures = self.model.figures();

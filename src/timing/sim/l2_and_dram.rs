@@ -1,24 +1,24 @@
-//! L2 and DRAM, as one multiprocessor sees them while all the others do the same as it does.
+//! L2 and DRAM as one multiprocessor sees them, assuming that all others behave as it does.
 
 use rustc_hash::FxHashMap;
 
-use super::{Setting, Tally};
+use super::{Scenario, SimulatedTotals};
 use crate::random::Draws;
 use crate::timing::Resource;
 use crate::timing::bursts::BURST_LINES;
 use crate::timing::reuse::{Behaviour, survival};
-use crate::timing::trace::{LOCAL, Line, PAIR_BYTES, SECTOR_BYTES, buffer_of};
+use crate::timing::trace::{LOCAL, LineAccess, PAIR_BYTES, SECTOR_BYTES, buffer_of};
 
-/// The load above which waiting in DRAM's queues stops growing with the load, and only the peak rate holds requests up.
+/// Above this load, the wait in DRAM's queues stops growing, and only the peak rate delays requests further.
 const HEAVIEST_LOAD: f64 = 0.88;
 
-/// This multiprocessor's share of something that all of them use. It may run ahead of its share for a while.
-struct Share {
+/// This multiprocessor's share of a resource that all of them use. It may exceed its share for a short burst.
+struct FairShare {
     free_at: f64,
     burst: f64,
 }
 
-impl Share {
+impl FairShare {
     /// When work that arrives at `now` and takes `cycles` at the fair rate is done.
     fn serve(&mut self, now: f64, cycles: f64) -> f64 {
         self.free_at = self.free_at.max(now - self.burst) + cycles;
@@ -32,17 +32,17 @@ struct Held {
     /// A bit for each pair of sectors.
     present: u8,
     dirty: u8,
-    /// The bytes that had been brought in when it was last touched.
+    /// The total bytes that had been brought into L2 when it was last touched.
     stamp: f64,
     filled_at: f64,
 }
 
-pub struct Beyond<'a> {
-    setting: &'a Setting<'a>,
-    l2: Share,
-    dram: Share,
-    hottest_slice: Share,
-    /// Cycles at the fair rate: of L2 for a sector, and of DRAM for a byte.
+pub struct L2AndDram<'a> {
+    setting: &'a Scenario<'a>,
+    l2: FairShare,
+    dram: FairShare,
+    hottest_slice: FairShare,
+    /// The cycles that a sector takes in L2, and a byte in DRAM, at this multiprocessor's share of the rates.
     l2_sector: f64,
     dram_byte: f64,
     held: FxHashMap<u64, Held>,
@@ -51,17 +51,17 @@ pub struct Beyond<'a> {
     load: [f64; 2],
     load_at: f64,
     draws: Draws,
-    /// Counts requests, so that the lines of one share their luck.
+    /// Counts requests, so that all lines of one request get the same random draws.
     request: u64,
     /// The chance that data which others fetch too is still on its way.
     pub in_step: f64,
 }
 
-impl<'a> Beyond<'a> {
-    pub fn new(setting: &'a Setting) -> Self {
+impl<'a> L2AndDram<'a> {
+    pub fn new(setting: &'a Scenario) -> Self {
         let figures = setting.figures;
         let cycles_per_byte = |bandwidth: f64| setting.sharers * setting.clock / bandwidth;
-        let share = |burst| Share { free_at: 0.0, burst };
+        let share = |burst| FairShare { free_at: 0.0, burst };
         Self {
             setting,
             l2: share(figures.l2_latency.0),
@@ -83,13 +83,13 @@ impl<'a> Beyond<'a> {
         self.request += 1;
     }
 
-    /// When all that was asked has been done.
+    /// The time at which all requests so far are complete.
     pub fn idle_at(&self) -> f64 {
         self.l2.free_at.max(self.dram.free_at).max(self.hottest_slice.free_at)
     }
 
     /// When the sectors of `line`, asked for at `now`, reach the multiprocessor.
-    pub fn read(&mut self, line: Line, now: f64, tally: &mut Tally) -> f64 {
+    pub fn read(&mut self, line: LineAccess, now: f64, tally: &mut SimulatedTotals) -> f64 {
         let figures = self.setting.figures;
         let sectors = f64::from(line.sectors.count_ones());
         let served = self.use_l2(now, sectors.max(figures.l2_request_cost.0), tally);
@@ -100,7 +100,7 @@ impl<'a> Beyond<'a> {
     }
 
     /// When L2 has taken the store in.
-    pub fn write(&mut self, line: Line, now: f64, tally: &mut Tally) -> f64 {
+    pub fn write(&mut self, line: LineAccess, now: f64, tally: &mut SimulatedTotals) -> f64 {
         let figures = self.setting.figures;
         let sectors = f64::from(line.sectors.count_ones()).max(figures.l2_request_cost.0);
         let served = self.use_l2(now, sectors * figures.l2_write_cost.0, tally);
@@ -108,7 +108,7 @@ impl<'a> Beyond<'a> {
     }
 
     /// When the old values are back.
-    pub fn update(&mut self, line: Line, now: f64, tally: &mut Tally) -> f64 {
+    pub fn update(&mut self, line: LineAccess, now: f64, tally: &mut SimulatedTotals) -> f64 {
         let figures = self.setting.figures;
         let (word, whole_line) = (figures.l2_atomic_cost.0, figures.l2_atomic_line_cost.0);
         let served =
@@ -120,47 +120,47 @@ impl<'a> Beyond<'a> {
         arrival.max(self.dirty(line, served, tally))
     }
 
-    fn behaviour(&self, line: Line) -> Behaviour {
+    fn behaviour(&self, line: LineAccess) -> Behaviour {
         self.setting.behaviours.get(&buffer_of(line.number)).copied().unwrap_or_default()
     }
 
-    fn use_l2(&mut self, now: f64, sectors: f64, tally: &mut Tally) -> f64 {
+    fn use_l2(&mut self, now: f64, sectors: f64, tally: &mut SimulatedTotals) -> f64 {
         tally.busy(Resource::L2, sectors * self.l2_sector);
         self.l2.serve(now, sectors * self.l2_sector)
     }
 
-    /// A number in [0, 1) that is the same for one `subject` throughout a request.
-    fn luck(&self, subject: u64) -> f64 {
+    /// A random number in [0, 1), which is the same for one `subject` throughout a request.
+    fn draw(&self, subject: u64) -> f64 {
         self.draws.fork(self.request).unit(subject)
     }
 
-    /// The line's entry, emptied if L2 has lost it since.
-    fn recall(&mut self, line: Line) -> (Held, bool) {
+    /// The line's entry, which is empty if L2 has evicted it since.
+    fn recall(&mut self, line: LineAccess) -> (Held, bool) {
         let held = self.held.get(&line.number).copied().unwrap_or_default();
         let kept = survival((self.bytes_brought - held.stamp) * self.setting.sharers, self.setting.figures);
         let is_lost =
-            held.present != 0 && kept < 1.0 && self.luck(!line.number) < (1.0 - kept) * self.behaviour(line).overflow;
+            held.present != 0 && kept < 1.0 && self.draw(!line.number) < (1.0 - kept) * self.behaviour(line).overflow;
         if is_lost { (Held::default(), true) } else { (held, false) }
     }
 
-    fn is_in_dram(&self, line: Line) -> bool {
+    fn is_in_dram(&self, line: LineAccess) -> bool {
         let behaviour = self.behaviour(line);
-        self.luck(0) < behaviour.first_to_touch * behaviour.cold
-            || (behaviour.evicted > 0.0 && self.luck(!line.number) < behaviour.evicted)
+        self.draw(0) < behaviour.first_to_touch * behaviour.cold
+            || (behaviour.evicted > 0.0 && self.draw(!line.number) < behaviour.evicted)
     }
 
-    fn fetch(&mut self, line: Line, now: f64, tally: &mut Tally) -> (f64, bool) {
+    fn fetch(&mut self, line: LineAccess, now: f64, tally: &mut SimulatedTotals) -> (f64, bool) {
         let figures = self.setting.figures;
         let (mut held, was_lost) = self.recall(line);
         let new_pairs = f64::from((pairs(line) & !held.present).count_ones());
         let misses = new_pairs > 0.0 && (was_lost || self.is_in_dram(line));
-        let follows = new_pairs > 0.0 && self.luck(1) < self.behaviour(line).in_flight * self.in_step;
+        let follows = new_pairs > 0.0 && self.draw(1) < self.behaviour(line).in_flight * self.in_step;
         if misses || follows {
             let cost = if misses { new_pairs * self.behaviour(line).read_cost } else { 0.0 };
             tally.dram_bytes += if misses { tally.weight * new_pairs * PAIR_BYTES } else { 0.0 };
             let served = self.use_dram(now, cost, false, tally);
             // Latency varies by burst, with an exponential tail.
-            let varying = -(1.0 - self.luck(2 + line.number / BURST_LINES)).ln();
+            let varying = -(1.0 - self.draw(2 + line.number / BURST_LINES)).ln();
             let spread = figures.dram_latency_spread.0;
             held.filled_at = served.max(now + self.queueing()) + figures.dram_latency.0 + spread * (varying - 1.0);
         }
@@ -170,7 +170,7 @@ impl<'a> Beyond<'a> {
     }
 
     /// Each pair that becomes dirty pushes an older one out to DRAM, once L2 is full.
-    fn dirty(&mut self, line: Line, now: f64, tally: &mut Tally) -> f64 {
+    fn dirty(&mut self, line: LineAccess, now: f64, tally: &mut SimulatedTotals) -> f64 {
         let (held, was_lost) = self.recall(line);
         let behaviour = self.behaviour(line);
         let new_pairs = f64::from((pairs(line) & !held.dirty).count_ones());
@@ -192,7 +192,7 @@ impl<'a> Beyond<'a> {
         }
     }
 
-    fn use_dram(&mut self, now: f64, bytes: f64, is_write: bool, tally: &mut Tally) -> f64 {
+    fn use_dram(&mut self, now: f64, bytes: f64, is_write: bool, tally: &mut SimulatedTotals) -> f64 {
         let figures = self.setting.figures;
         let memory = 4.0 * figures.dram_latency.0;
         if now > self.load_at {
@@ -207,7 +207,7 @@ impl<'a> Beyond<'a> {
         self.dram.serve(now, cycles)
     }
 
-    /// 0 for traffic in one direction, and 1 for as many writes as reads.
+    /// How mixed the traffic is: 0 if it is all in one direction, and 1 for as many writes as reads.
     fn mixing(&self) -> f64 {
         let [reads, writes] = self.load;
         if reads * writes > 0.0 { 4.0 * reads * writes / (reads + writes).powi(2) } else { 0.0 }
@@ -221,6 +221,6 @@ impl<'a> Beyond<'a> {
     }
 }
 
-fn pairs(line: Line) -> u8 {
+fn pairs(line: LineAccess) -> u8 {
     (line.sectors | line.sectors >> 1) & 0b101
 }

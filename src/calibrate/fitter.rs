@@ -1,4 +1,4 @@
-//! What the fits share: the card's stated figures, a way to read probes, and the figures found so far.
+//! The state that the fits share: the card's stated figures, a way to run probes, and the figures fitted so far.
 
 use std::ops::RangeInclusive;
 
@@ -27,13 +27,13 @@ impl Scale {
         (4 * l2.0).next_power_of_two().clamp(64 * MIB, GIB)..=GIB
     }
 
-    /// The largest data, and the ballast beside it, that fit in `free` memory.
+    /// The sizes of the largest data buffer, and of the buffer that flushes L2, that fit in `free` memory.
     pub fn buffer_bytes(l2: Bytes, free: Bytes) -> Result<(u64, u64)> {
         let (least, mut data) = Self::data_sizes(l2).into_inner();
         loop {
-            let ballast = (8 * l2.0).next_power_of_two().min(data / 2);
-            match Bytes(data + ballast + Self::SPARE_BYTES) {
-                needed if needed <= free => return Ok((data, ballast)),
+            let flush_buffer = (8 * l2.0).next_power_of_two().min(data / 2);
+            match Bytes(data + flush_buffer + Self::SPARE_BYTES) {
+                needed if needed <= free => return Ok((data, flush_buffer)),
                 _ if data > least => data /= 2,
                 needed => {
                     return Err(Error::device(format!(
@@ -45,13 +45,13 @@ impl Scale {
     }
 }
 
-pub struct Survey<'a> {
+pub struct Fitter<'a> {
     pub figures: Figures,
     pub scale: Scale,
     pub instrument: &'a mut dyn FnMut(&Probe) -> Result<Reading>,
 }
 
-impl Survey<'_> {
+impl Fitter<'_> {
     /// The cycles of one step, by the multiprocessor's own clock.
     pub fn step_cycles(&mut self, probe: Probe) -> Result<f64> {
         Ok((self.instrument)(&probe)?.cycles.0 / f64::from(probe.steps))
@@ -90,7 +90,7 @@ impl Survey<'_> {
     }
 }
 
-/// A difference between two readings, which noise may have made negative.
-pub fn at_least_a_tick(cycles: f64) -> Cycles {
+/// A difference between two readings, kept positive since noise can make it negative.
+pub fn kept_positive(cycles: f64) -> Cycles {
     Cycles(cycles.max(0.01))
 }

@@ -1,29 +1,29 @@
-//! What is worked out once about a launch, for a recorder to look up as each block runs.
+//! Tables that are computed once for a launch, and that the recorder consults as each block runs.
 
 use super::loop_shape::LoopShape;
 use crate::model::Figures;
 use crate::ptx::Opcode;
 use crate::timing::Subject;
 use crate::timing::facts::Facts;
-use crate::timing::lower::{Code, Site};
+use crate::timing::lower::{MachineCode, Site};
 
 /// A matrix product costs the interpreter about as much as one plain instruction for this many of its terms.
 const PRODUCTS_PER_INSTRUCTION: u64 = 128;
 #[derive(Clone, Copy)]
 pub struct Mark {
     pub starts_region: bool,
-    /// Whether it is traced, or either of the two below.
+    /// Whether the recorder must look at it: it is traced, or one of the two flags below is set.
     pub is_notable: bool,
-    /// Whether it has no price or no semantics.
+    /// Whether the model cannot price it, or the interpreter cannot execute it.
     pub is_guess: bool,
     /// Whether it decides when a loop ends.
     pub is_test: bool,
 }
 
-pub struct Outline<'a> {
+pub struct TraceTables<'a> {
     pub subject: Subject<'a>,
     pub facts: &'a Facts<'a>,
-    pub code: &'a Code,
+    pub code: &'a MachineCode,
     /// By region: what a visit costs to trace.
     pub lengths: Vec<u64>,
     /// By loop.
@@ -32,15 +32,21 @@ pub struct Outline<'a> {
     pub marks: Vec<Mark>,
     pub loop_headed_by: Vec<Option<usize>>,
     function_of: Vec<usize>,
-    /// Loops are wound by a multiple of this, so that the stages and phases of a pipeline stay in step.
+    /// Trips are skipped in multiples of this, so that the stages and phases of a pipeline stay aligned.
     pub period: u64,
     pub tag_banks: u32,
     pub merges_increments: bool,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> TraceTables<'a> {
     /// `skipped` marks the instructions that a trace does not compute.
-    pub fn new(subject: Subject<'a>, facts: &'a Facts, code: &'a Code, figures: &Figures, skipped: &[bool]) -> Self {
+    pub fn new(
+        subject: Subject<'a>,
+        facts: &'a Facts,
+        code: &'a MachineCode,
+        figures: &Figures,
+        skipped: &[bool],
+    ) -> Self {
         let program = facts.program;
         let length = |pc: usize| match program.instructions[pc].shape() {
             Some(sides) if !skipped[pc] => {
@@ -82,7 +88,7 @@ impl<'a> Outline<'a> {
         }
     }
 
-    /// Whether winding this loop would leave wrong values behind, which steer what follows it.
+    /// Whether fast-forwarding this loop would leave wrong values behind, which steer what follows it.
     pub fn is_fragile(&self, index: usize) -> bool {
         self.shapes[index].carries_more
     }
