@@ -1,6 +1,7 @@
 """A plan's total beside the wall time of the run, and the host's rates on which totals rest."""
 
 import gzip
+import importlib.util
 import shutil
 import statistics
 import time
@@ -61,6 +62,33 @@ def totals(bench: Bench) -> None:
     bench.data.unlink()
 
 
+def save_blobs(path: Path, rows: int, dims: int) -> Path:
+    """Eight separate clusters, shuffled."""
+    random = np.random.default_rng(0)
+    centres = 20 * random.standard_normal((8, dims), np.float32)
+    np.save(path, centres[random.integers(0, 8, rows)] + random.standard_normal((rows, dims), np.float32))
+    return path
+
+
+def save_patches(path: Path, side: int) -> Path:
+    """A grey image of noisy squares, 8 pixels wide."""
+    random = np.random.default_rng(0)
+    squares = np.kron(random.integers(0, 192, (side // 8, side // 8)), np.ones((8, 8), int))
+    pixels = (squares + random.integers(0, 64, (side, side))).astype(np.uint8)
+    path.write_bytes(f"P5 {side} {side} 255\n".encode() + pixels.tobytes())
+    return path
+
+
+def save_parquet(path: Path, rows: int, dims: int) -> Path:
+    """Float32 noise, with pyarrow's default encodings and enough row groups for every core."""
+    import pyarrow.parquet
+
+    columns = np.random.default_rng(0).standard_normal((dims, rows), np.float32)
+    table = pyarrow.table({f"column{index}": column for index, column in enumerate(columns)})
+    pyarrow.parquet.write_table(table, path, row_group_size=2**17)
+    return path
+
+
 def host(bench: Bench) -> None:
     """The figures of `src/plan/usual_host.rs`, and those in the workloads' forecasts."""
     cores = bench.call("devices")["cpu"]["threads"]
@@ -71,6 +99,9 @@ def host(bench: Bench) -> None:
         between = statistics.median(report["measured_iteration_seconds"]) - report["measured_pass_seconds"]
         return {**report, **phases, "closing": wall - report["measured_total_seconds"], "between": between}
 
+    def beside_passes(report: Report) -> float:
+        return float(report["iterating"] + report["writing"] - report["predicted_phases"]["passes_seconds"])
+
     def fit(workload: str, rows: int, dims: int, k: int, *flags: str) -> Report:
         return run(workload, save_noise(bench.data, rows, dims), "-k", k, "--max-iter", 10, "--tol", 0, *flags)
 
@@ -80,6 +111,10 @@ def host(bench: Bench) -> None:
     wide, seeded = fit("kmeans", 2**19, 256, 16384, "--init", "random"), fit("kmeans", 2**19, 256, 512)
     mixture = fit("gmm", 2**17, 48, 24)
     modes = run("mg", save_noise(bench.scratch / "points.npy", 2**22, 3), "--bandwidth", 1)
+    # With few components and iterations, TD's passes and searches are small beside its work on each row.
+    summarised = run("td", save_blobs(bench.scratch / "points.npy", 2**24, 4), "-k", 4, "--max-iter", 5, "--n-init", 1)
+    # Tiles this small enter the summary as they are, so only the first one needs the card.
+    searched = run("td", save_patches(bench.scratch / "patches.pgm", 256), "-k", "50..100", "--tile", 32, "--n-init", 1)
     words = bench.scratch / "words.txt"
     words.write_bytes((97 + np.random.default_rng(0).integers(0, 26, (2**22, 8), np.uint8)).tobytes())
     np.memmap(words, np.uint8, "r+")[7::8] = ord(" ")
@@ -101,6 +136,12 @@ def host(bench: Bench) -> None:
     row("a pass's overhead", f"{1e6 * overhead:.0f} us")
     row("decoding text, a core", f"{1e-6 * text.stat().st_size / parsed['reading'] / cores:.0f} MB/s")
     row("decoding gzip, its one core", f"{1e-6 * packed.stat().st_size / unpacked['reading']:.0f} MB/s")
+    parquet, figure = bench.scratch / "rows.parquet", "needs pyarrow"
+    if importlib.util.find_spec("pyarrow"):
+        decoded = run("kmeans", save_parquet(parquet, 2**23, 16), "-k", 2, "--max-iter", 1)
+        figure = f"{1e-6 * 2**29 / decoded['reading'] / cores:.0f} MB/s"
+        parquet.unlink()
+    row("decoding Parquet, a core, in bytes of the decoded rows", figure)
     row("surveying, a core", f"{1e-9 * size / long['reading'] / cores:.2f} GB/s")
     row("hashing, a core", f"{1e-9 * size / counting['reading'] / cores:.2f} GB/s")
     row("pinning", f"{1e-9 * size / counting['between']:.0f} GB/s")
@@ -110,8 +151,10 @@ def host(bench: Bench) -> None:
     # 2^15 sampled rows meet 8 candidates for each centre, and then the centre.
     row("k-means++, a core and a value", f"{1e9 * cores * seeded['seeding'] / (2**15 * 256 * 512 * 9):.2f} ns")
     row("a mixture's update, a parameter", f"{1e9 * mixture['between'] / (24 * 49 * 50 / 2):.0f} ns")
-    studying = modes["iterating"] + modes["writing"] - modes["predicted_phases"]["passes_seconds"]
-    row("MG's study, a core and a row", f"{1e9 * cores * studying / 2**22:.0f} ns")
+    row("MG's study, a core and a row", f"{1e9 * cores * beside_passes(modes) / 2**22:.0f} ns")
+    row("TD's summary, a core and a value", f"{1e9 * cores * beside_passes(summarised) / (2**24 * 4):.0f} ns")
+    # Each tile after the first starts a search, on 3,200 cells with 100 components of 10 parameters.
+    row("TD's search, a cell and a parameter", f"{1e9 * beside_passes(searched) / (63 * 3200 * 100 * 10):.0f} ns")
     row("MapReduce's grouping, a core and a pair", f"{1e9 * cores * counted['writing'] / 2**22:.0f} ns")
-    for path in (text, packed, words, bench.scratch / "points.npy", bench.data):
+    for path in (text, packed, words, bench.scratch / "points.npy", bench.scratch / "patches.pgm", bench.data):
         path.unlink()

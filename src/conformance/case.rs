@@ -5,12 +5,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::device::cuda::{Card, Context};
+use crate::device::cuda::Context;
 use crate::device::trial::Trial;
 use crate::error::Result;
 use crate::interp::{Executable, Machine, Memory};
 use crate::launch::{Arg, Buffer, Launch, Scalar, little_endian};
-use crate::ptx::Module;
 use crate::timing::Options;
 
 pub struct Case {
@@ -49,12 +48,6 @@ impl Case {
             memory.read(*address, &mut bytes).map(|()| bytes)
         };
         self.buffers.iter().zip(&addresses).map(read).collect()
-    }
-
-    pub fn runs_on(&self, card: &Card) -> bool {
-        let (Launch { kernel, .. }, (major, minor)) = (&self.launch, card.compute_capability);
-        let target = Module::parse(&kernel.ptx).unwrap().program(Some(&kernel.name)).unwrap().target;
-        if kernel.ptx.contains(".target sm_90a") { major == 9 } else { target <= major * 10 + minor }
     }
 
     pub fn run_on(&self, context: &Context) -> Result<Results> {

@@ -48,6 +48,7 @@ fn kernels_give_what_a_card_gave() {
     assert_as_recorded(kernels::cases());
 }
 
+/// No case is skipped. Some use Hopper's instructions, so on another card this fails and names those.
 #[test]
 #[ignore = "needs a GPU"]
 fn the_interpreter_gives_what_this_card_gives() {
@@ -55,13 +56,13 @@ fn the_interpreter_gives_what_this_card_gives() {
     let context = Context::whole(card).unwrap();
     let libraries = kernels::compiled(&[]).filter(|case| case.id.starts_with("libraries"));
     let (mut digests, mut complaints) = (BTreeMap::new(), Vec::new());
-    for case in all_cases().chain(libraries).filter(|case| case.runs_on(card)) {
+    for case in all_cases().chain(libraries) {
         match case.run_on(&context).and_then(|real| Ok((real, case.interpret()?))) {
             Ok((real, interpreted)) => {
                 complaints.extend(case.differences(&interpreted, &real));
                 digests.insert(case.id.clone(), case.digest(&real));
             }
-            Err(error) => complaints.push(format!("{}: {error}", case.id)),
+            Err(error) => complaints.push(format!("{} did not run on the {}: {error}", case.id, card.name)),
         }
     }
     if let Some(path) = env::var_os(RECORD_TO) {

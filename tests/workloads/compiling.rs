@@ -81,3 +81,26 @@ fn a_result_is_not_resumed_once_a_header_has_changed() {
         assert!(desk.refusal(&format!("{run} --resume"), 2).contains("--overwrite"));
     }
 }
+
+#[test]
+#[ignore = "needs nvcc, with NVRTC in its toolkit"]
+fn nvrtc_compiles_where_there_is_no_nvcc() {
+    let (desk, nvcc) = (desk_with_rows(), which::which("nvcc").unwrap().canonicalize().unwrap());
+    fs::create_dir(desk.path("toolkit")).unwrap();
+    for folder in ["lib", "lib64"] {
+        let libraries = nvcc.ancestors().nth(2).unwrap().join(folder);
+        std::os::unix::fs::symlink(libraries, desk.path("toolkit").join(folder)).unwrap();
+    }
+    let call = |line: &str| desk.command(line).env("PATH", "").env("CUDA_HOME", desk.path("toolkit")).output().unwrap();
+    desk.write("factor.h", "#define FACTOR (BASE + 1)");
+    desk.write("scale.cu", format!("#include \"factor.h\"\n{KERNEL}"));
+
+    desk.write("job.yaml", format!("{JOB}source: scale.cu\ndefines: [BASE=2]"));
+    parse(call("run job.yaml rows.npy --device cpu --out out --json"));
+    assert_eq!(desk.load::<f32>("out/scaled.npy"), [3.0; 4]);
+
+    let listing = String::from_utf8(call(&format!("{ESTIMATE} scale.cu -D BASE=2 --lines")).stdout).unwrap();
+    assert!(listing.contains("NVRTC") && listing.contains("scale.cu:3"), "{listing}");
+    let message = String::from_utf8(call(&format!("{ESTIMATE} scale.cu")).stderr).unwrap();
+    assert!(message.contains("NVRTC") && message.contains("scale.cu(3): error"), "{message}");
+}

@@ -32,11 +32,16 @@ fn conforms<G: Gpu + 'static>(trials: &[fn() -> Vec<Trial>], model: &GpuModel, g
 
 /// One multiprocessor of a T4 that passes for another generation, and so gets that generation's kernels.
 fn generation(capability: &str) -> GpuModel {
-    let values =
-        format!("compute_capability: '{capability}', shared_per_multiprocessor: 64KiB, shared_per_block: 64KiB");
+    t4_with(
+        &format!("compute_capability: '{capability}', shared_per_multiprocessor: 64KiB, shared_per_block: 64KiB"),
+        1,
+    )
+}
+
+fn t4_with(values: &str, sms: u32) -> GpuModel {
     let figures = format!("[{{origin: borrowed, source: a test, values: {{{values}}}}}]");
     let file = store::parse_yaml(&format!("{{format: 1, name: test, borrows_from: t4, figures: {figures}}}")).unwrap();
-    GpuModel::from_file(file).unwrap().partition(1).unwrap()
+    GpuModel::from_file(file).unwrap().partition(sms).unwrap()
 }
 
 #[test]
@@ -66,8 +71,10 @@ fn an_emulated_volta_conforms() {
 fn the_real_card_conforms() {
     let card = Card::at(0).unwrap();
     let context = Context::whole(card).unwrap();
-    let own = GpuModel::of_product(&card.name).map(|model| model.partition(2).unwrap());
-    for model in own.into_iter().chain(["7.5", "7.0"].map(generation)) {
+    // The choice of kernels depends only on the architecture, so the card needs no model of its own.
+    let own = t4_with(&format!("compute_capability: '{}.{}'", card.compute_capability.0, card.compute_capability.1), 2);
+    let older = ["7.5", "7.0"].map(generation).into_iter();
+    for model in older.filter(|older| older.compute_capability() < own.compute_capability()).chain([own.clone()]) {
         let trials = [&USUAL[..], &[kmeans::trials_with_many_centres]].concat();
         conforms(&trials, &model, || RealGpu::new(context.clone(), 1).unwrap().with_file_access(FileAccess::Pin));
     }

@@ -74,10 +74,9 @@ fn finished(body: &str) -> Result<Run, String> {
 fn a_loop_that_may_yet_end_is_refused_after_a_count_of_instructions() {
     let body = "\n again: mad.lo.u32 r0, r0, 5, 1; setp.ne.u32 p, r0, 0; @p bra again;";
     let complaint = Run::new(body, 32, "u32[32]=0").go(&mut StepLimit(10_000)).unwrap_err().to_string();
-    assert!(
-        complaint.contains("after 10249 warp instructions") && complaint.ends_with("too long to trace"),
-        "{complaint}"
-    );
+    // The first turn has 4 + 682 * 3 instructions, and each later one 683 * 3.
+    assert!(complaint.contains("after 10246 warp instructions"), "{complaint}");
+    assert!(complaint.ends_with("too long to trace"), "{complaint}");
 }
 
 #[test]

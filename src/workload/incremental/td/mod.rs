@@ -5,6 +5,7 @@ mod bisect;
 mod cell;
 mod density;
 mod em;
+mod host_work;
 mod merge;
 mod model;
 mod overlap;
@@ -61,7 +62,7 @@ impl Learner for Td {
         };
         let (mut passes, host) = rehearsal.search(at_once, searches)?;
         passes.push(rehearsal.labelling(input.shape().rows)?);
-        Ok((passes, host))
+        Ok((passes, host + host_work::host_work(options, &*input.rows(), rows)))
     }
 
     fn study(&self, window: &Window, devices: &mut dyn Sweep) -> Result<Vec<Findings>> {

@@ -13,7 +13,7 @@ use crate::workload::incremental::Flow;
 
 /// Unless new rows fit badly, the mixture is searched again only when this share of the rows is new, and from scratch
 /// at the second share. So searches become rarer as the rows grow.
-const SEARCH_SHARE: f64 = 1.0 / 8.0;
+pub const SEARCH_SHARE: f64 = 1.0 / 8.0;
 const RESTART_SHARE: f64 = 1.0 / 2.0;
 /// A cluster whose rows round to none has faded away.
 const FEWEST_ROWS: f64 = 0.5;
