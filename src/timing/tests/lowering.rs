@@ -96,7 +96,8 @@ fn an_instruction_that_the_card_lacks_is_an_error_or_a_stated_guess() {
 #[test]
 fn every_instruction_that_the_interpreter_knows_in_our_ptx_has_a_price() {
     let model = GpuModel::built_in("h100").unwrap();
-    let folders = ["tests/conformance", "tests/measured", "microbench"].map(|folder| fs::read_dir(folder).unwrap());
+    let folders =
+        ["tests/conformance", "tests/measured", "kernels/ptx/probes"].map(|folder| fs::read_dir(folder).unwrap());
     let files = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let mut priced = 0;
     for path in files.filter(|path| path.extension().is_some_and(|extension| extension == "ptx")) {
