@@ -37,7 +37,7 @@ fn assert_is_the_reference(folder: &Path) {
         }
     }
     let (_, written) = data::read_elements(&folder.join("heat.npy")).unwrap();
-    assert!(written == bytemuck::cast_slice(&now), "heat.npy is not the reference");
+    assert!(written == bytemuck::cast_slice::<_, u8>(&now), "heat.npy is not the reference");
 }
 
 fn with_flaw(devices: &[&str], flaw: (usize, Flaw), checkpoints: Option<Keeping>, folder: &Path) -> Result<RunSummary> {

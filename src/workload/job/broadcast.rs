@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::data::{SpillArray, Noise, Shape, Source, Table};
+use crate::data::{Noise, Shape, Source, SpillArray, Table};
 use crate::error::Result;
 use crate::launch::{Buffer, Fill};
 use crate::units::{KIB, MIB};

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::{CardPass, Chunk, Collect, CpuThread, GROWTH, HEAP_UNIT, Initial, Meeting, Pass, PassBuffer, Target};
-use crate::error::{Error, Result};
 use crate::data::SpillArray;
+use crate::error::{Error, Result};
 use crate::interp::{Executable, Memory};
 use crate::launch::{Buffer, Launch};
 use crate::model::GpuModel;

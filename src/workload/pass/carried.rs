@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use rayon::prelude::*;
 
-use crate::data::{SpillArray, Room, Shape, Source};
+use crate::data::{Room, Shape, Source, SpillArray};
 use crate::error::{Error, Result};
 use crate::units::MIB;
 
