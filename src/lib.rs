@@ -15,6 +15,8 @@ mod monitor;
 
 mod units;
 
+mod flags;
+
 mod random;
 
 mod store;
@@ -53,9 +55,11 @@ mod fleet;
 
 mod report;
 
-mod cli;
+mod steps;
 
 mod api;
+
+mod cli;
 
 #[doc(hidden)]
 pub mod stand_in;
@@ -63,9 +67,10 @@ pub mod stand_in;
 #[cfg(test)]
 mod conformance;
 
-pub use api::{Data, Element, Estimate, Kernel, Plan, Run, Share, Workload};
+pub use api::{Data, DataView, Element, Estimate, Kernel, Plan, Run, Share, Workload};
 #[doc(hidden)]
 pub use cli::main as command_line;
 pub use data::Array;
 pub use error::{Error, ErrorKind};
-pub use monitor::CancelToken;
+pub use monitor::{Activity, Amount, CancelToken, Event};
+pub use steps::Runtime;

@@ -31,6 +31,19 @@ fn no_module_imports_from_a_later_one() {
     assert!(imports > modules.len());
 }
 
+/// The command is `main`'s alone, whether that is the binary's or the one that the Python package installs.
+#[test]
+fn only_main_calls_the_command() {
+    let files = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    let calls =
+        |file: &&PathBuf| ["cli::", "command_line"].iter().any(|name| fs::read_to_string(file).unwrap().contains(name));
+    let callers = files.iter().filter(calls).filter(|file| !file.parent().unwrap().ends_with("cli"));
+    assert_eq!(
+        BTreeSet::from_iter(callers.map(|file| file.file_name().unwrap().to_str().unwrap())),
+        ["lib.rs", "main.rs"].into()
+    );
+}
+
 /// Rust without its comments and literals, in which a path means nothing.
 #[derive(Logos)]
 #[logos(skip r"\s+")]

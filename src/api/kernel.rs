@@ -2,20 +2,23 @@
 
 use std::path::PathBuf;
 
-use serde::Deserialize;
-
-use super::{Error, Flags, parse};
+use crate::error::Error;
+use crate::flags::{Given, Value};
+use crate::report::Report;
+use crate::steps::Runtime;
+use crate::steps::estimate::estimate;
 
 /// A launch of a kernel in a `.ptx` or `.cu` file.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Kernel {
     file: PathBuf,
-    flags: Flags,
+    given: Given,
+    runtime: Option<Runtime>,
 }
 
 /// How long a launch is predicted to take, and why.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Estimate {
     /// From event to event, with the launch overhead.
@@ -25,7 +28,6 @@ pub struct Estimate {
     /// What was taken for granted.
     pub assumptions: Vec<String>,
     /// All that `warpplan estimate --json` prints.
-    #[serde(skip)]
     pub json: String,
 }
 
@@ -33,7 +35,9 @@ impl Kernel {
     /// The grid is in blocks and the block in threads, each as x, y and z.
     pub fn new(file: impl Into<PathBuf>, grid: [u32; 3], block: [u32; 3]) -> Self {
         let sides = |[x, y, z]: [u32; 3]| format!("{x},{y},{z}");
-        Self { file: file.into(), flags: Flags::default() }.option("grid", sides(grid)).option("block", sides(block))
+        Self { file: file.into(), given: Given::default(), runtime: None }
+            .option("grid", sides(grid))
+            .option("block", sides(block))
     }
 
     /// Chooses among the file's kernels.
@@ -48,24 +52,28 @@ impl Kernel {
 
     /// Any other flag of `warpplan estimate` that takes a value, without its dashes.
     pub fn option(mut self, name: &str, value: impl ToString) -> Self {
-        self.flags.set(name, value);
+        self.given.set_text(name, value);
         self
     }
 
     /// Any that takes none.
     pub fn switch(mut self, name: &str) -> Self {
-        self.flags.add(name, None);
+        self.given.set(name, Value::Switch);
         self
+    }
+
+    /// Without this, each call has a runtime of its own.
+    pub fn on(self, runtime: &Runtime) -> Self {
+        Self { runtime: Some(runtime.clone()), ..self }
     }
 
     /// On a model such as `h100,sms=16`, or on a card such as `gpu:0`.
     pub fn estimate(&self, device: &str) -> Result<Estimate, Error> {
-        #[derive(Deserialize)]
-        struct Report {
-            estimates: [Estimate; 1],
-        }
-        let json = self.clone().option("device", device).flags.call("estimate", &[self.file.as_ref()], None)?;
-        let Report { estimates: [estimate] } = parse(&json)?;
-        Ok(Estimate { json, ..estimate })
+        let Self { file, given, runtime } = self.clone().option("device", device);
+        let all = estimate(&file, None, given, &runtime.unwrap_or_default().call())?;
+        let [only] = &all.cards.estimates[..] else { return Err(Error::input("a Kernel is one launch on one card")) };
+        let found = &only.outcome.as_ref().map_err(Error::clone)?.estimate;
+        let (bottleneck, assumptions) = (found.bottleneck.to_string(), found.assumptions.clone());
+        Ok(Estimate { seconds: found.seconds.0, bottleneck, assumptions, json: all.json()? })
     }
 }

@@ -1,77 +1,58 @@
 //! Planning and running a workload.
 
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use serde::Deserialize;
-
-use super::data::Rows;
-use super::{Data, Error, Flags, parse};
+use super::data::{Data, DataView};
+use super::results::{Plan, Run};
+use crate::data::{HostArray, Operand};
+use crate::error::{Error, Result};
+use crate::files::REPORT;
+use crate::flags::{Given, Value};
+use crate::report::Report;
+use crate::steps::{self, Runtime, Subject};
+use crate::workload::{Named, job};
 
 /// A workload with its options and devices.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Workload {
-    name: OsString,
-    flags: Flags,
-}
-
-/// How the rows are split, and what that is predicted to take.
-#[derive(Debug, Clone, Deserialize)]
-#[non_exhaustive]
-pub struct Plan {
-    /// In the order in which they were named.
-    pub devices: Vec<Share>,
-    /// One sweep over all rows.
-    pub predicted_pass_seconds: f64,
-    /// The same, if every device took as many rows.
-    pub even_split_pass_seconds: f64,
-    /// From reading to the written result.
-    pub predicted_total_seconds: f64,
-    /// All that the command prints with `--json`.
-    #[serde(skip)]
-    pub json: String,
-}
-
-/// One device's part of a pass.
-#[derive(Debug, Clone, Deserialize)]
-#[non_exhaustive]
-pub struct Share {
-    /// As it was named.
-    pub device: String,
-    /// All that it takes.
-    pub rows: u64,
-    /// Those that stay on a card between passes.
-    pub resident_rows: u64,
-    /// When it should finish.
-    pub predicted_seconds: f64,
-    /// When it did, unless it was emulated or only planned for.
-    pub measured_seconds: Option<f64>,
-}
-
-/// A finished run. Its arrays are files in the folder that it was given.
-#[derive(Debug, Clone, Deserialize)]
-#[non_exhaustive]
-pub struct Run {
-    /// With the split that was run. Its `json` is the run's.
-    #[serde(flatten)]
-    pub plan: Plan,
-    /// None if a card was emulated.
-    pub measured_pass_seconds: Option<f64>,
-    /// One for a workload that does not iterate.
-    pub iterations: u32,
-    /// False if the limit on iterations ended it.
-    pub converged: bool,
-    /// Zero for a workload that does not cluster.
-    pub clusters: usize,
-    /// Of k-means.
-    pub inertia: Option<f64>,
+    subject: Subject,
+    given: Given,
+    runtime: Option<Runtime>,
 }
 
 impl Workload {
     /// `kmeans`, `sort` or any other that the command knows, or the path of a `job.yaml`.
     pub fn new(name: impl Into<OsString>) -> Self {
-        Self { name: name.into(), flags: Flags::default() }
+        Self::of(Subject::Workload(name.into().to_string_lossy().into()))
+    }
+
+    /// The workload, the options and the split of a plan that was saved with the option `out`.
+    pub fn from_plan(file: impl Into<PathBuf>) -> Self {
+        Self::of(Subject::Plan(file.into()))
+    }
+
+    /// Labels new rows with the result in this folder, as `warpplan predict` does.
+    pub fn predicting_from(folder: impl Into<PathBuf>) -> Self {
+        Self::of(Subject::Model(folder.into().into()))
+    }
+
+    /// Labels new rows with the result of a run in memory.
+    pub fn predicting(run: &Run) -> Self {
+        let arrays = run.arrays.iter().map(|(name, array)| (name.clone(), HostArray::of_result(array)));
+        let report = (REPORT.to_owned(), HostArray::of_text(run.plan.json.clone()));
+        Self::of(Subject::Model(Operand::folder("the result", arrays.chain([report]).collect())))
+    }
+
+    fn of(subject: Subject) -> Self {
+        Self { subject, given: Given::default(), runtime: None }
+    }
+
+    /// Without this, each call has a runtime of its own.
+    pub fn on(self, runtime: &Runtime) -> Self {
+        Self { runtime: Some(runtime.clone()), ..self }
     }
 
     /// Adds one, such as `gpu:0`, `cpu` or `sim:h100`. With none, it uses the GPUs found, or else the CPU.
@@ -81,42 +62,47 @@ impl Workload {
 
     /// A flag of `warpplan plan` or `run` that takes a value, without its dashes: `k`, `max-iter`.
     pub fn option(mut self, name: &str, value: impl ToString) -> Self {
-        self.flags.set(name, value);
+        self.given.set_text(name, value);
         self
     }
 
     /// One that takes none: `overwrite`, `descending`.
     pub fn switch(mut self, name: &str) -> Self {
-        self.flags.add(name, None);
+        self.given.set(name, Value::Switch);
+        self
+    }
+
+    /// Data for an option that names a file, such as `init`, `values` or `state`, or for one of a job's inputs.
+    pub fn input(mut self, name: &str, data: Data) -> Self {
+        let is_job = matches!(&self.subject, Subject::Workload(name) if job::Options::answers_to(name));
+        match data.operand(name, None) {
+            Some(file) if is_job && file.path().is_some() => self.given.set_text("set", format!("{name}={file}")),
+            Some(operand) => self.given.set(if is_job { "set" } else { name }, Value::Held(Arc::new(operand))),
+            None => self.given.set(name, Value::Switch),
+        }
         self
     }
 
     /// Needs none of the cards to be here.
-    pub fn plan(&self, data: &Data) -> Result<Plan, Error> {
-        let json = self.call("plan", self.flags.clone(), data)?;
-        parse(&json).map(|plan| Plan { json, ..plan })
+    pub fn plan(&self, data: &DataView) -> Result<Plan> {
+        let Subject::Workload(name) = &self.subject else {
+            return Err(Error::input("only a workload can be planned, and not a saved plan or a result"));
+        };
+        let (mut given, call) = (self.given.clone(), self.runtime.clone().unwrap_or_default().call());
+        data.size().into_iter().flatten().for_each(|(name, count)| given.set_text(name, count));
+        data.lend(|rows| steps::plan(name, rows, given, &call).and_then(|plan| Ok(Plan::new(&plan, plan.json()?))))
     }
 
     /// Writes the result to the folder `out`, whole or not at all.
-    pub fn run(&self, data: &Data, out: impl AsRef<Path>) -> Result<Run, Error> {
-        if let Rows::Sized { .. } = data.0 {
-            return Err(Error::input("a run needs the rows themselves, not only their size"));
-        }
-        let mut flags = self.flags.clone();
-        flags.add("out", Some(out.as_ref().as_os_str()));
-        let json = self.call("run", flags, data)?;
-        parse(&json).map(|run: Run| Run { plan: Plan { json, ..run.plan }, ..run })
+    pub fn run(&self, data: &DataView, out: impl AsRef<Path>) -> Result<Run> {
+        let mut workload = self.clone();
+        workload.given.set("out", Value::Text(out.as_ref().into()));
+        workload.run_in_memory(data)
     }
 
-    fn call(&self, command: &str, mut flags: Flags, data: &Data) -> Result<String, Error> {
-        match &data.0 {
-            Rows::Files(path) => flags.call(command, &[&self.name, path.as_ref()], None),
-            Rows::Held(rows) => flags.call(command, &[&self.name, OsStr::new("the values")], Some(rows)),
-            Rows::Sized { rows, columns } => {
-                flags.set("rows", rows);
-                flags.set("dims", columns);
-                flags.call(command, &[&self.name], None)
-            }
-        }
+    /// Returns the result as [`Run::arrays`]. It writes no file, and so takes no checkpoints.
+    pub fn run_in_memory(&self, data: &DataView) -> Result<Run> {
+        let call = self.runtime.clone().unwrap_or_default().call();
+        data.lend(|rows| steps::run(&self.subject, rows, self.given.clone(), &call).and_then(Run::new))
     }
 }

@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::page::PageFlag;
+use super::flags::ByName;
 use crate::calibrate::{self, Calibration};
 use crate::device::cuda::Card;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
+use crate::flags::Flags;
 use crate::model::{DeviceKind, DeviceSpec};
 use crate::monitor::Monitor;
 use crate::report::CalibrationReport;
+use crate::steps::PageFlag;
 use crate::store;
 use crate::units::Seconds;
 
@@ -27,15 +29,15 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "device")]
     readings: Option<PathBuf>,
     #[command(flatten)]
-    page: PageFlag,
+    page: ByName<PageFlag, false>,
 }
 
-pub fn run(args: Args, monitor: &Monitor) -> Result<CalibrationReport> {
+pub fn run(mut args: Args, monitor: &Monitor) -> Result<CalibrationReport> {
     let start = Instant::now();
     let mut footprint = Footprint::default();
     args.readings.iter().for_each(|path| footprint.read("--readings", path));
     let out = args.out.as_ref().map(|path| footprint.output("--out", path)).transpose()?;
-    let page = args.page.declare(&mut footprint)?;
+    let page = PageFlag::take(&mut args.page.0)?.declare(&mut footprint)?;
     let (calibration, cached) = match &args.readings {
         Some(path) => (refit(path).map_err(|error| error.at("--readings"))?, None),
         None => calibrate::calibrate(whole_card(&args.device)?, monitor)?,

@@ -3,22 +3,23 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::estimate;
 use crate::data::{Shape, Sink, Table};
 use crate::error::Result;
 use crate::exec::{self, Planning, RunOptions};
-use crate::fleet::{self, Catalogue};
+use crate::fleet::{self};
 use crate::launch::Scalar;
 use crate::model::{DeviceKind, DeviceSpec, Fleet};
 use crate::plan::Strategy;
 use crate::random::Draws;
 use crate::report::demo::Demo;
+use crate::steps::{Call, estimate};
 use crate::workload::{Input, Request, kmeans};
 
 /// Small parts of three cards, so that the interpreter has seconds of work. The second must stream.
 const EMULATED: [&str; 3] = ["sim:h100,sms=4", "sim:h200,sms=2,memory=1MiB", "sim:t4,sms=4"];
 
-pub fn run(catalogue: &Catalogue) -> Result<Demo> {
+pub fn run(call: &Call) -> Result<Demo> {
+    let catalogue = &call.catalogue;
     let mut devices = fleet::cards_found(&catalogue.monitor);
     let (rows, clusters) = if devices.is_empty() { (1 << 17, 64) } else { (1 << 25, 256) };
     match devices.len() {

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::fleet::FleetFlags;
 use crate::device::cuda::{Card, Status, usable_memory};
 use crate::device::host;
 use crate::error::Result;
@@ -10,6 +9,7 @@ use crate::files::Footprint;
 use crate::fleet::Catalogue;
 use crate::model::{DeviceKind, GpuModel};
 use crate::report::devices::{CardFound, CpuFound, Devices, Found, ModelKnown};
+use crate::steps::FleetFlags;
 use crate::{ranks, store};
 
 #[derive(clap::Args)]

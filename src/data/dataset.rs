@@ -24,7 +24,7 @@ impl Dataset {
     /// `files` are the shards in order, each with its name.
     pub fn new(name: String, files: Vec<(String, Contents)>, reader: &Reader, piped: bool) -> Result<Self> {
         check_alike(&files)?;
-        let alone = files.len() == 1;
+        let (alone, is_cut) = (files.len() == 1, files.iter().any(|(_, contents)| contents.is_cut));
         let mut provenance = Provenance { path: name, ..Provenance::default() };
         let (mut parts, mut rows, mut ids, mut id_name, mut image) = (vec![], 0, Spool::default(), Vec::new(), None);
         let mut empty = Vec::new();
@@ -65,8 +65,7 @@ impl Dataset {
         {
             provenance.notes.push(format!("{}: its {wider} values are rounded to {}", provenance.path, shape.element));
         }
-        let (options, room, monitor) = (reader.options.clone(), reader.room.clone(), reader.monitor.clone());
-        let origin = Origin { options, room, monitor, piped, decoding: Seconds(0.0), provenance, image, id_name, ids };
+        let origin = Origin { piped, is_cut, image, id_name, ids, ..Origin::new(provenance, reader) };
         Ok(Self { shape, conversion, parts, origin, rest: Mutex::new(None) })
     }
 

@@ -10,12 +10,12 @@ use super::{Origin, Source, npy};
 use crate::error::{Error, Result};
 
 pub const LABELS: &str = "labels.npy";
-const CSV: &str = "labels.csv";
+pub const LABELS_CSV: &str = "labels.csv";
 pub const SEGMENTS: &str = "segments.png";
 const QUANTISED: &str = "quantised.png";
 
 /// What `write_label_views` may write.
-pub const LABEL_VIEWS: [&str; 3] = [CSV, SEGMENTS, QUANTISED];
+pub const LABEL_VIEWS: [&str; 3] = [LABELS_CSV, SEGMENTS, QUANTISED];
 
 /// What `write_label_views` writes for this source, if the run has labels. Ids imply `csv`.
 pub fn label_views(source: &dyn Source, csv: bool) -> Vec<&'static str> {
@@ -68,7 +68,7 @@ fn write_csv(origin: &Origin, labels: impl Iterator<Item = Result<i32>>, file: &
 
 /// With the comma after it. An apostrophe tells a spreadsheet that what looks like a formula is text.
 fn write_cell(file: &mut impl Write, cell: &[u8]) -> io::Result<()> {
-    // Some spreadsheets would part a cell at a semicolon or a tab, and its second half could be a formula.
+    // Some spreadsheets would split a cell at a semicolon or a tab, and its second half could be a formula.
     let quote: &[u8] = if cell.iter().any(|byte| b",\"\r\n;\t".contains(byte)) { b"\"" } else { b"" };
     file.write_all(quote)?;
     file.write_all(if is_formula(cell) { b"'" } else { b"" })?;

@@ -173,7 +173,7 @@ mod tests {
             ("<f4", "(9, 3)", "truncated"),
             ("<f4", "(1, 1)", "4 bytes are left over"),
             ("<f4", &format!("{}2,{}", "(".repeat(60), ")".repeat(60)), "records"),
-            ("<f4", "(4611686018427387904, 4611686018427387904)", ""),
+            ("<f4", "(4611686018427387904, 4611686018427387904)", "truncated"),
         ] {
             let values = if cause == "no values" { &[][..] } else { &[0; 8] };
             let message = open(descr, "False", shape, values).err().unwrap().to_string();

@@ -29,6 +29,8 @@ use crate::units::Seconds;
 const STANDARD_INPUT: &str = "-";
 /// Well within the usual limit of 1024 for a process.
 const MOST_OPEN_FILES: usize = 256;
+/// More than one, since a shard may be empty.
+const HEAD_SHARDS: usize = 8;
 const SHARD_WORKSPACE: u64 = 2 * Workspace::LEAST;
 
 /// For a small file that needs no options, such as centres.
@@ -58,7 +60,9 @@ impl Reader {
     }
 
     fn dataset(&self, path: &Path) -> Result<Dataset> {
-        let files = shards::in_order(path, self.options.shard_order)?;
+        let mut files = shards::in_order(path, self.options.shard_order)?;
+        let is_cut = self.head_only && files.len() > HEAD_SHARDS;
+        files.truncate(if is_cut { HEAD_SHARDS } else { usize::MAX });
         let sizes =
             files.iter().map(|file| file.metadata().ok().filter(|found| found.is_file()).map(|found| found.len()));
         let _task = self
@@ -89,6 +93,7 @@ impl Reader {
                 Some((sharing, decoded)) => sharing.open(decoded, keep_open, &self.room)?,
                 None => decode(file, workspace)?,
             };
+            contents.is_cut |= is_cut;
             names.share(&mut contents.names);
             contents.parts.iter_mut().for_each(|part| columns.share(&mut part.columns));
             Ok((file.display().to_string(), contents))
@@ -192,6 +197,7 @@ impl<T: Hash + Eq> Interned<T> {
     }
 }
 
-fn is_piped(path: &Path) -> bool {
-    path == Path::new(STANDARD_INPUT) || path.metadata().is_ok_and(|found| !found.is_file())
+/// Whether it can be read only once.
+pub fn is_piped(path: &Path) -> bool {
+    path == Path::new(STANDARD_INPUT) || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }

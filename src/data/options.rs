@@ -5,84 +5,73 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::flags::{flags, parse_choices, parse_from_str};
 use crate::launch::Scalar;
 use crate::store::Encoding;
-use crate::units::count;
 
-/// Both the flags and what a plan stores of them.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-#[command(next_help_heading = "Reading DATA")]
-pub struct ReadOptions {
-    /// The columns to use, by name or counted from 0, such as x,y or 0,2..5 [default: all]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub columns: Vec<String>,
-    /// A column that names the rows; labels.csv then has each name beside its label
-    #[arg(long, value_name = "COLUMN")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id_column: Option<String>,
-    /// The number of columns, of raw binary or with --rows
-    #[arg(long, value_name = "D", value_parser = count::<u64>)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dims: Option<u64>,
-    /// The type of a value, of raw binary or with --rows; f32 also narrows text and Parquet, whose keys `sort` reads as any type
-    #[arg(long, value_name = "T")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dtype: Option<Scalar>,
-    /// What parts the cells of text: comma, semicolon, tab, space or a character [default: as it looks]
-    #[arg(long, value_name = "WHAT")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub delimiter: Option<Mark>,
-    /// The decimal mark of text: point or comma [default: as it looks]
-    #[arg(long, value_name = "MARK", value_parser = decimal_mark)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub decimal: Option<Mark>,
-    /// The first line names the columns
-    #[arg(long)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub header: bool,
-    /// The first line is a row
-    #[arg(long, conflicts_with = "header")]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub no_header: bool,
-    /// Pass over this many lines at the top
-    #[arg(long, value_name = "N", value_parser = count::<u64>)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub skip_lines: Option<u64>,
-    /// What starts a comment in text, or `none` [default: #, % and //, unless the line is a row]
-    #[arg(long, value_name = "MARK", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub comment: Option<String>,
-    /// What a last line of text marked Total or Sum is [default: a total, if it adds up]
-    #[arg(long, value_name = "WHAT")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_line: Option<LastLine>,
-    /// Of text that has no byte-order mark, such as windows-1252, shift_jis or utf-16le [default: utf-8]
-    #[arg(long, value_name = "NAME")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub encoding: Option<Encoding>,
-    /// The array of an .npz, safetensors or HDF5 file that holds several
-    #[arg(long, value_name = "NAME")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub array: Option<String>,
-    /// Folders of shards that are named like year=2024 give no columns
-    #[arg(long)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub no_partitions: bool,
-    /// The order of shards, where that of their names is not that of their numbers, as with part-2 and part-10
-    #[arg(long, value_name = "ORDER")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub shard_order: Option<ShardOrder>,
-    /// The columns of a stored model. A file that has names gives exactly these, in this order.
-    #[arg(skip)]
-    #[serde(skip)]
-    pub model_columns: Vec<String>,
-    /// Unless columns are chosen, an image gives its colours, and not its greys and places.
-    #[arg(skip)]
-    #[serde(skip)]
-    pub colours: bool,
+flags! {
+    /// Both the flags and what a plan stores of them.
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct ReadOptions under "Reading DATA" {
+        /// The columns to use, by name or counted from 0, such as x,y or 0,2..5 [default: all]
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        columns: Vec<String> => "LIST".commas(),
+        /// A column that names the rows; labels.csv then has each name beside its label
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id_column: Option<String> => "COLUMN",
+        /// The number of columns, of raw binary or with --rows
+        #[serde(skip_serializing_if = "Option::is_none")]
+        dims: Option<u64> => "D",
+        /// The type of a value, of raw binary or with --rows; f32 also narrows text and Parquet, whose keys `sort` reads as any type
+        #[serde(skip_serializing_if = "Option::is_none")]
+        dtype: Option<Scalar> => "T",
+        /// What separates the cells of text: comma, semicolon, tab, space or a character [default: as it looks]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        delimiter: Option<Mark> => "WHAT",
+        /// The decimal mark of text: point or comma [default: as it looks]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        decimal: Option<Mark> => "MARK".checked(decimal_mark),
+        /// The first line names the columns
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        header: bool,
+        /// The first line is a row
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        no_header: bool => "".conflicts_with("header"),
+        /// Pass over this many lines at the top
+        #[serde(skip_serializing_if = "Option::is_none")]
+        skip_lines: Option<u64> => "N",
+        /// What starts a comment in text, or `none` [default: #, % and //, unless the line is a row]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        comment: Option<String> => "MARK".checked(comment_mark),
+        /// What a last line of text marked Total or Sum is [default: a total, if it adds up]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        last_line: Option<LastLine> => "WHAT",
+        /// Of text that has no byte-order mark, such as windows-1252, shift_jis or utf-16le [default: utf-8]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        encoding: Option<Encoding> => "NAME",
+        /// The array of an .npz, safetensors or HDF5 file that holds several
+        #[serde(skip_serializing_if = "Option::is_none")]
+        array: Option<String> => "NAME",
+        /// Folders of shards that are named like year=2024 give no columns
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        no_partitions: bool,
+        /// The order of shards, where that of their names is not that of their numbers, as with part-2 and part-10
+        #[serde(skip_serializing_if = "Option::is_none")]
+        shard_order: Option<ShardOrder> => "ORDER",
+    }
+    others {
+        /// The columns of a stored model. A file that has names gives exactly these, in this order.
+        #[serde(skip)]
+        model_columns: Vec<String>,
+        /// Unless columns are chosen, an image gives its colours, and not its greys and places.
+        #[serde(skip)]
+        colours: bool,
+    }
 }
+
+parse_from_str!(Scalar, Encoding, Mark);
+parse_choices!(ShardOrder, LastLine);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -183,6 +172,10 @@ impl From<Mark> for String {
     }
 }
 
-fn decimal_mark(text: &str) -> Result<Mark> {
-    text.parse().ok().filter(|Mark(mark)| b".,".contains(mark)).ok_or_else(|| Error::input("write point or comma"))
+fn decimal_mark(text: &str) -> Result<()> {
+    if let Ok(Mark(b'.' | b',')) = text.parse() { Ok(()) } else { Err(Error::input("write point or comma")) }
+}
+
+fn comment_mark(text: &str) -> Result<()> {
+    if text.is_empty() { Err(Error::input("write a mark such as #, or none")) } else { Ok(()) }
 }

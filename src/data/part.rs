@@ -33,6 +33,8 @@ pub struct Contents {
     /// What was decided on the user's behalf.
     pub notes: Vec<String>,
     pub image: Option<Raster>,
+    /// There may be more rows than were read.
+    pub is_cut: bool,
 }
 
 impl Contents {

@@ -14,6 +14,8 @@ pub struct Reader {
     pub room: Arc<Room>,
     /// Whether a pipe's rows are handed over as they arrive, and not once it has ended.
     pub streams: bool,
+    /// Whether the first rows of text and Parquet will do, which show their columns.
+    pub head_only: bool,
     pub form: Form,
     /// Where ranks leave the shards that they decode for each other. All must then open the data together.
     pub sharing: Option<Sharing>,
@@ -25,6 +27,7 @@ pub struct Reader {
 pub struct Reading<'a> {
     pub options: &'a ReadOptions,
     pub room: &'a Room,
+    pub head_only: bool,
     pub form: Form,
     pub monitor: &'a Monitor,
     pub workspace: Workspace,
@@ -47,12 +50,20 @@ impl Reader {
         let shared = origin.map(|origin| Ok(origin.room.clone()));
         let room = shared.unwrap_or_else(|| Room::new(Bytes(GIB), None).map(Arc::new))?;
         let monitor = origin.map(|origin| origin.monitor.clone()).unwrap_or_default();
-        Ok(Self { options, room, streams: false, form, sharing: None, monitor })
+        Ok(Self { options, room, streams: false, head_only: false, form, sharing: None, monitor })
     }
 
     /// Of a file that is read alone.
     pub(super) fn reading(&self) -> Reading<'_> {
         let Self { options, room, form, monitor, .. } = self;
-        Reading { options, room, form: *form, monitor, workspace: Workspace::beside(room), partitions: &[] }
+        Reading {
+            options,
+            room,
+            form: *form,
+            head_only: self.head_only,
+            monitor,
+            workspace: Workspace::beside(room),
+            partitions: &[],
+        }
     }
 }

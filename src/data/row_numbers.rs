@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 
 /// Fewer rows may count up, or all differ, by chance.
 const CONVINCING_ROWS: usize = 8;
-/// In lower case, and without what parts their words.
+/// In lower case, and without the separators between their words.
 const NAMES_OF_IDS: [&str; 9] = ["", "index", "idx", "row", "rownumber", "rownum", "rowno", "no", "nr"];
 /// `InvoiceNo` is an id and `votes_no` is not, so after these last words the values decide.
 const WORDS_OF_SERIALS: [&str; 6] = ["no", "nr", "num", "number", "key", "code"];

@@ -85,7 +85,7 @@ impl Sharing {
             ids,
             id_name,
             notes,
-            image: None,
+            ..Contents::default()
         })
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::identity::Identity;
 use super::summary::Published;
-use crate::data::{LABEL_VIEWS, Shape};
+use crate::data::{LABEL_VIEWS, Operand, Shape};
 use crate::error::{Error, Result};
 use crate::files::{FileRecord, REPORT};
 use crate::launch::Scalar;
@@ -48,6 +48,11 @@ impl StoredReport {
         let path = folder.join(REPORT);
         let read = || Self::parse(store::read_text(&path)?).map_err(|error| error.at(path.display()));
         path.is_file().then(read).transpose()
+    }
+
+    /// That of a folder, or of a result in memory.
+    pub fn of(result: &Operand) -> Result<Option<Self>> {
+        result.path().map_or_else(|| result.join(REPORT).text()?.map(Self::parse).transpose(), Self::read)
     }
 
     pub fn parse(text: String) -> Result<Self> {

@@ -99,7 +99,12 @@ fn ending(result: &Summary) -> String {
     if !result.written.is_empty() {
         let files =
             result.written.iter().map(|written| format!("{} ({} rows)", written.file, plan::grouped(written.rows)));
-        return format!("Wrote {}.", Vec::from_iter(files).join(", "));
+        let steps = match (result.iterations, result.converged) {
+            (..=1, true) => String::new(),
+            (count, true) => format!(" after {count} steps"),
+            (count, false) => format!(" after {count} steps, without converging"),
+        };
+        return format!("Wrote {}{steps}.", Vec::from_iter(files).join(", "));
     }
     let ending = match (result.blocks, result.iterations, result.converged) {
         (Some(Blocks { count: 0, rows_in_model, .. }), ..) => {

@@ -1,6 +1,8 @@
 //! What can be planned and run: the mathematics, the CPU path and the launches. Nothing below names a workload.
 
 pub mod columns;
+mod counts;
+mod descriptor;
 mod distance;
 pub mod fingerprint;
 mod forecast;
@@ -21,6 +23,8 @@ pub mod sort;
 mod summary;
 mod sums;
 
+pub use counts::Counts;
+pub use descriptor::{Descriptor, GivenStart, Named};
 pub use forecast::{ExpectedPass, Forecast, HostWork, slab_rows};
 use gathered::Gathered;
 pub use input::Input;
@@ -39,7 +43,7 @@ use crate::packed::Packed;
 
 /// A state machine. All that it needs to go on lies in its state between two steps.
 pub trait Workload {
-    /// Like [`Request::forecast`], with what reading all rows has taught.
+    /// Like [`Descriptor::forecast`], with what reading all rows has taught.
     fn forecast(&self) -> Result<Forecast>;
 
     /// What the next step does, or nothing once the result is written.

@@ -10,6 +10,7 @@ mod fleets;
 mod hazards;
 mod incremental;
 mod jobs;
+mod library;
 mod limits;
 mod manners;
 mod mixtures;

@@ -31,7 +31,7 @@ pub fn decode(stored: Stored, reading: Reading) -> Result<Contents> {
 }
 
 fn decode_file(file: &File, reading: Reading) -> Result<Contents> {
-    let Reading { options, room, form, monitor, workspace, partitions } = reading;
+    let Reading { options, room, form, monitor, head_only, workspace, partitions } = reading;
     let schema = &Schema::of(file.metadata.file_metadata(), partitions);
     let (selection, mut notes) = schema.select(options)?;
     let first_group = (0..file.metadata.num_row_groups()).find(|group| file.rows(*group) > 0);
@@ -57,7 +57,9 @@ fn decode_file(file: &File, reading: Reading) -> Result<Contents> {
     let stored = Vec::from_iter(selection.values.iter().flat_map(|column| schema.element(*column)));
     let mut attempts = form.decodings(Some(&stored), options.dtype).into_iter().map(|conversion| {
         let table = Table { file, schema, columns, id: selection.id, conversion, room, monitor };
-        table.decode(workspace).map(|[values, ids]| (Part::decoded(values, dims, conversion.element()), ids))
+        table
+            .decode(workspace, if head_only { 1 } else { usize::MAX })
+            .map(|[values, ids]| (Part::decoded(values, dims, conversion.element()), ids))
     });
     let first = attempts.next().expect("there is a way to decode");
     let (part, ids) = first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))?;
@@ -65,6 +67,7 @@ fn decode_file(file: &File, reading: Reading) -> Result<Contents> {
         names: order.iter().map(|place| names.0[*place].clone()).collect(),
         parts: vec![Part { columns: order.into(), ..part }],
         ids,
+        is_cut: head_only,
         ..Contents::named(&schema.names, &selection, notes)
     })
 }

@@ -49,10 +49,10 @@ impl Group {
 }
 
 impl Table<'_> {
-    /// Its rows and its ids.
-    pub fn decode(&self, workspace: Workspace) -> Result<[Spool; 2]> {
+    /// The rows and the ids of its first row groups.
+    pub fn decode(&self, workspace: Workspace, most_groups: usize) -> Result<[Spool; 2]> {
         let indices = (0..self.file.metadata.num_row_groups()).filter(|index| self.file.rows(*index) > 0);
-        let groups = Vec::from_iter(indices.scan(0, |end: &mut u64, index| {
+        let groups = Vec::from_iter(indices.take(most_groups).scan(0, |end: &mut u64, index| {
             let rows = self.file.rows(index);
             Some(Group { index, first_row: std::mem::replace(end, end.saturating_add(rows)), rows })
         }));

@@ -1,4 +1,4 @@
-//! Which marks part the cells and the decimals.
+//! Which marks separate the cells and the decimals.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use super::cells::{self, SPACES};
 use super::number::{self, Decimal};
 use super::sample::{Line, usual_width};
 
-/// The first three hardly occur within a cell, so where they part every line alike they are the delimiter.
+/// The first three hardly occur within a cell, so where they split every line alike they are the delimiter.
 const DELIMITERS: [u8; 5] = [b'\t', b';', b'|', b',', SPACES];
 const JUDGED_LINES: usize = 100;
 const CONVINCING_ROWS: usize = 8;

@@ -2,7 +2,7 @@
 
 use super::cells;
 use super::number::{self, Decimal};
-use super::parser::{Fault, Parser, Role};
+use super::parser::{CellUse, Fault, Parser};
 use crate::data::columns::quoted;
 use crate::error::Error;
 use crate::launch::Scalar;
@@ -10,7 +10,7 @@ use crate::launch::Scalar;
 impl Parser {
     pub fn explain(&self, fault: Fault, record: &[u8], line: u64, element: Scalar) -> Error {
         let (is_first, width) =
-            (line == self.first_line, self.roles.iter().filter(|role| **role != Role::Blank).count());
+            (line == self.first_line, self.roles.iter().filter(|role| **role != CellUse::Blank).count());
         let found = cells::split(record, self.delimiter).count();
         let (column, cell) = match fault {
             Fault::Cell(column, cell) if (width..=self.roles.len()).contains(&found) => (column, cell),

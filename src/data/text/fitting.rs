@@ -6,7 +6,7 @@ use super::comments::{Comments, FirstColumn};
 use super::dialect;
 use super::heading::{Heading, Kind};
 use super::number::{self, Decimal};
-use super::parser::{Parser, Role};
+use super::parser::{CellUse, Parser};
 use super::sample::Line;
 use super::top::Top;
 use crate::data::columns::{Names, Selection, quoted};
@@ -60,11 +60,11 @@ pub fn parser_for(chunk: &mut Chunk, reading: Reading) -> Result<Option<(Parser,
     let constants = selection.values.iter().enumerate().filter_map(constant).collect::<Result<_>>()?;
     let roles = roles(&heading, &selection);
     let first_column = match (roles[0], heading.kinds[0]) {
-        (Role::Unused, Kind::Text) => FirstColumn::Text,
-        (Role::Unused, _) if selection.id == Some(0) => FirstColumn::NumberedIds,
+        (CellUse::Unused, Kind::Text) => FirstColumn::Text,
+        (CellUse::Unused, _) if selection.id == Some(0) => FirstColumn::NumberedIds,
         _ => FirstColumn::Measures,
     };
-    options.check_dims(roles.iter().filter(|role| **role != Role::Blank).count())?;
+    options.check_dims(roles.iter().filter(|role| **role != CellUse::Blank).count())?;
     let mut contents = Contents::named(&heading.names, &selection, heading.notes);
     selection.id.and_then(|id| heading.spellings.get(id)).inspect(|name| contents.id_name.clone_from(name));
     let parser = Parser {
@@ -148,11 +148,12 @@ fn decimal(
     )))
 }
 
-fn roles(heading: &Heading, selection: &Selection) -> Vec<Role> {
-    let unused = |kind: &Kind| if *kind == Kind::Blank && !selection.is_chosen { Role::Blank } else { Role::Unused };
-    let mut roles: Vec<Role> = heading.kinds.iter().map(unused).collect();
-    let values = selection.values.iter().enumerate().map(|(place, column)| (*column, Role::Value(place)));
-    for (column, role) in selection.id.map(|id| (id, Role::Unused)).into_iter().chain(values) {
+fn roles(heading: &Heading, selection: &Selection) -> Vec<CellUse> {
+    let unused =
+        |kind: &Kind| if *kind == Kind::Blank && !selection.is_chosen { CellUse::Blank } else { CellUse::Unused };
+    let mut roles: Vec<CellUse> = heading.kinds.iter().map(unused).collect();
+    let values = selection.values.iter().enumerate().map(|(place, column)| (*column, CellUse::Value(place)));
+    for (column, role) in selection.id.map(|id| (id, CellUse::Unused)).into_iter().chain(values) {
         roles.get_mut(column).into_iter().for_each(|slot| *slot = role);
     }
     roles

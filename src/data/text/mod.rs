@@ -46,6 +46,8 @@ pub fn decode(inflow: Inflow, reading: Reading) -> Result<Contents> {
         Ok((element, room.keep(batch.values)?, room.keep(batch.ids)?))
     };
     let all = [Ok(first)].into_iter().chain(std::iter::from_fn(|| chunks.next(CHUNK_BYTES).transpose()));
+    contents.is_cut = reading.head_only;
+    let all = all.take(if reading.head_only { 1 } else { usize::MAX });
     let mut pieces = reading.workspace.map(Workspace::LEAST, all, keep)?.into_iter().peekable();
     // The keys of a sort may be integers in one chunk and floats in the next.
     while let Some(&(element, ..)) = pieces.peek() {

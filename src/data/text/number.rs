@@ -8,7 +8,7 @@ const MISSING: [&str; 14] =
     ["na", "n/a", "n.a.", "n.d.", "null", "none", "nil", "?", "-", "--", ".", "..", "<na>", "\\n"];
 /// People write these too, but one may also name a column.
 const UNKNOWN: [&str; 8] = ["missing", "unknown", "error", "err", "nd", "tbd", "pending", "undefined"];
-/// They part thousands whatever the decimal mark is.
+/// They separate thousands whatever the decimal mark is.
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

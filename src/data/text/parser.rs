@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Scalar, little_endian};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum CellUse {
     /// With its place in a row.
     Value(usize),
     Unused,
@@ -36,7 +36,7 @@ pub struct Parser {
     pub conversions: Vec<Conversion>,
     pub dims: usize,
     /// Of each cell of a record.
-    pub roles: Vec<Role>,
+    pub roles: Vec<CellUse>,
     pub id: Option<usize>,
     /// What the file's folders give to every row: values with their places, and perhaps the id.
     pub constants: Vec<(usize, Number)>,
@@ -105,7 +105,7 @@ impl Parser {
             }
         }
         let mut parsed = Parsed { batch, element, skipped };
-        if self.roles.contains(&Role::Unused) && self.last_line != Some(LastLine::Row) {
+        if self.roles.contains(&CellUse::Unused) && self.last_line != Some(LastLine::Row) {
             self.set_total_aside(chunk, last, &mut parsed);
         }
         Ok(parsed)
@@ -151,12 +151,12 @@ impl Parser {
                 rest = rest.strip_prefix(&[self.delimiter])?;
             }
             let length = match role {
-                Role::Value(place) => {
+                CellUse::Value(place) => {
                     let (value, length) = fast_float2::parse_partial(rest).ok()?;
                     row[*place] = self.bits(value, &rest[..length], conversion)?;
                     length
                 }
-                Role::Unused if rest.first()?.is_ascii_alphanumeric() => {
+                CellUse::Unused if rest.first()?.is_ascii_alphanumeric() => {
                     cells::split(rest, self.delimiter).next()?.len()
                 }
                 _ => return None,
@@ -176,13 +176,13 @@ impl Parser {
     ) -> Result<Option<&'a [u8]>, Fault<'a>> {
         let (mut cells, mut id) = (cells::split(record, self.delimiter), None);
         for (column, role) in self.roles.iter().enumerate() {
-            let cell = cells.next().or((*role == Role::Blank).then_some(b"")).ok_or(Fault::Width)?;
+            let cell = cells.next().or((*role == CellUse::Blank).then_some(b"")).ok_or(Fault::Width)?;
             match role {
-                Role::Value(place) => {
+                CellUse::Value(place) => {
                     let bits = number::parse(cell, self.decimal).and_then(|value| self.bits(value, cell, conversion));
                     row[*place] = bits.ok_or(Fault::Cell(column, cell))?;
                 }
-                Role::Blank if !cells::is_empty(cell) => return Err(Fault::Width),
+                CellUse::Blank if !cells::is_empty(cell) => return Err(Fault::Width),
                 _ => {}
             }
             if self.id == Some(column) {

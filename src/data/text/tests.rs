@@ -1,7 +1,5 @@
 use std::io::{self, Read};
 
-use clap::{Args, Command, FromArgMatches};
-
 use crate::data::dataset::Dataset;
 use crate::data::inflow::Inflow;
 use crate::data::{Form, ReadOptions, Reader, Room, Source, Table};
@@ -9,8 +7,7 @@ use crate::error::Result;
 use crate::units::Bytes;
 
 fn options(flags: &str) -> ReadOptions {
-    let grammar = ReadOptions::augment_args(Command::new("test").no_binary_name(true));
-    ReadOptions::from_arg_matches(&grammar.get_matches_from(flags.split_whitespace())).unwrap()
+    crate::flags::Given::parse(&shlex::try_join(flags.split_whitespace()).unwrap()).unwrap()
 }
 
 /// The values, and the notes.

@@ -70,7 +70,10 @@ impl Case {
                 ArrayWriter::create(&path, element, &[shape.rows, dims as u64]).unwrap().write(0, &bytes).unwrap();
                 path
             };
-            Request::Sort(sort::Options { values: self.values.zip(values).map(save), descending: self.descending })
+            Request::Sort(sort::Options {
+                values: self.values.zip(values).map(save).map(Into::into),
+                descending: self.descending,
+            })
         };
         Trial::new(&format!("sort of {shape}"), Arc::new(Table::from_bytes("keys", shape, &keys.unwrap())), 1, request)
     }

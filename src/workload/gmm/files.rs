@@ -1,9 +1,7 @@
 //! A mixture as three arrays, in the shapes that scikit-learn gives them.
 
-use std::path::Path;
-
 use super::mixture::{Component, Covariance, Mixture};
-use crate::data::{self, checked_matrix};
+use crate::data::{Operand, checked_matrix};
 use crate::error::{Error, Result};
 use crate::launch::{Scalar, little_endian};
 use crate::workload::{LABELS, Setting};
@@ -25,14 +23,18 @@ impl Mixture {
         save(COVARIANCES, if self.covariance == Covariance::Full { 3 } else { 2 }, |component| &component.covariance)
     }
 
-    pub fn read(folder: &Path) -> Result<Self> {
-        let matrix = |name| checked_matrix(&*data::open(&folder.join(name))?);
+    pub fn read(folder: &Operand) -> Result<Self> {
+        folder.load(|| Self::from_files(folder))
+    }
+
+    fn from_files(folder: &Operand) -> Result<Self> {
+        let matrix = |name| checked_matrix(&*folder.join(name).rows()?);
         let (weights, means) = (matrix(WEIGHTS)?.values, matrix(MEANS)?);
         // Rows have two axes, so the reader of rows takes diagonal covariances and refuses full ones.
-        let (covariance, values) = match data::open(&folder.join(COVARIANCES)) {
+        let (covariance, values) = match folder.join(COVARIANCES).rows() {
             Ok(variances) => (Covariance::Diag, checked_matrix(&*variances)?.values),
             Err(_) => {
-                let (element, bytes) = data::read_elements(&folder.join(COVARIANCES))?;
+                let (element, bytes) = folder.join(COVARIANCES).elements()?;
                 let decode = |value: &[u8]| element.decode(little_endian(value));
                 (Covariance::Full, bytes.chunks(element.bytes()).map(decode).collect())
             }
@@ -41,7 +43,7 @@ impl Mixture {
         if weights.len() != means.len() || values.len() != means.len() * each {
             return Err(Error::input(format!(
                 "{}: {} weights and {} {covariance} covariance values do not go with {} means of {} columns",
-                folder.display(),
+                folder,
                 weights.len(),
                 values.len(),
                 means.len(),
@@ -55,7 +57,7 @@ impl Mixture {
             covariance: covariance.into(),
         });
         let mixture = Self { covariance, components: components.collect() };
-        mixture.check().map(|()| mixture).map_err(|error| error.at(folder.display()))
+        mixture.check().map(|()| mixture).map_err(|error| error.at(folder))
     }
 
     /// With its columns in this order.

@@ -38,7 +38,7 @@ enum State {
 impl Gmm {
     pub fn new(options: &Options, source: Arc<dyn Source>, setting: &Setting) -> Result<Self> {
         let shape = source.shape();
-        let state = match options.given_start(shape)? {
+        let state = match options.checked_start(shape)? {
             Some(mixture) => {
                 for Component { weight, mean, covariance } in &mixture.components {
                     setting.depend_on(bytemuck::cast_slice(&[&[*weight], &mean[..], covariance].concat()));

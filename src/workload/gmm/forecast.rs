@@ -21,7 +21,7 @@ const UPDATING_SECONDS: f64 = 107e-9;
 
 /// Without an `extent`, the sample's is assumed.
 pub fn forecast(options: &Options, input: &Input, extent: Option<Extent>) -> Result<Forecast> {
-    let (shape, given) = (input.shape(), options.given_start(input.shape())?);
+    let (shape, given) = (input.shape(), options.checked_start(input.shape())?);
     let sample = input.sample(rehearsal_rows(options, shape.dims), Draws::new(0))?;
     let most = if given.is_some() { options.clusters.most } else { options.clusters.most.min(shape.rows as usize) };
     let mut rehearsal = Rehearsal::new(options, sample, shape.rows, most)?;

@@ -4,6 +4,7 @@ mod block;
 mod cpu;
 mod cpu_moments;
 mod densities;
+mod descriptor;
 mod elementary;
 mod expect;
 mod files;
@@ -20,14 +21,15 @@ mod start;
 mod task;
 
 pub(super) use block::Block;
+pub(super) use descriptor::SearchFlags;
 pub(super) use expect::Blocked;
 pub use files::FILES;
-pub use fit::Gmm;
 pub(super) use fit::label;
-pub use forecast::forecast;
 pub(super) use forecast::{Rehearsal, rehearsal_rows};
 pub use mixture::{Component, Covariance, Mixture};
-pub use options::{Counts, Options, Starts};
+pub use options::{Options, Starts};
+
+pub use super::Counts;
 pub(super) use root::Root;
 pub(super) use search::{Candidate, Search, best, winners};
 pub(super) use spread::{Values, within_variance};

@@ -1,17 +1,12 @@
 //! What a user can choose, and whether it suits the data.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
-
 use serde::{Deserialize, Serialize};
 
 use super::mixture::{Covariance, Mixture};
-use crate::data::Shape;
+use crate::data::{Operand, Shape};
 use crate::error::{Error, Result};
-use crate::units::count;
 use crate::workload::columns::column_order;
-use crate::workload::kmeans;
+use crate::workload::{Counts, kmeans};
 
 /// Of all candidates together. It bounds their memory, and keeps a task's cells within 32 bits.
 const MOST_PARAMETERS: u128 = 1 << 25;
@@ -28,7 +23,7 @@ pub struct Options {
     pub covariance: Covariance,
     /// The folder of a mixture to start from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub init: Option<PathBuf>,
+    pub init: Option<Operand>,
     /// For each column of the data, its place in `init`, where their names put them in another order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub init_columns: Option<Vec<usize>>,
@@ -66,14 +61,6 @@ pub enum Starts {
     Given(u32),
 }
 
-/// The numbers of components to try, both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Counts {
-    pub least: usize,
-    pub most: usize,
-}
-
 impl Options {
     pub fn new(clusters: Counts) -> Self {
         Self {
@@ -90,25 +77,9 @@ impl Options {
         }
     }
 
-    pub fn starting_from(folder: &Path) -> Result<Self> {
+    pub fn starting_from(folder: &Operand) -> Result<Self> {
         let mixture = Mixture::read(folder)?;
-        Ok(Self { covariance: mixture.covariance, init: Some(folder.into()), ..Self::new(mixture.len().into()) })
-    }
-
-    /// Chooses what the user left open.
-    pub fn settle(&mut self, shape: Shape) {
-        if self.n_init == Starts::Open {
-            self.n_init = Starts::Given(self.starts(shape.rows, shape.dims));
-        }
-    }
-
-    /// What the user left open takes its value from a stored run, which is to go on as it began.
-    pub fn keep_defaults_of(&mut self, released: &Self) {
-        self.reg_covar = self.reg_covar.or(released.reg_covar);
-        self.scaled_start = released.scaled_start;
-        if !matches!(self.n_init, Starts::Given(_)) {
-            self.n_init = released.n_init;
-        }
+        Ok(Self { covariance: mixture.covariance, init: Some(folder.clone()), ..Self::new(mixture.len().into()) })
     }
 
     /// Of a search on so many rows. Starts from a given mixture would all be alike.
@@ -159,7 +130,7 @@ impl Options {
     }
 
     /// Checks the options against the data, and reads the mixture of `--init`.
-    pub fn given_start(&self, shape: Shape) -> Result<Option<Mixture>> {
+    pub fn checked_start(&self, shape: Shape) -> Result<Option<Mixture>> {
         self.check(shape.dims)?;
         let only_labels = self.max_iter == 0 && self.init.is_some();
         if self.clusters.least as u64 > shape.rows && !only_labels {
@@ -180,7 +151,7 @@ impl Options {
             return Err(Error::input(format!(
                 "{} holds {count} components of {} columns with {covariance} covariance, but k is {}, the data has \
                  {dims} columns and --covariance is {}",
-                folder.display(),
+                folder,
                 mixture.dims(),
                 self.clusters,
                 self.covariance
@@ -191,10 +162,6 @@ impl Options {
 }
 
 impl Counts {
-    pub fn is_single(self) -> bool {
-        self.least == self.most
-    }
-
     /// If BIC chose an end of the range, and so many rows would allow a count beyond it.
     pub fn warning(self, chosen: usize, rows: u64) -> Option<String> {
         let (end, better) = match chosen {
@@ -204,28 +171,5 @@ impl Counts {
             _ => return None,
         };
         Some(format!("BIC chose {chosen}, the {end} end of the range -k {self}; widen it, as {better} may fit better"))
-    }
-}
-
-impl From<usize> for Counts {
-    fn from(count: usize) -> Self {
-        Self { least: count, most: count }
-    }
-}
-
-impl FromStr for Counts {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        let (least, most) = text.split_once("..").unwrap_or((text, text));
-        match (count(least), count(most.trim_start_matches('='))) {
-            (Ok(least), Ok(most)) => Ok(Self { least, most }),
-            _ => Err(Error::input("write a whole number, or a range such as 2..20")),
-        }
-    }
-}
-
-impl fmt::Display for Counts {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.is_single() { self.least.fmt(f) } else { write!(f, "{}..{}", self.least, self.most) }
     }
 }

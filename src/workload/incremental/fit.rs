@@ -54,7 +54,7 @@ impl<L: Learner> Incremental<L> {
         let shape = source.shape();
         options.each_block.check(shape.dims)?;
         let mut blocking = options.blocking(&*source)?;
-        let (state, first_state) = State::open(options.state.as_deref(), &options.each_block, &*source)?;
+        let (state, first_state) = State::open(options.state.as_ref(), &options.each_block, &*source)?;
         let (feed, reader, repeated_rows) = if read_ahead(&mut source, 0)? {
             let (stream, reader, repeated_rows) = StreamFeed::new(&mut source, &state.absorbed, blocking, setting)?;
             (Feed::Stream(stream.into()), Some(reader), repeated_rows)

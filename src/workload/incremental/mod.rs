@@ -2,6 +2,7 @@
 //! yields into a model, block after block.
 
 mod blocks;
+mod descriptor;
 mod excerpt;
 mod feed;
 mod fit;
@@ -12,7 +13,6 @@ mod saving;
 mod state;
 mod td;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -21,15 +21,13 @@ use serde::{Deserialize, Serialize};
 use blocks::Blocking;
 pub use blocks::Cut;
 use excerpt::Excerpt;
-pub use fit::Incremental;
-pub use forecast::forecast;
 pub use mg::Mg;
 pub use state::State;
 pub use td::Td;
 
 use super::input::room_of;
 use super::{ExpectedPass, HostWork, Input, LabelFile, Setting, Summary, Sweep, read_ahead};
-use crate::data::{Matrix, Precision, Source, Survey, Table};
+use crate::data::{Matrix, Operand, Precision, Source, Survey, Table};
 use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,7 +43,7 @@ pub struct Options<L> {
     pub half_life: Option<u64>,
     /// The file that carries the model from one run to the next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub state: Option<PathBuf>,
+    pub state: Option<Operand>,
 }
 
 impl<L> Options<L> {
@@ -57,7 +55,7 @@ impl<L> Options<L> {
     }
 
     /// Shortens the usual block where the host's memory cannot hold it.
-    pub fn settle(&mut self, input: &Input) -> Result<()> {
+    fn fit_blocks(&mut self, input: &Input) -> Result<()> {
         let (source, shape) = (input.rows(), input.shape());
         let (room, is_piped) = (room_of(&*source), source.origin().is_some_and(|origin| origin.piped));
         let fits = |options: &Self| {
@@ -70,7 +68,7 @@ impl<L> Options<L> {
     }
 
     /// All of a file, or the first block of a stream, which is read ahead for it.
-    pub fn representative_rows(&self, input: &mut Input) -> Result<Input> {
+    fn representative_rows(&self, input: &mut Input) -> Result<Input> {
         let Input::Rows(source) = input else { return Ok(input.clone()) };
         let block_rows = self.blocking(&**source)?.block_rows;
         Ok(Input::Rows(match read_ahead(source, block_rows)? {
@@ -111,8 +109,9 @@ pub struct Windows {
 }
 
 /// One of the algorithms.
-pub trait Learner: Clone {
+pub trait Learner: Clone + 'static {
     const NAME: &str;
+    const FILES: &[&str];
     /// What its main pass splits between the devices.
     const ITEMS: &str;
     type Model: Default + Serialize + DeserializeOwned;

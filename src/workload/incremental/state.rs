@@ -1,18 +1,17 @@
 //! The file of `--state`: a model, and what it has seen.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Learner;
 use super::numbering::Numbering;
-use crate::data::Source;
+use crate::data::{Operand, Source};
 use crate::error::{Error, Result};
 use crate::files::NextState;
-use crate::store::{self, Format};
+use crate::store::Format;
 use crate::workload::fingerprint::{Fingerprint, skip_known};
 use crate::workload::mean_shift::Bandwidth;
 
@@ -42,14 +41,15 @@ pub struct Outline {
 }
 
 impl State<Outline> {
-    pub fn outline(path: Option<&Path>) -> Result<Option<Self>> {
-        let read = |path: &Path| parse(&store::read_text(path)?).map_err(|error| error.at(path.display()));
-        path.filter(|path| path.exists()).map(read).transpose()
+    /// It is parsed once in a run, however often it is asked for.
+    pub fn outline(file: Option<&Operand>) -> Result<Option<Arc<Self>>> {
+        let Some(file) = file else { return Ok(None) };
+        file.load(|| file.text()?.map(|text| parse(&text).map(Arc::new).map_err(|error| error.at(file))).transpose())
     }
 
-    pub fn has_absorbed(mut self, source: &Arc<dyn Source>) -> Result<bool> {
+    pub fn has_absorbed(&self, source: &Arc<dyn Source>) -> Result<bool> {
         let rows = source.shape().rows;
-        Ok(skip_known(&mut self.absorbed, &mut source.clone(), 0..rows)? == rows)
+        Ok(skip_known(&mut self.absorbed.clone(), &mut source.clone(), 0..rows)? == rows)
     }
 }
 
@@ -59,18 +59,16 @@ fn parse<M: DeserializeOwned>(text: &str) -> Result<State<M>> {
 
 impl<M: Default + Serialize + DeserializeOwned> State<M> {
     /// What the file holds and its digest, or an empty model if there is no file yet.
-    pub fn open<L>(path: Option<&Path>, learner: &L, source: &dyn Source) -> Result<(Self, Option<u64>)>
+    pub fn open<L>(file: Option<&Operand>, learner: &L, source: &dyn Source) -> Result<(Self, Option<u64>)>
     where
         L: Learner<Model = M>,
     {
         let dims = source.shape().dims;
-        let (mut state, digest) = match path.filter(|path| path.exists()) {
-            Some(path) => {
-                let text = store::read_text(path)?;
-                (
-                    Self::checked(&text, learner, dims).map_err(|error| error.at(path.display()))?,
-                    Some(xxh3_64(text.as_bytes())),
-                )
+        let text = file.map(Operand::text).transpose()?.flatten();
+        let (mut state, digest) = match file.zip(text).zip(State::outline(file)?) {
+            Some(((file, text), outline)) => {
+                let state = Self::checked(&text, &outline, learner, dims).map_err(|error| error.at(file))?;
+                (state, Some(xxh3_64(text.as_bytes())))
             }
             None => (Self::empty(L::NAME, dims), None),
         };
@@ -95,12 +93,12 @@ impl<M: Default + Serialize + DeserializeOwned> State<M> {
         }
     }
 
-    fn checked<L: Learner<Model = M>>(text: &str, learner: &L, dims: usize) -> Result<Self> {
-        let State { algorithm, dims: stored, model: IgnoredAny, .. } = parse(text)?;
+    fn checked<L: Learner<Model = M>>(text: &str, outline: &State<Outline>, learner: &L, dims: usize) -> Result<Self> {
+        let State { algorithm, dims: stored, .. } = outline;
         if algorithm != L::NAME {
             return Err(Error::input(format!("this is the state of {algorithm}, not of {}", L::NAME)));
         }
-        if stored != dims {
+        if *stored != dims {
             return Err(Error::input(format!("this state is for {stored} columns, and the data has {dims}")));
         }
         let mut state: Self = parse(text)?;

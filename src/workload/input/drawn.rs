@@ -1,15 +1,16 @@
-//! A sample that holds no rows: each is fetched or made up, and checked, when it is read.
+//! Samples that cost nothing until they are read, since a price that is known already needs none.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::data::{AlignedBytes, Precision, Shape, Source, check_values};
+use crate::data::{AlignedBytes, Precision, Shape, Source, Table, check_values};
 use crate::error::Result;
 use crate::random::Draws;
 
+/// It holds no rows: each is fetched or made up, and checked, when it is read.
 pub enum Drawn {
-    /// These rows of a source.
-    Rows(Arc<dyn Source>, Vec<u64>),
+    /// So many rows of a source, which are chosen when the first is read.
+    Rows(Arc<dyn Source>, u64, Draws, OnceLock<Vec<u64>>),
     /// Bell-shaped noise.
     Noise(Shape, Draws),
 }
@@ -17,14 +18,14 @@ pub enum Drawn {
 impl Source for Drawn {
     fn name(&self) -> String {
         match self {
-            Self::Rows(source, _) => source.name(),
+            Self::Rows(source, ..) => source.name(),
             Self::Noise(..) => "the generated data".to_owned(),
         }
     }
 
     fn shape(&self) -> Shape {
         match self {
-            Self::Rows(source, chosen) => Shape { rows: chosen.len() as u64, ..source.shape() },
+            Self::Rows(source, count, ..) => Shape { rows: *count, ..source.shape() },
             Self::Noise(shape, _) => *shape,
         }
     }
@@ -32,7 +33,14 @@ impl Source for Drawn {
     fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
         let (shape, dims) = (self.shape(), self.shape().dims as u64);
         let (source, chosen) = match self {
-            Self::Rows(source, chosen) => (source, &chosen[rows.start as usize..]),
+            Self::Rows(source, count, draws, chosen) => {
+                let choose = || {
+                    let mut chosen = draws.distinct(*count, source.shape().rows);
+                    chosen.sort_by_cached_key(|row| draws.fork(0).bits(*row));
+                    chosen
+                };
+                (source, &chosen.get_or_init(choose)[rows.start as usize..])
+            }
             Self::Noise(_, draws) => {
                 shape.precision().encode((rows.start * dims..rows.end * dims).map(|index| draws.bell(index)), bytes);
                 return Ok(());
@@ -48,5 +56,38 @@ impl Source for Drawn {
             };
             checked.map_err(|error| error.at(source.name()))
         })
+    }
+}
+
+/// The first rows of a sample, which are all copied into memory when one is read.
+pub struct Head {
+    rows: Arc<dyn Source>,
+    shape: Shape,
+    table: OnceLock<Table>,
+}
+
+impl Head {
+    pub fn new(rows: Arc<dyn Source>, count: u64) -> Self {
+        Self { shape: Shape { rows: count.min(rows.shape().rows), ..rows.shape() }, rows, table: OnceLock::new() }
+    }
+}
+
+impl Source for Head {
+    fn name(&self) -> String {
+        self.rows.name()
+    }
+
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        // They are copied outside any lock, since a thread that waits for rayon may come to want them too.
+        if let Some(table) = self.table.get() {
+            return table.read(rows, bytes);
+        }
+        let mut all = AlignedBytes::zeroed(self.shape.bytes() as usize);
+        self.rows.read_in_parallel(0..self.shape.rows, &mut all)?;
+        self.table.get_or_init(|| Table::holding(&self.name(), self.shape, all)).read(rows, bytes)
     }
 }

@@ -6,6 +6,7 @@ mod kept;
 use std::sync::Arc;
 
 use drawn::Drawn;
+pub use drawn::Head;
 pub use kept::Kept;
 
 use crate::data::{Noise, Room, Shape, Source, Table};
@@ -50,9 +51,7 @@ impl Input {
         let Self::Rows(source) = self else {
             return Arc::new(Drawn::Noise(Shape { rows: count, ..shape }, draws.fork(2)));
         };
-        let mut chosen = draws.distinct(count.min(shape.rows), shape.rows);
-        chosen.sort_by_key(|row| draws.fork(0).bits(*row));
-        Arc::new(Drawn::Rows(source.clone(), chosen))
+        Arc::new(Drawn::Rows(source.clone(), count.min(shape.rows), draws, Default::default()))
     }
 }
 

@@ -11,7 +11,7 @@ use super::declaration::Declaration;
 use super::file::{DATA, JobFile};
 use super::formula::Scope;
 use super::settings::Settings;
-use crate::data::{Noise, Reader, Room, Shape, Source, Table};
+use crate::data::{Noise, Operand, Reader, Room, Shape, Source, Table};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 use crate::units::{Bytes, GIB};
@@ -40,7 +40,12 @@ pub fn quoted(name: &str) -> String {
 }
 
 impl Job {
-    pub fn open(name: &str, set: &BTreeMap<String, String>, input: &Input) -> Result<Self> {
+    pub fn open(
+        name: &str,
+        set: &BTreeMap<String, String>,
+        arrays: &BTreeMap<String, Operand>,
+        input: &Input,
+    ) -> Result<Self> {
         let file = JobFile::read(name)?;
         let (settings, data) = (Settings::of(&file, set), input.rows());
         let mut scope = settings.scope();
@@ -49,6 +54,9 @@ impl Job {
             let declared = Declaration::new(&file, text);
             let source = match sources.get(declared.kind) {
                 Some(split) => split.clone(),
+                None if arrays.contains_key(name) => {
+                    arrays[name].open(&Reader::of(declared.form(&settings.scope())?, Some(&*data))?)?
+                }
                 None => open_input(name, &declared, &settings, input).map_err(|error| error.at(format!("`{name}`")))?,
             };
             if file.split.contains_key(name) && source.shape().rows != data.shape().rows {

@@ -23,4 +23,4 @@ mod settings;
 mod tiles;
 mod write_behind;
 
-pub use options::{Options, app_names, is_job};
+pub use options::Options;

@@ -1,6 +1,7 @@
 //! A job as a user asks for it: its name or path, and its settings.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,18 +15,17 @@ use super::inputs::Job;
 use super::mapreduce::MapReduce;
 use super::settings::Settings;
 use super::{apps, looping, mapreduce, outputs, run, settings};
-use crate::data::{Form, Source};
+use crate::data::{Form, Operand, Source};
 use crate::error::Result;
+use crate::flags::flags;
 use crate::store;
-use crate::workload::{Forecast, Input, Setting, Workload};
+use crate::workload::{Descriptor, Forecast, Input, Named, Setting, Workload};
 
-pub fn app_names() -> impl Iterator<Item = &'static str> {
-    apps::APPS.iter().map(|app| app.name)
-}
-
-pub fn is_job(name: &str) -> bool {
-    let extension = Path::new(name).extension().unwrap_or_default();
-    apps::find(name).is_some() || ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml))
+flags! {
+    pub struct JobFlags {
+        /// one of its settings, or the file of one of its inputs; repeat it for each
+        set: Vec<Operand> => "NAME=VALUE",
+    }
 }
 
 /// Its paths are absolute.
@@ -36,6 +36,9 @@ pub struct Options {
     pub job: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub set: BTreeMap<String, String>,
+    /// The inputs among those that are in memory.
+    #[serde(skip)]
+    pub arrays: BTreeMap<String, Operand>,
 }
 
 impl Options {
@@ -44,22 +47,55 @@ impl Options {
         let file = JobFile::read(name)?;
         let job =
             if file.app.is_some() { name.to_owned() } else { store::absolute(Path::new(name)).display().to_string() };
-        Ok(Self { job, set: settings::assigned(&file, assignments)? })
+        Ok(Self { job, set: settings::assigned(&file, assignments)?, arrays: BTreeMap::new() })
+    }
+}
+
+impl Named for Options {
+    type Flags = JobFlags;
+    type Predictor = Self;
+
+    fn names() -> Vec<&'static str> {
+        apps::APPS.iter().map(|app| app.name).collect()
     }
 
-    pub fn form(&self) -> Result<Form> {
+    fn answers_to(name: &str) -> bool {
+        let extension = Path::new(name).extension().unwrap_or_default();
+        apps::find(name).is_some() || ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml))
+    }
+
+    fn title() -> String {
+        "An application or a job".into()
+    }
+
+    /// An array in memory sets the input that it is named after.
+    fn from_flags(name: &str, JobFlags { set }: JobFlags) -> Result<Self> {
+        let assignment = |each: &Operand| each.label().map_or(each.to_string(), |input| format!("{input}={each}"));
+        let arrays = set.iter().filter_map(|each| Some((each.label()?.to_owned(), each.clone()))).collect();
+        Ok(Self { arrays, ..Self::new(name, &Vec::from_iter(set.iter().map(assignment)))? })
+    }
+}
+
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.job)
+    }
+}
+
+impl Descriptor for Options {
+    fn form(&self) -> Result<Form> {
         let file = JobFile::read(&self.job)?;
         Declaration::new(&file, &file.split[DATA]).form(&Settings::of(&file, &self.set).scope())
     }
 
-    pub fn files(&self) -> Result<Vec<String>> {
+    fn files(&self) -> Result<Vec<String>> {
         let file = JobFile::read(&self.job)?;
         let arrays = file.output_names().map(|name| outputs::file_name(name));
         Ok(arrays.chain(file.map.as_ref().map(|_| mapreduce::PAIRS.to_owned())).collect())
     }
 
     /// Every path of the user's that the job reads beside DATA. An input's may be a folder or a pattern.
-    pub fn reads(&self) -> Result<Vec<PathBuf>> {
+    fn reads(&self) -> Result<Vec<PathBuf>> {
         let file = JobFile::read(&self.job)?;
         let mut paths = Vec::from_iter(Settings::of(&file, &self.set).paths(&file));
         if file.app.is_none() {
@@ -68,13 +104,13 @@ impl Options {
         Ok(paths)
     }
 
-    pub fn forecast(&self, input: &Input) -> Result<Forecast> {
-        let job = Job::open(&self.job, &self.set, input)?;
+    fn forecast(&self, input: &Input) -> Result<Forecast> {
+        let job = Job::open(&self.job, &self.set, &self.arrays, input)?;
         if job.file.map.is_some() { MapReduce::new(job)?.forecast() } else { Ok(Direct::new(job)?.forecast()) }
     }
 
-    pub fn start(&self, data: Arc<dyn Source>, setting: &Setting) -> Result<Box<dyn Workload>> {
-        let job = Job::open(&self.job, &self.set, &Input::Rows(data))?;
+    fn start(&self, data: Arc<dyn Source>, setting: &Setting) -> Result<Box<dyn Workload>> {
+        let job = Job::open(&self.job, &self.set, &self.arrays, &Input::Rows(data))?;
         job.read_through(setting)?;
         let setting = setting.clone();
         Ok(match job.file.map {

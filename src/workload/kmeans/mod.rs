@@ -5,6 +5,7 @@ mod blocks;
 mod changes;
 mod collectors;
 mod cpu;
+mod descriptor;
 mod doubts;
 mod exact_sum;
 mod fit;
@@ -25,9 +26,9 @@ pub(super) mod seeding;
 mod tolerance;
 mod unit_rows;
 
-pub use fit::Kmeans;
-pub use forecast::forecast;
 pub(super) use forecast::forecast_seeding;
-pub use options::{Init, Metric, Options};
+#[cfg(test)]
+pub use options::Init;
+pub use options::Options;
 
 pub const CENTRES: &str = "centres.npy";

@@ -1,14 +1,10 @@
 //! What a user can choose, and whether it suits the data.
 
-use std::convert::Infallible;
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::CENTRES;
-use crate::data::{self, Matrix, Shape};
+use crate::data::{self, Matrix, Operand, Shape};
 use crate::error::{Error, Result};
 use crate::workload::columns::column_order;
 
@@ -42,12 +38,12 @@ pub struct Options {
     pub labels: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
 pub enum Init {
     PlusPlus,
     Random,
-    File(PathBuf),
+    File(Operand),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -78,23 +74,11 @@ impl Options {
         }
     }
 
-    /// Chooses what the user left open.
-    pub fn settle(&mut self, shape: Shape) {
+    pub fn usual_starts(&self, shape: Shape) -> u32 {
         let values = u128::from(self.fitted_rows(shape)) * shape.dims as u128;
         let affordable = WORK_OF_ALL_STARTS / values.saturating_mul(self.clusters as u128).max(1);
         let usual = affordable.clamp(1, Self::MOST_USUAL_STARTS) as u32;
-        self.n_init.get_or_insert(if matches!(self.init, Init::File(_)) { 1 } else { usual });
-    }
-
-    /// What the user left open takes its value from a stored run, which is to go on as it began.
-    pub fn keep_defaults_of(&mut self, released: &Self) {
-        self.n_init = self.n_init.or(released.n_init);
-    }
-
-    pub fn predicting(&self, folder: &Path) -> Result<Self> {
-        let init = Init::File(folder.join(CENTRES));
-        let clusters = init.rows()?.unwrap_or(self.clusters);
-        Ok(Self { init, max_iter: 0, metric: self.metric, ..Self::new(clusters) })
+        if matches!(self.init, Init::File(_)) { 1 } else { usual }
     }
 
     /// How many of the data's rows the centres are fitted to.
@@ -131,15 +115,12 @@ impl Options {
     /// The centres of `--init FILE`.
     pub fn given_centres(&self, dims: usize) -> Result<Option<Matrix>> {
         let Init::File(path) = &self.init else { return Ok(None) };
-        let file = data::open(path)?;
+        let file = path.rows()?;
         let found = file.shape();
         if (found.rows, found.dims) != (self.clusters as u64, dims) {
             return Err(Error::input(format!(
                 "{} holds {} centres of {} columns, but k is {} and the data has {dims} columns",
-                path.display(),
-                found.rows,
-                found.dims,
-                self.clusters
+                path, found.rows, found.dims, self.clusters
             )));
         }
         let centres = data::checked_matrix(&*file)?;
@@ -152,10 +133,8 @@ impl Options {
 }
 
 impl Init {
-    /// How many centres a file gives.
-    pub fn rows(&self) -> Result<Option<usize>> {
-        let Self::File(path) = self else { return Ok(None) };
-        Ok(Some(data::open(path)?.shape().rows as usize))
+    pub fn given(&self) -> Option<&Operand> {
+        if let Self::File(centres) = self { Some(centres) } else { None }
     }
 }
 
@@ -169,19 +148,12 @@ impl From<String> for Init {
     }
 }
 
-impl FromStr for Init {
-    type Err = Infallible;
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(text.to_owned().into())
-    }
-}
-
 impl fmt::Display for Init {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::PlusPlus => f.write_str("kmeans++"),
             Self::Random => f.write_str("random"),
-            Self::File(path) => path.display().fmt(f),
+            Self::File(path) => path.fmt(f),
         }
     }
 }

@@ -3,11 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use super::cpu::{Labeller, Verdict};
-use crate::data::{AlignedBytes, Matrix, Shape, Source, Table};
+use crate::data::{Matrix, Source};
 use crate::error::Result;
 use crate::random::Draws;
 use crate::units::MIB;
 use crate::workload::Input;
+use crate::workload::input::Head;
 
 /// There are as many rows as can be labelled in this many multiply-adds, within these bounds.
 const WORK: usize = 1 << 28;
@@ -37,11 +38,8 @@ impl Sample {
         let by_work = (WORK / (clusters.max(FEWEST_COUNTED) * centres.dims)).clamp(ROWS.0, ROWS.1);
         let rows = input.draw(1 << by_work.ilog2(), Draws::new(0));
         let fitting = HELD_BYTES.min(input.room().limit().0 / ROOM_PER_SAMPLE) / rows.shape().row_bytes();
-        let shape = Shape { rows: rows.shape().rows.min(1 << fitting.max(FEWEST_HELD).ilog2()), ..rows.shape() };
-        let mut bytes = AlignedBytes::zeroed(shape.bytes() as usize);
-        rows.read_in_parallel(0..shape.rows, &mut bytes)?;
-        let (held, repeats) =
-            (Arc::new(Table::holding(&rows.name(), shape, bytes)), clusters as f64 / centres.len() as f64);
+        let held = Arc::new(Head::new(rows.clone(), 1 << fitting.max(FEWEST_HELD).ilog2()));
+        let repeats = clusters as f64 / centres.len() as f64;
         Ok(Arc::new(Self { rows, held, centres: centres.into(), repeats, verdicts: OnceLock::new() }))
     }
 

@@ -1,6 +1,7 @@
 //! Mean shift with a uniform kernel. Coordinates are counted in bandwidths, so that a window is the unit ball.
 
 mod bandwidth;
+mod descriptor;
 mod estimate;
 mod fit;
 mod forecast;
@@ -18,14 +19,13 @@ mod stand_in;
 
 pub(super) use bandwidth::FARTHEST;
 pub use bandwidth::{Bandwidth, Scales};
-pub use fit::MeanShift;
-pub use forecast::forecast;
+pub(super) use descriptor::ShiftFlags;
 pub(super) use frame::{AXES, sampling_step, widest_columns};
 pub(super) use grid::{Grid, Points};
 pub(super) use landscape::{Landscape, RESTING};
 pub(super) use modes::distinct_modes;
 pub(super) use nearest::{Nearest, nearest_points};
 pub use options::Options;
-pub use predict::{Predict, Stored};
+pub use predict::Stored;
 pub(super) use seeds::{Seeds, end_to_end};
 pub(super) use shift::Shift;

@@ -1,52 +1,42 @@
 //! Labels new rows with the points that `mean-shift` or `mg` left.
 
-use std::path::{Path, PathBuf};
+use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::bandwidth::Bandwidth;
 use super::nearest::Nearest;
-use crate::data::{self, Matrix, Source, checked_matrix};
+use crate::data::{Matrix, Operand, Source, checked_matrix};
 use crate::error::{Error, Result};
-use crate::store;
-use crate::workload::{Forecast, HostWork, Input, LABEL_BYTES, LabelFile, Phase, Setting, Summary, Sweep, Workload};
+use crate::flags::flags;
+use crate::workload::{
+    Descriptor, Forecast, HostWork, Input, LABEL_BYTES, LABELS, LabelFile, Named, Phase, Setting, Summary, Sweep,
+    Workload,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Stored {
     pub bandwidth: Bandwidth,
-    points: PathBuf,
+    points: Operand,
     /// The file with each point's cluster, if that differs from the point's index.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    clusters: Option<PathBuf>,
+    clusters: Option<Operand>,
 }
 
 impl Stored {
-    pub fn new(bandwidth: &Bandwidth, folder: &Path, points: &str, clusters: Option<&str>) -> Self {
-        let path = |name| store::absolute(&folder.join(name));
-        Self { bandwidth: bandwidth.clone(), points: path(points), clusters: clusters.map(path) }
-    }
-
-    /// The model's files.
-    pub fn reads(&self) -> Vec<PathBuf> {
-        [&self.points].into_iter().chain(&self.clusters).cloned().collect()
-    }
-
-    pub fn forecast(&self, input: &Input) -> Result<Forecast> {
-        let shape = input.shape();
-        let pass = Nearest::expected(input, &self.bandwidth.scales(shape.dims)?, &self.read(shape.dims)?.0)?;
-        Ok(Forecast {
-            passes: vec![pass],
-            items: "rows",
-            host: HostWork::default(),
-            written_bytes: vec![shape.rows * LABEL_BYTES],
-        })
+    pub fn new(bandwidth: &Bandwidth, result: &Operand, points: &str, clusters: Option<&str>) -> Self {
+        let (points, clusters) = (result.join(points), clusters.map(|name| result.join(name)));
+        let mut stored = Self { bandwidth: bandwidth.clone(), points, clusters };
+        stored.operands().into_iter().for_each(Operand::make_absolute);
+        stored
     }
 
     fn read(&self, dims: usize) -> Result<(Matrix, Vec<i32>)> {
-        let matrix = |path: &Path| checked_matrix(&*data::open(path)?);
-        let (points, name) = (matrix(&self.points)?, self.points.display());
+        let matrix = |file: &Operand| checked_matrix(&*file.rows()?);
+        let (points, name) = (matrix(&self.points)?, &self.points);
         let clusters: Vec<i32> = match &self.clusters {
             Some(path) => matrix(path)?.values.into_iter().map(|cluster| cluster as i32).collect(),
             None => (0..points.len() as i32).collect(),
@@ -65,7 +55,64 @@ impl Stored {
     }
 }
 
-pub struct Predict {
+flags! {
+    pub struct NoFlags {}
+}
+
+/// Only `predict` asks for it.
+impl Named for Stored {
+    type Flags = NoFlags;
+    type Predictor = Self;
+
+    fn names() -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    fn from_flags(name: &str, _: NoFlags) -> Result<Self> {
+        Err(Error::input(format!("`{name}` is not a workload")))
+    }
+
+    fn predictor(&self, _: &Operand) -> Result<Option<Self>> {
+        Ok(Some(self.clone()))
+    }
+}
+
+impl Descriptor for Stored {
+    fn files(&self) -> Result<Vec<String>> {
+        Ok(vec![LABELS.into()])
+    }
+
+    fn forecast(&self, input: &Input) -> Result<Forecast> {
+        let shape = input.shape();
+        let pass = Nearest::expected(input, &self.bandwidth.scales(shape.dims)?, &self.read(shape.dims)?.0)?;
+        Ok(Forecast {
+            passes: vec![pass],
+            items: "rows",
+            host: HostWork::default(),
+            written_bytes: vec![shape.rows * LABEL_BYTES],
+        })
+    }
+
+    fn start(&self, source: Arc<dyn Source>, setting: &Setting) -> Result<Box<dyn Workload>> {
+        Ok(Box::new(Predict::new(self, source, setting)?))
+    }
+
+    fn reads(&self) -> Result<Vec<PathBuf>> {
+        Ok([&self.points].into_iter().chain(&self.clusters).flat_map(Operand::paths).collect())
+    }
+
+    fn operands(&mut self) -> Vec<&mut Operand> {
+        [&mut self.points].into_iter().chain(&mut self.clusters).collect()
+    }
+}
+
+impl fmt::Display for Stored {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "nearest point, bandwidth {}", self.bandwidth)
+    }
+}
+
+struct Predict {
     stored: Stored,
     source: Arc<dyn Source>,
     /// `None` once it has run.

@@ -5,6 +5,7 @@ mod order;
 mod runs;
 mod sorting;
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -15,25 +16,71 @@ pub use runs::Runs;
 pub use sorting::Sorting;
 
 use super::row_files::RowFiles;
-use super::{ExpectedPass, Forecast, HostWork, Input, Phase, Setting, Summary, Sweep, Workload};
-use crate::data::{Form, Noise, Reader, Shape, Source};
+use super::{Descriptor, ExpectedPass, Forecast, HostWork, Input, Named, Phase, Setting, Summary, Sweep, Workload};
+use crate::data::{Form, Noise, Operand, Reader, Shape, Source};
 use crate::error::{Error, Result};
+use crate::flags::flags;
 
 pub const FILES: [&str; 2] = ["keys.npy", "values.npy"];
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Options {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub values: Option<PathBuf>,
-    pub descending: bool,
+flags! {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Options {
+        /// a row for each key, which moves with it; with --rows, its type
+        #[serde(skip_serializing_if = "Option::is_none")]
+        values: Option<Operand> => "FILE",
+        /// the greatest key first
+        descending: bool,
+    }
 }
 
-impl Options {
-    pub fn forecast(&self, input: &Input) -> Result<Forecast> {
+impl Named for Options {
+    type Flags = Self;
+    type Predictor = Self;
+
+    fn names() -> Vec<&'static str> {
+        vec!["sort"]
+    }
+
+    fn from_flags(_: &str, options: Self) -> Result<Self> {
+        Ok(options)
+    }
+}
+
+impl Descriptor for Options {
+    fn files(&self) -> Result<Vec<String>> {
+        Ok(FILES[..1 + usize::from(self.values.is_some())].iter().map(ToString::to_string).collect())
+    }
+
+    fn forecast(&self, input: &Input) -> Result<Forecast> {
         self.sorting(input).map(|sorting| forecast(&sorting))
     }
 
+    fn start(&self, source: Arc<dyn Source>, setting: &Setting) -> Result<Box<dyn Workload>> {
+        Ok(Box::new(Sort::new(self, source, setting)?))
+    }
+
+    fn form(&self) -> Result<Form> {
+        Ok(Form::AsStored)
+    }
+
+    fn reads(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.values.iter().flat_map(Operand::paths).collect())
+    }
+
+    fn operands(&mut self) -> Vec<&mut Operand> {
+        Vec::from_iter(&mut self.values)
+    }
+}
+
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "sort{}", if self.descending { ", descending" } else { "" })
+    }
+}
+
+impl Options {
     fn sorting(&self, input: &Input) -> Result<Sorting> {
         let (keys, shape) = (input.rows(), input.shape());
         let order = Order::new(shape.element, self.descending).check_width().map_err(|error| error.at(keys.name()))?;
@@ -45,10 +92,10 @@ impl Options {
             )));
         }
         let mut columns = vec![keys];
-        if let Some(path) = &self.values {
-            let values = match (input, path.to_string_lossy().parse()) {
+        if let Some(values) = &self.values {
+            let values = match (input, values.to_string().parse()) {
                 (Input::Shape(_), Ok(element)) => Arc::new(Noise::new(Shape { element, ..shape })),
-                _ => Reader::of(Form::Payload, Some(&*columns[0]))?.open(path)?,
+                _ => values.open(&Reader::of(Form::Payload, Some(&*columns[0]))?)?,
             };
             let rows = values.shape().rows;
             if rows != shape.rows {

@@ -21,7 +21,7 @@ fn from_start(name: &str, rows: Arc<dyn Source>, centres: &Matrix, max_iter: u32
         let start = folder.join("start.npy");
         let file = ArrayWriter::create(&start, Scalar::F64, &[centres.len() as u64, centres.dims as u64]).unwrap();
         file.write(0, bytemuck::cast_slice(&centres.values)).unwrap();
-        Request::Kmeans(Options { init: Init::File(start), max_iter, tol: 0.0, ..Options::new(centres.len()) })
+        Request::Kmeans(Options { init: Init::File(start.into()), max_iter, tol: 0.0, ..Options::new(centres.len()) })
     })
 }
 

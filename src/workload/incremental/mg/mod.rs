@@ -20,13 +20,12 @@ mod study;
 mod tests;
 mod valley;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Flow, Learner, Surveyed, Window, Windows};
-use crate::data::Matrix;
+use crate::data::{Matrix, Operand};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 use crate::workload::mean_shift::{self, Nearest, Scales, Stored};
@@ -43,9 +42,7 @@ const NODE_LABELS: &str = "node_labels.npy";
 pub struct Mg(pub mean_shift::Options);
 
 impl Mg {
-    pub const FILES: &[&str] = &[NODES, NODE_LABELS, LABELS];
-
-    pub fn predicting(&self, folder: &Path) -> Stored {
+    pub fn predicting(&self, folder: &Operand) -> Stored {
         Stored::new(&self.0.bandwidth, folder, NODES, Some(NODE_LABELS))
     }
 
@@ -59,6 +56,7 @@ impl Mg {
 
 impl Learner for Mg {
     const NAME: &str = "mg";
+    const FILES: &[&str] = &[NODES, NODE_LABELS, LABELS];
     const ITEMS: &str = "seeds";
     type Model = Model;
     type Findings = Vec<Node>;

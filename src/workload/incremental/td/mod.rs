@@ -30,6 +30,7 @@ pub struct Td(pub gmm::Options);
 
 impl Learner for Td {
     const NAME: &str = "td";
+    const FILES: &[&str] = gmm::FILES;
     const ITEMS: &str = "rows";
     type Model = Model;
     type Findings = Findings;

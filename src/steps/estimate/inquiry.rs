@@ -7,6 +7,7 @@ use super::prepare::Prepared;
 use crate::device::cuda::{Card, Context};
 use crate::device::trial::Trial;
 use crate::error::{Error, Result};
+use crate::flags::{flags, parse_choices};
 use crate::fleet::Catalogue;
 use crate::model::{DeviceKind, DeviceSpec, GpuModel};
 use crate::ptx::plain_name;
@@ -14,18 +15,18 @@ use crate::report::estimate::Estimated;
 use crate::timing::{self, Options};
 use crate::units::Seconds;
 
-#[derive(clap::Args, Default)]
-pub struct Inquiry {
-    /// Also run it on a real card, and print the estimate's error
-    #[arg(long)]
-    pub(super) measure: bool,
-    /// Give the cost of each line
-    #[arg(long, value_name = "BY", num_args = 0..=1, require_equals = true, default_missing_value = "source")]
-    lines: Option<Listing>,
-    /// Price an instruction that has no semantics or no price as a plain one, and say so
-    #[arg(long)]
-    accept_guesses: bool,
+flags! {
+    pub struct Inquiry {
+        /// Also run it on a real card, and print the estimate's error
+        measure: bool,
+        /// Give the cost of each line
+        lines: Option<Listing> => "BY".implied("source"),
+        /// Price an instruction that has no semantics or no price as a plain one, and say so
+        accept_guesses: bool,
+    }
 }
+
+parse_choices!(Listing);
 
 pub struct Device {
     pub spec: DeviceSpec,

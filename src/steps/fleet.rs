@@ -3,27 +3,26 @@
 use std::path::PathBuf;
 
 use crate::error::Result;
+use crate::flags::{flags, parse_from_str};
 use crate::fleet::{self, Catalogue};
 use crate::model::{DeviceSpec, Fleet};
 use crate::units::{Bytes, BytesPerSecond, Spelled};
 
-#[derive(clap::Args, Default)]
-#[command(next_help_heading = "Devices")]
-pub struct FleetFlags {
-    /// gpu:0, cpu, a model (h100, model.yaml) or an emulated card (sim:h100), with keys such as sms=16,memory=2GiB;
-    /// repeat it for each device [default: the GPUs found, or else the CPU]
-    #[arg(long = "device", value_name = "DEV")]
-    pub devices: Vec<DeviceSpec>,
-    /// A YAML file of hosts, devices and shared links
-    #[arg(long, value_name = "FILE", conflicts_with = "devices")]
-    pub fleet: Option<PathBuf>,
-    /// The host memory that rows and pinned buffers may take [default: this machine's]
-    #[arg(long, value_name = "SIZE")]
-    pub host_memory: Option<Bytes>,
-    /// The speed at which each host reads rows and writes results, such as 500MB/s [default: 2GB/s]
-    #[arg(long, value_name = "SPEED")]
-    pub storage: Option<BytesPerSecond>,
+flags! {
+    pub struct FleetFlags under "Devices" {
+        /// gpu:0, cpu, a model (h100, model.yaml) or an emulated card (sim:h100), with keys such as sms=16,memory=2GiB;
+        /// repeat it for each device [default: the GPUs found, or else the CPU]
+        devices: Vec<DeviceSpec> => "DEV".named("device"),
+        /// A YAML file of hosts, devices and shared links
+        fleet: Option<PathBuf> => "FILE".conflicts_with("device"),
+        /// The host memory that rows and pinned buffers may take [default: this machine's]
+        host_memory: Option<Bytes> => "SIZE",
+        /// The speed at which each host reads rows and writes results, such as 500MB/s [default: 2GB/s]
+        storage: Option<BytesPerSecond> => "SPEED",
+    }
 }
+
+parse_from_str!(DeviceSpec);
 
 impl FleetFlags {
     /// A first look, which touches no card, leaves a pipe unread and leaves errors for later.

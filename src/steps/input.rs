@@ -1,45 +1,39 @@
 //! The flags that describe the data.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{init, reads};
-use crate::data::{Form, ReadOptions, Reader, Room, Shape, ShardOrder, Sharing, Source, Table};
+use crate::data::{Form, Operand, ReadOptions, Reader, Room, Shape, ShardOrder, Sharing, Source};
 use crate::device::host;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
+use crate::flags::flags;
 use crate::launch::Scalar;
 use crate::monitor::Monitor;
-use crate::units::{Bytes, count};
+use crate::units::Bytes;
 use crate::workload::incremental::State;
 use crate::workload::{Input, Request};
 
-pub const DATA_HELP: &str = "The rows: .npy, Parquet, CSV or other text, .fvecs, raw binary or an image, perhaps gzipped; \
-    a folder or quoted pattern of shards; or - for standard input";
-
-pub fn workload_help() -> String {
-    format!("One of {}; or a job.yaml", Request::names().join(", "))
-}
-
-#[derive(clap::Args, Default, PartialEq)]
-pub struct DataFlags {
-    #[command(flatten)]
-    options: ReadOptions,
-    /// Match the columns of a stored model, a --state or --init by their position, whatever their names
-    #[arg(long)]
-    pub by_place: bool,
-    /// Where decoded rows and sorted runs go that do not fit in half of the host memory [default: $TMPDIR]
-    #[arg(long, value_name = "DIR")]
-    scratch: Option<PathBuf>,
-    /// Rows that a program has given in place of a file.
-    #[arg(skip)]
-    pub held: Option<Arc<Table>>,
+flags! {
+    #[derive(PartialEq)]
+    pub struct DataFlags under "Reading DATA" {
+        /// Match the columns of a stored model, a --state or --init by their position, whatever their names
+        by_place: bool,
+        /// Where decoded rows and sorted runs go that do not fit in half of the host memory [default: $TMPDIR]
+        scratch: Option<PathBuf> => "DIR",
+    }
+    groups {
+        options: ReadOptions,
+    }
 }
 
 /// How the rows will be used.
+#[derive(Clone)]
 pub struct Use {
     pub host_memory: Option<Bytes>,
     pub streams: bool,
+    pub head_only: bool,
     pub form: Form,
     /// What holds wherever the flags say nothing.
     pub usual: ReadOptions,
@@ -50,13 +44,14 @@ pub struct Use {
 impl Use {
     pub fn of(request: &Request, host_memory: Option<Bytes>, monitor: &Monitor) -> Result<Self> {
         let usual = ReadOptions {
-            model_columns: State::outline(request.state())?.map(|state| state.columns).unwrap_or_default(),
-            colours: matches!(request, Request::Kmeans(_)),
+            model_columns: State::outline(request.state())?.map(|state| state.columns.clone()).unwrap_or_default(),
+            colours: request.takes_colours(),
             ..ReadOptions::default()
         };
         Ok(Self {
             host_memory,
             streams: request.takes_streams(),
+            head_only: false,
             form: request.form()?,
             usual,
             sharing: None,
@@ -74,45 +69,35 @@ impl Use {
 }
 
 impl DataFlags {
-    pub fn declare(&self, path: &Path, footprint: &mut Footprint) {
-        if self.held.is_none() {
-            footprint.read_rows("the data", path);
-        }
+    pub fn declare(&self, data: &Operand, footprint: &mut Footprint) {
+        data.path().iter().for_each(|path| footprint.read_rows("the data", path));
         self.scratch.iter().for_each(|folder| footprint.read("--scratch", folder));
     }
 
-    pub fn open(&self, path: &Path, wanted: &Use) -> Result<Arc<dyn Source>> {
-        self.open_quietly(path, wanted).inspect(|source| warn_of_notes(&**source))
+    pub fn open(&self, data: &Operand, wanted: &Use) -> Result<Arc<dyn Source>> {
+        self.open_quietly(data, wanted).inspect(|source| warn_of_notes(&**source))
     }
 
     pub fn open_quietly(
         &self,
-        path: &Path,
-        Use { host_memory, streams, form, usual, sharing, monitor }: &Use,
+        data: &Operand,
+        Use { host_memory, streams, head_only, form, usual, sharing, monitor }: &Use,
     ) -> Result<Arc<dyn Source>> {
-        if let Some(rows) = &self.held {
-            let shape = rows.shape();
-            return match form.element(&[shape.element])? {
-                _ if !self.options.is_default() => Err(Error::input("the options for reading apply to files only")),
-                wanted if wanted == shape.element => Ok(rows.clone()),
-                wanted => Err(Error::input(format!("the values are {shape}, and this workload takes {wanted}"))),
-            };
-        }
         // The other half is for the devices' buffers.
         let memory = Bytes(host_memory.unwrap_or_else(host::memory).0 / 2);
         let mut options = self.options.or(usual);
         if self.by_place {
             options.model_columns.clear();
         }
-        Reader {
+        data.open(&Reader {
             options,
             room: Room::new(memory, self.scratch.as_deref())?.into(),
             streams: *streams,
+            head_only: *head_only,
             form: *form,
             sharing: sharing.clone(),
             monitor: monitor.clone(),
-        }
-        .open(path)
+        })
     }
 
     /// Fits a request to its data: the order of the columns of `--init`, and all that the user left open.
@@ -122,7 +107,7 @@ impl DataFlags {
         {
             init::match_columns(&mut request, &**source)?;
         }
-        request.settled(input)
+        request.settle(input).map(|()| request)
     }
 }
 
@@ -132,22 +117,24 @@ pub fn warn_of_notes(source: &dyn Source) {
     }
 }
 
-/// DATA, or its size alone.
-#[derive(clap::Args, Default, PartialEq)]
-pub struct ShapeFlags {
-    #[command(flatten)]
-    pub data: DataFlags,
-    /// In place of DATA, the number of rows, such as 4000000000, 4e9 or 2^32; their --dtype is f32 unless given
-    #[arg(long, value_name = "N", value_parser = count::<u64>, conflicts_with = "data")]
-    rows: Option<u64>,
+flags! {
+    /// DATA, or its size alone.
+    #[derive(PartialEq)]
+    pub struct ShapeFlags under "Reading DATA" {
+        /// In place of DATA, the number of rows, such as 4000000000, 4e9 or 2^32; their --dtype is f32 unless given
+        rows: Option<u64> => "N",
+    }
+    groups {
+        data: DataFlags,
+    }
 }
 
 impl ShapeFlags {
     /// All that planning the request reads, but for its devices.
-    pub fn footprint(&self, request: &Request, data: Option<&Path>) -> Result<Footprint> {
+    pub fn footprint(&self, request: &Request, data: Option<&Operand>) -> Result<Footprint> {
         let mut footprint = Footprint::default();
         data.iter().for_each(|path| self.data.declare(path, &mut footprint));
-        request.state().iter().for_each(|path| footprint.read("--state", path));
+        request.state().and_then(Operand::path).iter().for_each(|path| footprint.read("--state", path));
         reads::of_request(request, &mut footprint).map(|()| footprint)
     }
 
@@ -155,7 +142,7 @@ impl ShapeFlags {
     pub fn open(
         &self,
         request: Request,
-        data: Option<&Path>,
+        data: Option<&Operand>,
         host_memory: Option<Bytes>,
         monitor: &Monitor,
     ) -> Result<(Request, Input)> {
@@ -171,7 +158,7 @@ impl ShapeFlags {
     fn input(
         &self,
         request: &Request,
-        data: Option<&Path>,
+        data: Option<&Operand>,
         host_memory: Option<Bytes>,
         monitor: &Monitor,
     ) -> Result<Input> {
@@ -183,6 +170,7 @@ impl ShapeFlags {
             _ => None,
         };
         match (data, self.rows.zip(dims.or(usual_dims))) {
+            (Some(_), _) if self.rows.is_some() => Err(Error::input("--rows takes the place of DATA; give only one")),
             (Some(path), _) => self.data.open(path, &wanted).map(Input::Rows),
             (None, _) if wanted.form.is_text() => {
                 Err(Error::input("the cost of text depends on its words; give a file"))

@@ -6,15 +6,16 @@ use crate::data::{Scatter, Source};
 use crate::error::Result;
 use crate::exec::RunSummary;
 use crate::files::{Footprint, Output};
+use crate::flags::flags;
 use crate::ranks;
 use crate::report::html::{Pictured, RunPage};
 use crate::report::trace::trace;
 
-#[derive(clap::Args)]
-pub struct PageFlag {
-    /// Also write the report as a web page with pictures
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+flags! {
+    pub struct PageFlag {
+        /// Also write the report as a web page with pictures
+        html: Option<PathBuf> => "FILE",
+    }
 }
 
 pub struct Page(Option<Output>);
@@ -31,13 +32,14 @@ impl Page {
     }
 }
 
-#[derive(clap::Args)]
-pub struct PictureFlags {
-    #[command(flatten)]
-    page: PageFlag,
-    /// Write each device's copies and kernels as a trace that Perfetto opens
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
+flags! {
+    pub struct PictureFlags {
+        /// Write each device's copies and kernels as a trace that Perfetto opens
+        trace: Option<PathBuf> => "FILE",
+    }
+    groups {
+        page: PageFlag,
+    }
 }
 
 pub struct Pictures {

@@ -10,22 +10,21 @@ use crate::data::{Origin, Source, write_label_views};
 use crate::error::{Error, Result};
 use crate::exec::{Checkpoint, Published, RunSummary, StoredReport};
 use crate::files::{Footprint, ResultFolder, StateFile};
+use crate::flags::flags;
 use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::report::Report;
 use crate::store;
 
-#[derive(clap::Args)]
-pub struct OutFlags {
-    /// The folder for the result
-    #[arg(long, value_name = "DIR")]
-    pub out: PathBuf,
-    /// Replace an earlier result in that folder
-    #[arg(long)]
-    pub overwrite: bool,
-    /// Go on from the checkpoint in that folder; start afresh if there is none, and do nothing if the run is finished
-    #[arg(long)]
-    pub resume: bool,
+flags! {
+    pub struct OutFlags {
+        /// The folder for the result
+        out: Option<PathBuf> => "DIR",
+        /// Replace an earlier result in that folder
+        overwrite: bool,
+        /// Go on from the checkpoint in that folder; start afresh if there is none, and do nothing if the run is finished
+        resume: bool,
+    }
 }
 
 /// What the first rank finds in the folder, and tells the others.
@@ -52,6 +51,7 @@ impl OutFlags {
     /// `footprint` has all that the run reads, and `files` are those of its result that are known before its data is.
     pub fn take(
         &self,
+        out: &Path,
         mut footprint: Footprint,
         files: &[String],
         state: Option<&Path>,
@@ -63,25 +63,25 @@ impl OutFlags {
         let found = ranks.by_first(|| {
             let (take_state, pictures) =
                 (state.map(|path| footprint.state(path)).transpose()?, pictures.declare(&mut footprint)?);
-            let folder = footprint.result_folder(&self.out, files, monitor)?;
+            let folder = footprint.result_folder(out, files, monitor)?;
             let state = take_state.map(|take| take(monitor)).transpose()?;
             let earlier =
-                StoredReport::read(&self.out).map_err(|error| error.followed_by("move it, or choose another --out"))?;
+                StoredReport::read(out).map_err(|error| error.followed_by("move it, or choose another --out"))?;
             let outputs = held.insert(Outputs { footprint, state, folder, earlier, pictures });
-            let found = self.look(outputs)?;
+            let found = self.look(out, outputs)?;
             if found.report.is_none() {
                 outputs.declare(files)?;
             }
             Ok(found)
         })?;
         if ranks.count() > 1 {
-            check_shared(&found.staging, ranks).map_err(|error| error.at(format!("--out {}", self.out.display())))?;
+            check_shared(&found.staging, ranks).map_err(|error| error.at(format!("--out {}", out.display())))?;
         }
         Ok((held, found))
     }
 
-    fn look(&self, Outputs { folder, earlier, .. }: &Outputs) -> Result<Found> {
-        let (checkpoint_path, out) = (folder.checkpoint(), self.out.display());
+    fn look(&self, out: &Path, Outputs { folder, earlier, .. }: &Outputs) -> Result<Found> {
+        let (checkpoint_path, out) = (folder.checkpoint(), out.display());
         let checkpoint = if self.resume { Checkpoint::read(&checkpoint_path)? } else { None };
         if !self.overwrite && !self.resume {
             if checkpoint_path.exists() {

@@ -2,34 +2,23 @@
 
 use std::path::Path;
 
-use crate::data::{self, Source};
+use crate::data::Source;
 use crate::error::Result;
 use crate::exec::StoredReport;
 use crate::store;
 use crate::workload::columns::match_by_name;
-use crate::workload::{Request, gmm, kmeans};
+use crate::workload::{GivenStart, Request};
 
 pub fn match_columns(request: &mut Request, source: &dyn Source) -> Result<()> {
     let Some(of_data) = source.origin().map(|origin| &origin.provenance.columns).filter(|names| !names.is_empty())
     else {
         return Ok(());
     };
-    let (path, of_init, order) = match request {
-        Request::Kmeans(kmeans::Options { init: kmeans::Init::File(path), init_columns, .. }) => {
-            (&*path, names_in_file(path)?, init_columns)
-        }
-        Request::Gmm(gmm::Options { init: Some(folder), init_columns, .. }) => {
-            (&*folder, names_in_report(&folder.join(gmm::FILES[0])), init_columns)
-        }
-        _ => return Ok(()),
-    };
-    *order = match_by_name(&of_init, of_data).map_err(|error| error.at(format!("--init {}", path.display())))?;
+    let Some(GivenStart { model, file, order }) = request.given_start() else { return Ok(()) };
+    let own = file.rows()?.origin().map(|origin| origin.provenance.columns.clone()).filter(|names| !names.is_empty());
+    let of_init = own.or_else(|| file.path().map(names_in_report)).unwrap_or_default();
+    *order = match_by_name(&of_init, of_data).map_err(|error| error.at(format!("--init {model}")))?;
     Ok(())
-}
-
-fn names_in_file(path: &Path) -> Result<Vec<String>> {
-    let own = data::open(path)?.origin().map(|origin| origin.provenance.columns.clone());
-    Ok(own.filter(|names| !names.is_empty()).unwrap_or_else(|| names_in_report(path)))
 }
 
 /// None unless the report beside `file` is that of the run that wrote it.

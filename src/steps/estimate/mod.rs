@@ -1,4 +1,4 @@
-//! `warpplan estimate`: how long a kernel or a workload's pass takes on each device, and why.
+//! Estimating: how long a kernel or a workload's pass takes on each device, and why.
 
 mod flags;
 mod inquiry;
@@ -7,27 +7,29 @@ mod prepare;
 mod workload;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use flags::LaunchFlags;
+use self::flags::LaunchFlags;
 use inquiry::Device;
 pub use inquiry::Inquiry;
 use prepare::{KernelFile, Prepared};
 pub use workload::of_workload;
 
-use super::input::{DATA_HELP, ShapeFlags};
+use super::input::ShapeFlags;
 use super::page::PageFlag;
 use super::reads;
-use super::workload::WorkloadFlags;
+use super::runtime::Call;
+use crate::data::Operand;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
+use crate::flags::{Flags, Given};
 use crate::fleet::{self, Catalogue};
 use crate::model::{DeviceKind, DeviceSpec};
 use crate::report::estimate::{KernelEstimates, Row};
 use crate::report::estimates::Estimates;
 use crate::suggest::did_you_mean;
-use crate::workload::{Request, job};
+use crate::workload::Request;
 
 /// The model for a machine that has no GPU, when none is named.
 const DEFAULT_MODEL: &str = "h100";
@@ -38,71 +40,67 @@ const SLOW_REFUSAL: Duration = Duration::from_secs(3);
 /// A launch, with the `--variant` that made it.
 type Variant = (Option<String>, LaunchFlags);
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  warpplan estimate saxpy.ptx --grid 4096 --block 256 --device h100 \\
-      --arg i32=1048576 --arg f32=2 --arg 'f32[1048576]' --arg 'f32[1048576]'
-  warpplan estimate kmeans --rows 1e8 --dims 32 -k 256 --device h100 --device t4")]
-pub struct Args {
-    #[arg(value_name = "FILE|WORKLOAD", help = format!("A .ptx or .cu file, a job.yaml, or a workload: {}", Request::names().join(", ")))]
-    file: PathBuf,
-    #[arg(help = DATA_HELP)]
-    data: Option<PathBuf>,
-    /// A model (h100, t4, model.yaml) or a real card (gpu:0), with keys such as sms=16; repeat it to compare
-    #[arg(long = "device", value_name = "DEV")]
-    devices: Vec<DeviceSpec>,
-    /// Flags that amend the launch, as in '--block 32,8 --grid 64,256 -DTILE=32'; repeat it to rank them
-    #[arg(long = "variant", value_name = "FLAGS", allow_hyphen_values = true)]
-    variants: Vec<String>,
-    #[command(flatten)]
-    page: PageFlag,
-    #[command(flatten)]
-    inquiry: Inquiry,
-    #[command(flatten)]
-    launch: LaunchFlags,
-    #[command(flatten)]
-    shape: ShapeFlags,
-    #[command(flatten)]
-    workload: WorkloadFlags,
+crate::flags::flags! {
+    pub struct EstimateFlags {
+        /// A model (h100, t4, model.yaml) or a real card (gpu:0), with keys such as sms=16; repeat it to compare
+        devices: Vec<DeviceSpec> => "DEV".named("device"),
+        /// Flags that amend the launch, as in '--block 32,8 --grid 64,256 -DTILE=32'; repeat it to rank them
+        variants: Vec<String> => "FLAGS".named("variant"),
+    }
+    groups {
+        page: PageFlag,
+        inquiry: Inquiry,
+        launch: LaunchFlags,
+        shape: ShapeFlags,
+    }
 }
 
-pub fn run(args: &Args, catalogue: &Catalogue) -> Result<Estimates> {
-    let Some(name) = args.file.to_str().filter(|name| Request::names().contains(name) || job::is_job(name)) else {
-        if args.data.is_some() || args.shape != ShapeFlags::default() || args.workload != WorkloadFlags::default() {
+/// `file` is a kernel's, or names a workload.
+pub fn estimate(file: &Path, data: Option<&Operand>, mut given: Given, call: &Call) -> Result<Estimates> {
+    let (args, catalogue) = (&EstimateFlags::take(&mut given)?, &call.catalogue);
+    let Some(name) = file.to_str().filter(|name| Request::is_known(name)) else {
+        let is_of_a_workload = |name| Request::flags().iter().any(|flag| flag.name == name);
+        if data.is_some() || args.shape != ShapeFlags::default() || given.left_over().is_some_and(is_of_a_workload) {
             return Err(Error::input(format!(
                 "`{}` is not a workload{}, so it takes no data or workload options; there is {}",
-                args.file.display(),
-                did_you_mean(&args.file.to_string_lossy(), Request::names()),
+                file.display(),
+                did_you_mean(&file.to_string_lossy(), Request::names()),
                 Request::names().join(", ")
             )));
         }
+        given.finish("a kernel")?;
         let variants = args.variants()?;
-        let footprint = reads_of_kernel(args, &variants)?;
+        let cards = || of_kernel(file, args, &variants, catalogue);
         return args
-            .pictured(footprint, || Ok(Estimates { cards: of_kernel(args, &variants, catalogue)?, cpus: Vec::new() }));
+            .pictured(reads_of_kernel(file, &variants)?, || Ok(Estimates { cards: cards()?, cpus: Vec::new() }));
     };
     if args.launch != LaunchFlags::default() || !args.variants.is_empty() {
         return Err(Error::input(format!("{name} chooses its own launches, so the flags of a launch do not apply")));
     }
-    let devices = if args.devices.is_empty() { fleet::cards_or_cpu(&catalogue.monitor) } else { args.devices.clone() };
-    let request = args.workload.request(name)?;
-    args.pictured(args.shape.footprint(&request, args.data.as_deref())?, || {
-        let (request, input) = args.shape.open(request, args.data.as_deref(), None, &catalogue.monitor)?;
+    let devices = if args.devices.is_empty() { fleet::cards_or_cpu(call.monitor()) } else { args.devices.clone() };
+    let request = Request::new(name, given)?;
+    args.pictured(args.shape.footprint(&request, data)?, || {
+        let (request, input) = args.shape.open(request, data, None, call.monitor())?;
         of_workload(&request, &input, &devices, &args.inquiry, catalogue)
     })
 }
 
-fn reads_of_kernel(args: &Args, variants: &[Variant]) -> Result<Footprint> {
+fn reads_of_kernel(path: &Path, variants: &[Variant]) -> Result<Footprint> {
     let mut footprint = Footprint::default();
-    footprint.read("the kernel", &args.file);
+    footprint.read("the kernel", path);
     for (_, flags) in variants {
-        flags.files(&args.file)?.iter().for_each(|path| footprint.read("an input", path));
+        flags.files(path)?.iter().for_each(|path| footprint.read("an input", path));
     }
     Ok(footprint)
 }
 
-fn of_kernel(args: &Args, variants: &[Variant], catalogue: &Catalogue) -> Result<KernelEstimates> {
-    let mut file = KernelFile::open(&args.file)?;
+fn of_kernel(
+    path: &Path,
+    args: &EstimateFlags,
+    variants: &[Variant],
+    catalogue: &Catalogue,
+) -> Result<KernelEstimates> {
+    let mut file = KernelFile::open(path)?;
     let (mut estimates, mut endless) = (Vec::new(), HashMap::new());
     for device in args.devices(catalogue)? {
         let mut rows = Vec::new();
@@ -113,7 +111,7 @@ fn of_kernel(args: &Args, variants: &[Variant], catalogue: &Catalogue) -> Result
                 if let Some(error) = endless.get(&key) {
                     return Err(Error::clone(error));
                 }
-                let outcome = args.inquiry.estimate(args.noting_default(prepared, &device), &device, &args.file);
+                let outcome = args.inquiry.estimate(args.noting_default(prepared, &device), &device, path);
                 if let Err(error) = &outcome
                     && error.is_bad_input()
                     && started.elapsed() > SLOW_REFUSAL
@@ -129,7 +127,7 @@ fn of_kernel(args: &Args, variants: &[Variant], catalogue: &Catalogue) -> Result
         estimates.extend(rows);
     }
     match failure_of_all(&estimates) {
-        Some(error) => Err(error.at(args.file.display())),
+        Some(error) => Err(error.at(path.display())),
         None => Ok(KernelEstimates { estimates }),
     }
 }
@@ -144,7 +142,7 @@ fn failure_of_all(rows: &[Row]) -> Option<Error> {
     Some(Error::input(format!("none of the launches can run{reasons}")))
 }
 
-impl Args {
+impl EstimateFlags {
     /// `footprint` has all that `estimate` reads, but for the devices.
     fn pictured(&self, mut footprint: Footprint, estimate: impl FnOnce() -> Result<Estimates>) -> Result<Estimates> {
         reads::of_devices(&self.devices, &mut footprint);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::data::{Sink, Source};
+use crate::data::{LABELS_CSV, Sink, Source};
 use crate::error::{Error, Result};
 use crate::exec::{self, Published, StoredReport};
 use crate::monitor::Monitor;
@@ -11,8 +11,6 @@ use crate::ranks::Ranks;
 use crate::workload::fingerprint::recognise;
 use crate::workload::incremental::State;
 use crate::workload::{Request, read_ahead};
-
-pub const LABELS_CSV: &str = "labels.csv";
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub enum Verdict {

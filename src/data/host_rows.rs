@@ -1,0 +1,135 @@
+//! A [`HostArray`] as a source. Its rows are lent where they are just what is asked for, and else converted by blocks.
+
+use std::ops::Range;
+use std::slice;
+
+use super::conversion::{Conversion, Number};
+use super::host_array::{Column, HostArray};
+use super::layout::Layout;
+use super::{Form, Names, Origin, Provenance, ReadOptions, Reader, Shape, Shard, Source};
+use crate::error::{Error, Result};
+use crate::launch::Scalar;
+
+pub struct HostRows {
+    shape: Shape,
+    /// Those that were chosen.
+    columns: Vec<Column>,
+    conversion: Conversion,
+    /// Whether each row lies in one piece, and needs no conversion.
+    has_whole_rows: bool,
+    origin: Origin,
+    _array: HostArray,
+}
+
+impl HostRows {
+    pub fn open(name: String, array: &HostArray, reader: &Reader) -> Result<Self> {
+        let options = &reader.options;
+        if (ReadOptions { columns: Vec::new(), ..options.clone() }).describe_a_table() {
+            return Err(Error::input("of the options for reading, only --columns applies to an array"));
+        }
+        let (all, names) = (array.columns(), &array.names);
+        let (_, rows) = Layout::of_array(Scalar::U8, &array.lengths)?;
+        let chosen =
+            if names.is_empty() { Names::none(all.len()) } else { Names(names.clone()) }.select(options)?.values;
+        let columns = Vec::from_iter(chosen.iter().map(|column| all[*column]));
+        let conversion = reader.form.conversion(&Vec::from_iter(columns.iter().map(|column| column.element)));
+        let least = u64::from(reader.form.is_sorted());
+        let shape = Shape { rows, ..Shape::new(rows.max(least), columns.len() as u64, conversion.element())? };
+        let has_whole_rows = columns[0].element == shape.element && columns.is_sorted_by(Column::is_followed_by);
+        let width = match reader.form {
+            Form::Bytes(width) => width,
+            Form::Text => 1,
+            _ => shape.dims,
+        };
+        if reader.form.is_opaque() && (columns[0].element != Scalar::U8 || shape.dims != width) {
+            return Err(Error::input(format!("this workload takes bytes, as an array of u8 with {width} columns")));
+        }
+        let provenance = Provenance {
+            columns: chosen.iter().filter_map(|column| names.get(*column).cloned()).collect(),
+            shards: vec![Shard { path: name.clone(), first_row: 0, rows }],
+            path: name,
+            notes: Vec::new(),
+        };
+        let origin = Origin::new(provenance, reader);
+        Ok(Self { shape, columns, conversion, has_whole_rows, origin, _array: array.clone() })
+    }
+
+    /// Of rows that lie together.
+    fn piece(&self, rows: Range<u64>) -> Option<&[u8]> {
+        assert!(rows.start <= rows.end && rows.end <= self.shape.rows, "rows beyond the array were asked for");
+        let is_dense = self.columns[0].stride == self.shape.row_bytes() as isize || rows.end - rows.start == 1;
+        // SAFETY: these are values of the array with no gap between them, and `_array` keeps them.
+        let bytes = || unsafe { slice::from_raw_parts(self.columns[0].at(rows.start), self.shape.bytes_of(&rows)) };
+        (self.has_whole_rows && is_dense && !rows.is_empty()).then(bytes)
+    }
+
+    /// Fills one column of `bytes`, whose values take `TO` bytes where the array's take `FROM`.
+    fn convert<const FROM: usize, const TO: usize>(
+        &self,
+        index: usize,
+        rows: Range<u64>,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        let (column, conversion) = (self.columns[index], self.conversion);
+        let places = bytes.as_chunks_mut::<TO>().0.chunks_exact_mut(self.shape.dims);
+        for (row, values) in rows.zip(places) {
+            let mut stored = [0; 8];
+            // SAFETY: `read` has checked the rows, and `_array` keeps them.
+            stored[..FROM].copy_from_slice(&unsafe { column.at(row).cast::<[u8; FROM]>().read() });
+            let bits = u64::from_le_bytes(stored);
+            let Some(bits) = conversion.convert(column.element, bits) else {
+                let (number, to) = (Number::of(column.element, bits), self.shape.element);
+                return Err(Error::input(format!("row {row} (counted from 0): {number} cannot be read as {to}")));
+            };
+            values[index].copy_from_slice(&bits.to_le_bytes()[..TO]);
+        }
+        Ok(())
+    }
+
+    fn convert_to<const TO: usize>(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        self.columns.iter().enumerate().try_for_each(|(index, column)| match column.element.bytes() {
+            1 => self.convert::<1, TO>(index, rows.clone(), bytes),
+            2 => self.convert::<2, TO>(index, rows.clone(), bytes),
+            4 => self.convert::<4, TO>(index, rows.clone(), bytes),
+            _ => self.convert::<8, TO>(index, rows.clone(), bytes),
+        })
+    }
+}
+
+impl Source for HostRows {
+    fn name(&self) -> String {
+        self.origin.provenance.path.clone()
+    }
+
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        if let Some(piece) = self.piece(rows.clone()) {
+            bytes.copy_from_slice(piece);
+            return Ok(());
+        }
+        // A block stays in the cache while its columns are filled in turn.
+        let step = if self.has_whole_rows { 1 } else { self.shape.block_rows() };
+        let blocks = rows.clone().step_by(step as usize).map(|start| start..rows.end.min(start + step));
+        let filled = blocks.zip(bytes.chunks_mut(self.shape.bytes_of(&(0..step)))).try_for_each(|(rows, bytes)| {
+            match self.shape.element.bytes() {
+                _ if self.has_whole_rows => self.read(rows, bytes),
+                1 => self.convert_to::<1>(rows, bytes),
+                2 => self.convert_to::<2>(rows, bytes),
+                4 => self.convert_to::<4>(rows, bytes),
+                _ => self.convert_to::<8>(rows, bytes),
+            }
+        });
+        filled.map_err(|error| error.at(self.name()))
+    }
+
+    fn lend(&self, rows: Range<u64>) -> Option<&[u8]> {
+        self.piece(rows).filter(|bytes| bytes.as_ptr().addr().is_multiple_of(self.shape.element.bytes()))
+    }
+
+    fn origin(&self) -> Option<&Origin> {
+        Some(&self.origin)
+    }
+}

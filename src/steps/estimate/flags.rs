@@ -1,0 +1,80 @@
+//! The flags that describe one launch, and how a variant amends them.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::flags::{Given, flags, parse_choices, parse_from_str};
+use crate::launch::Dim3;
+use crate::timing::CacheState;
+use crate::toolkit::CudaSource;
+use crate::units::{Bytes, count};
+
+flags! {
+    #[derive(Debug, PartialEq)]
+    pub struct LaunchFlags under "Launch of a kernel" {
+        /// The kernel's name, mangled or not; optional if the file has one kernel
+        kernel: Option<String> => "NAME",
+        /// Blocks in the grid
+        grid: Option<Dim3> => "X[,Y[,Z]]",
+        /// Threads in a block
+        block: Option<Dim3> => "X[,Y[,Z]]",
+        /// Dynamic shared memory of a block
+        shared: Option<Bytes> => "BYTES",
+        /// A thread's registers [default: from ptxas, the driver or liveness]
+        registers: Option<u32> => "N".checked(|text| within(text, 1..=u32::MAX)),
+        /// One for each parameter: i32=7, f32[N], f32[N]=0, f32[N]=uniform(0,1), i32[N]=iota(0,1), @file.npy, {ARG, ARG...}
+        args: Vec<String> => "ARG".named("arg"),
+        /// Fill a __device__ or __constant__ variable
+        symbols: Vec<String> => "NAME=ARG".named("symbol"),
+        /// What L2 holds at the start [default: cold]
+        cache: Option<CacheState> => "CACHE",
+        /// Shared memory's part of its storage with L1 [default: as the driver chooses]
+        carveout: Option<u32> => "PERCENT".checked(|text| within(text, 0..=100)),
+        /// Search this folder for a .cu file's headers
+        includes: Vec<PathBuf> => "DIR".named("I"),
+        /// Define a macro for a .cu file
+        defines: Vec<String> => "NAME[=VALUE]".named("D"),
+    }
+}
+
+parse_from_str!(Dim3);
+parse_choices!(CacheState);
+
+fn within(text: &str, range: RangeInclusive<u32>) -> Result<()> {
+    if range.contains(&count(text)?) { Ok(()) } else { Err(Error::input(format!("{text} is not in {range:?}"))) }
+}
+
+impl LaunchFlags {
+    /// The headers of `source`, and the files of `@file.npy`, whose names end with the argument or a struct's field.
+    pub fn files(&self, source: &Path) -> Result<Vec<PathBuf>> {
+        let named = self.args.iter().chain(&self.symbols).flat_map(|text| text.split('@').skip(1));
+        let named = named.flat_map(|rest| [rest, rest.split([',', '}']).next().unwrap_or(rest)]);
+        let source = CudaSource { path: source.to_owned(), includes: self.includes.clone(), defines: self.defines.clone() };
+        Ok(named.map(|name| name.trim().into()).chain(source.headers()?).collect())
+    }
+
+    /// These flags, with those of `variant` in place of their like. Its `--arg`s replace all the others.
+    pub fn amended(&self, variant: &str) -> Result<Self> {
+        let (old, new) = (self.clone(), Given::parse::<Self>(variant)?);
+        Ok(Self {
+            kernel: new.kernel.or(old.kernel),
+            grid: new.grid.or(old.grid),
+            block: new.block.or(old.block),
+            shared: new.shared.or(old.shared),
+            registers: new.registers.or(old.registers),
+            args: if new.args.is_empty() { old.args } else { new.args },
+            symbols: redefined(old.symbols, new.symbols),
+            cache: new.cache.or(old.cache),
+            carveout: new.carveout.or(old.carveout),
+            includes: [new.includes, old.includes].concat(),
+            defines: redefined(old.defines, new.defines),
+        })
+    }
+}
+
+/// Joins two lists of `NAME=VALUE`, in which the second has the last word.
+fn redefined(mut old: Vec<String>, new: Vec<String>) -> Vec<String> {
+    old.retain(|earlier| new.iter().all(|later| later.split('=').next() != earlier.split('=').next()));
+    [old, new].concat()
+}

@@ -1,0 +1,131 @@
+//! The flags of `kmeans`, and what it reads and writes.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::CENTRES;
+use super::fit::Kmeans;
+use super::forecast::forecast;
+use super::options::{Init, Metric, Options};
+use crate::data::{Operand, Source};
+use crate::error::{Error, Result};
+use crate::flags::{Parse, Value, flags, parse_choices};
+use crate::workload::{Counts, Descriptor, Forecast, GivenStart, Input, LABELS, Named, Setting, Workload};
+
+flags! {
+    pub struct KmeansFlags {
+        /// the number of clusters [default: that of --init]
+        k: Option<Counts> => "N",
+        /// kmeans++ (the default), random, or a file of centres
+        init: Option<Init> => "HOW",
+        /// stop after this many iterations [default: 300]
+        max_iter: Option<u32> => "N",
+        /// stop once the centres' squared shifts sum to at most this times the columns' mean variance [default: 1e-4,
+        /// or 0 with --max-changed]
+        tol: Option<f64> => "X",
+        /// decides every random draw [default: 0]
+        seed: Option<u64> => "N",
+        /// stop once at most this share of the labels has changed
+        max_changed: Option<f64> => "SHARE",
+        /// start this many times and keep the best fit [default: from 10 on small data to 1 on large]
+        n_init: Option<u32> => "N",
+        /// what "nearest" means [default: euclidean]
+        metric: Option<Metric> => "METRIC",
+        /// fit on a seeded sample of this many rows, then label them all
+        train_rows: Option<u64> => "N",
+        /// write the centres only
+        no_labels: bool,
+    }
+}
+
+parse_choices!(Metric);
+
+impl Parse for Init {
+    fn parse(value: &Value) -> Result<Self> {
+        value.text().map(|text| text.to_owned().into()).or_else(|_| Operand::parse(value).map(Self::File))
+    }
+}
+
+impl Named for Options {
+    type Flags = KmeansFlags;
+    type Predictor = Self;
+
+    fn names() -> Vec<&'static str> {
+        vec!["kmeans"]
+    }
+
+    fn from_flags(_: &str, flags: KmeansFlags) -> Result<Self> {
+        let init = flags.init.unwrap_or(Init::PlusPlus);
+        let centres = init.given().map(Operand::rows).transpose()?;
+        let clusters = Counts::required(flags.k, centres.map(|centres| centres.shape().rows as usize))?;
+        if !clusters.is_single() {
+            return Err(Error::input(format!("kmeans takes one k, not {clusters}; gmm chooses from a range")));
+        }
+        let usual = Self::new(clusters.most);
+        Ok(Self {
+            init,
+            max_iter: flags.max_iter.unwrap_or(usual.max_iter),
+            tol: flags.tol.unwrap_or(if flags.max_changed.is_some() { 0.0 } else { usual.tol }),
+            max_changed: flags.max_changed,
+            seed: flags.seed.unwrap_or(usual.seed),
+            n_init: flags.n_init,
+            metric: flags.metric.unwrap_or(usual.metric),
+            train_rows: flags.train_rows,
+            labels: !flags.no_labels,
+            ..usual
+        })
+    }
+
+    fn predictor(&self, result: &Operand) -> Result<Option<Self>> {
+        let centres = result.join(CENTRES);
+        let usual = Self::new(centres.rows()?.shape().rows as usize);
+        Ok(Some(Self { init: Init::File(centres), max_iter: 0, metric: self.metric, ..usual }))
+    }
+
+    fn keep_defaults_of(&mut self, released: &Self) {
+        self.n_init = self.n_init.or(released.n_init);
+    }
+}
+
+impl Descriptor for Options {
+    fn files(&self) -> Result<Vec<String>> {
+        Ok([CENTRES].into_iter().chain(self.labels.then_some(LABELS)).map(String::from).collect())
+    }
+
+    fn forecast(&self, input: &Input) -> Result<Forecast> {
+        forecast(self, input, None)
+    }
+
+    fn start(&self, source: Arc<dyn Source>, setting: &Setting) -> Result<Box<dyn Workload>> {
+        Ok(Box::new(Kmeans::new(self, source, setting)?))
+    }
+
+    fn takes_colours(&self) -> bool {
+        true
+    }
+
+    fn reads(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.init.given().map(Operand::paths).unwrap_or_default())
+    }
+
+    fn operands(&mut self) -> Vec<&mut Operand> {
+        if let Init::File(centres) = &mut self.init { vec![centres] } else { Vec::new() }
+    }
+
+    fn given_start(&mut self) -> Option<GivenStart<'_>> {
+        let model = self.init.given()?;
+        Some(GivenStart { model, file: model.clone(), order: &mut self.init_columns })
+    }
+
+    fn settle(&mut self, input: &mut Input) -> Result<()> {
+        self.n_init = self.n_init.or(Some(self.usual_starts(input.shape())));
+        Ok(())
+    }
+}
+
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "kmeans, k = {}", self.clusters)
+    }
+}
