@@ -70,7 +70,7 @@ fn a_sort_a_job_and_a_state_take_their_other_inputs_from_memory() {
     let column = |values: &[i32]| Data::from_values(values, 1).unwrap();
     let sorted = on_cpu("sort", "").input("values", column(&[7, 8, 9])).run_in_memory(&column(&[3, -1, 2])).unwrap();
     assert_eq!(
-        ["keys.npy", "values.npy"].map(|name| sorted.arrays[name].values().unwrap()),
+        ["keys.npy", "values.npy"].map(|name| sorted.arrays[name].values::<i32>().unwrap()),
         [&[-1, 2, 3][..], &[8, 9, 7]]
     );
 

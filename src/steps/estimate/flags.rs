@@ -50,7 +50,8 @@ impl LaunchFlags {
     pub fn files(&self, source: &Path) -> Result<Vec<PathBuf>> {
         let named = self.args.iter().chain(&self.symbols).flat_map(|text| text.split('@').skip(1));
         let named = named.flat_map(|rest| [rest, rest.split([',', '}']).next().unwrap_or(rest)]);
-        let source = CudaSource { path: source.to_owned(), includes: self.includes.clone(), defines: self.defines.clone() };
+        let source =
+            CudaSource { path: source.to_owned(), includes: self.includes.clone(), defines: self.defines.clone() };
         Ok(named.map(|name| name.trim().into()).chain(source.headers()?).collect())
     }
 
