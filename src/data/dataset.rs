@@ -65,7 +65,7 @@ impl Dataset {
         {
             provenance.notes.push(format!("{}: its {wider} values are rounded to {}", provenance.path, shape.element));
         }
-        let origin = Origin { piped, is_cut, image, id_name, ids, ..Origin::new(provenance, reader) };
+        let origin = Origin { piped, is_cut, image, id_name, ids, ..reader.origin(provenance) };
         Ok(Self { shape, conversion, parts, origin, rest: Mutex::new(None) })
     }
 

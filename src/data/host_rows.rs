@@ -50,7 +50,7 @@ impl HostRows {
             path: name,
             notes: Vec::new(),
         };
-        let origin = Origin::new(provenance, reader);
+        let origin = reader.origin(provenance);
         Ok(Self { shape, columns, conversion, has_whole_rows, origin, _array: array.clone() })
     }
 

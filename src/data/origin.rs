@@ -20,7 +20,7 @@ pub struct Origin {
     pub monitor: Monitor,
     /// The rows came through a pipe, and cannot be read again.
     pub piped: bool,
-    /// Only the first rows were read, as [`Reader::head_only`] asks.
+    /// Only the first rows were read, as `Reader::head_only` asks.
     pub is_cut: bool,
     /// What it took to open the files, and to decode those that are not read in place.
     pub decoding: Seconds,
@@ -32,12 +32,6 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn new(provenance: Provenance, Reader { options, room, monitor, .. }: &Reader) -> Self {
-        let (options, room, monitor) = (options.clone(), room.clone(), monitor.clone());
-        let (piped, is_cut, decoding, image, id_name, ids) = Default::default();
-        Self { options, room, monitor, piped, is_cut, decoding, provenance, image, id_name, ids }
-    }
-
     /// The options, with the ids chosen by their name where they have one, so that they are found in another order too.
     pub fn options_by_name(&self) -> ReadOptions {
         let name = String::from_utf8(self.id_name.clone())

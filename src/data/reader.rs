@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::partition::Partition;
 use super::workspace::Workspace;
-use super::{Form, ReadOptions, Room, Sharing, Source};
+use super::{Form, Origin, Provenance, ReadOptions, Room, Sharing, Source};
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::units::{Bytes, GIB};
@@ -51,6 +51,13 @@ impl Reader {
         let room = shared.unwrap_or_else(|| Room::new(Bytes(GIB), None).map(Arc::new))?;
         let monitor = origin.map(|origin| origin.monitor.clone()).unwrap_or_default();
         Ok(Self { options, room, streams: false, head_only: false, form, sharing: None, monitor })
+    }
+
+    /// Of rows that have no ids, and are no image.
+    pub fn origin(&self, provenance: Provenance) -> Origin {
+        let (options, room, monitor) = (self.options.clone(), self.room.clone(), self.monitor.clone());
+        let (piped, is_cut, decoding, image, id_name, ids) = Default::default();
+        Origin { options, room, monitor, piped, is_cut, decoding, provenance, image, id_name, ids }
     }
 
     /// Of a file that is read alone.
