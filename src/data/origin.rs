@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::picture::Raster;
 use super::stored::unreadable;
-use super::{ReadOptions, Reader, Room, Spool};
+use super::{ReadOptions, Room, Spool};
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::units::{KIB, Seconds};

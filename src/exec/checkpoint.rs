@@ -71,7 +71,7 @@ impl Checkpoint {
             }
             None => return Err(unusable(path, "is corrupt")),
         };
-        Packed(body.into()).unpack().map(Some).map_err(|cause| unusable(path, format!("cannot be read: {cause}")))
+        Packed(body).unpack().map(Some).map_err(|cause| unusable(path, format!("cannot be read: {cause}")))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::exec::{Checkpoint, Published, RunSummary, StoredReport};
 use crate::files::{Footprint, ResultFolder, StateFile};
 use crate::flags::flags;
 use crate::monitor::Monitor;
-use crate::ranks::Ranks;
+use crate::ranks::{self, Ranks};
 use crate::report::Report;
 use crate::store;
 
@@ -56,10 +56,9 @@ impl OutFlags {
         files: &[String],
         state: Option<&Path>,
         pictures: &PictureFlags,
-        ranks: &Ranks,
         monitor: &Monitor,
     ) -> Result<(Option<Outputs>, Found)> {
-        let mut held = None;
+        let (mut held, ranks) = (None, &ranks::world());
         let found = ranks.by_first(|| {
             let (take_state, pictures) =
                 (state.map(|path| footprint.state(path)).transpose()?, pictures.declare(&mut footprint)?);

@@ -96,8 +96,7 @@ fn into_folder(mut task: Task, out: &Path, mut footprint: Footprint) -> Result<R
     flags.device_timeout.iter().for_each(|timeout| ranks.set_timeout(*timeout));
     let state = task.declare_reads(&mut footprint)?;
     let mut files = [task.request.files()?, vec![REPORT.to_owned()]].concat();
-    let (mut outputs, found) =
-        flags.folder.take(out, footprint, &files, state.as_deref(), &flags.pictures, &ranks, monitor)?;
+    let (mut outputs, found) = flags.folder.take(out, footprint, &files, state.as_deref(), &flags.pictures, monitor)?;
     let report = found.report.clone().map(StoredReport::parse).transpose()?;
 
     let wanted =
