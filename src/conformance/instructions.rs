@@ -1,5 +1,4 @@
-//! Builds a kernel for each line of `instructions.txt`, which applies every form of that instruction to edge cases and
-//! ordinary operands.
+//! Builds a kernel for each line of `instructions.txt`, which tries all its forms on edge cases and ordinary values.
 
 use std::fs;
 

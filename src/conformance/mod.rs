@@ -1,5 +1,4 @@
-//! Compares the interpreter's results with a real card's: directly if there is a card, and otherwise with recorded
-//! results.
+//! Compares the interpreter's results with a real card's: directly if there is a card, or else with recorded ones.
 
 mod case;
 mod instructions;

@@ -34,8 +34,7 @@ pub fn has_no_exit(program: &Program, start: usize) -> bool {
     true
 }
 
-/// Whether the block repeats itself within `longest_period` rounds. `round` gives each warp a turn, and says whether any
-/// is left.
+/// Whether the block repeats within `longest_period` rounds. `round` runs each warp once, and says if any is left.
 pub fn repeats(
     program: &Program,
     longest_period: usize,
@@ -81,8 +80,7 @@ pub struct RepetitionLog<'a> {
     has_strayed: bool,
 }
 
-/// An equality test that a counter can never satisfy, because its steps never change the low bits in which the two
-/// sides differ.
+/// An equality test that a counter never satisfies, since its steps keep the low bits in which the two sides differ.
 #[derive(Clone, Copy)]
 struct UnsatisfiableTest {
     counter: Reg,
@@ -112,8 +110,7 @@ impl Observer for RepetitionLog<'_> {
     }
 }
 
-/// The instructions whose results reach a jump, a call or a barrier. `None` if one of them has state that its results
-/// do not show.
+/// The instructions whose results reach a jump, a call or a barrier. `None` if one of them has hidden state.
 fn steering(program: &Program, executed: &Executed) -> Option<BTreeMap<usize, Option<UnsatisfiableTest>>> {
     use Opcode::*;
     let all = || executed.iter().map(|(pc, touched)| (*pc, &program.instructions[*pc], touched));

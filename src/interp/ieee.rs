@@ -68,8 +68,7 @@ impl FloatFormat {
         self.beyond | payload as u32 | if nan.is_sign_negative() { self.sign() } else { 0 }
     }
 
-    /// Any NaN becomes the hardware's, which is positive with all other bits set. If `finite`, values saturate and do
-    /// not overflow.
+    /// Any NaN becomes the hardware's: positive, with all other bits set. If `finite`, too large values saturate.
     #[inline(always)]
     pub fn encode(self, value: f64, rounding: Rounding, finite: bool) -> u32 {
         let exponent = (value.to_bits() >> 52 & 0x7ff).max(self.least_exponent());

@@ -101,8 +101,7 @@ impl<'a> Machine<'a> {
         outcome
     }
 
-    /// Like `run_block`, but does not track the use of unspecified buffers. A block that provably never ends is an
-    /// error.
+    /// Like `run_block`, but does not track unspecified buffers. A block that provably never ends is an error.
     pub(super) fn run_observed(&mut self, block: u64, observer: &mut impl Observer) -> Result<()> {
         self.start(block);
         let (program, mut barriers) = (&self.executable.program, Default::default());

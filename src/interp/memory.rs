@@ -63,8 +63,7 @@ impl Memory {
         })
     }
 
-    /// A kernel's `malloc`: zeroed bytes that take memory only when written. Returns null once there are too many
-    /// allocations.
+    /// A kernel's `malloc`: zeroed bytes that take memory only when written. Null after too many allocations.
     pub(super) fn malloc(&mut self, bytes: u64) -> u64 {
         let block = Buffer::repeating("a block from malloc", bytes, [0]);
         let has_room = self.allocations.len() - self.gaps.len() < MOST_ALLOCATIONS;

@@ -17,8 +17,7 @@ pub struct Code {
     pub presets: Vec<(Preset, Slot)>,
 }
 
-/// An arithmetic instruction consists of `before` alone. In any other, `before` prepares the operands and `after`
-/// writes the results.
+/// Arithmetic has only `before`. In other instructions, `before` prepares the operands and `after` writes the results.
 #[derive(Default)]
 pub struct Op {
     /// The predicate, and all ones if it is negated.
@@ -97,8 +96,7 @@ pub struct Arrival {
     pub barrier: Slot,
     pub threads: Option<Slot>,
     pub waits: bool,
-    /// The predicate that `bar.red` counts. `after` gets the number of threads for which it was true, and for which it
-    /// was false.
+    /// The predicate that `bar.red` counts. `after` gets the numbers of threads for which it was true and false.
     pub votes: Option<Votes>,
 }
 

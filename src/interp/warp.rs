@@ -122,8 +122,7 @@ impl Warp {
         true
     }
 
-    /// No more lanes can arrive, so the waiting lanes exchange values among themselves, even if they are at different
-    /// instructions.
+    /// No more lanes can arrive, so the waiting ones exchange values, even if they are at different instructions.
     fn release_gatherings(&mut self, ops: &[Op]) {
         if self.paths.iter().any(|path| path.state == PathState::Awaiting) {
             return;

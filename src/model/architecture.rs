@@ -1,5 +1,4 @@
-//! What a compute capability fixes for every card that has it. The values and their sources are in
-//! `models/architectures.yaml`.
+//! What a compute capability fixes for every card that has it. `models/architectures.yaml` has values and sources.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;

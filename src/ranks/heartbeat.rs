@@ -1,5 +1,4 @@
-//! Detects a frozen rank. Each rank sends heartbeats to the next from a separate thread, so they continue while it is
-//! busy.
+//! Detects a frozen rank. Each rank sends heartbeats to the next from a separate thread, however busy it is.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -33,8 +32,7 @@ impl Heartbeat {
             let world = SimpleCommunicator::world();
             let [before, next] =
                 [world.size() - 1, 1].map(|step| world.process_at_rank((world.rank() + step) % world.size()));
-            // Silence is measured by counting our own sleeps, so the time for which a whole job is suspended does not
-            // count.
+            // Silence is counted in our own sleeps, so time in which the whole job is suspended does not count.
             let (mut silence, mut is_sending, mut is_listening) = (Duration::ZERO, true, true);
             while is_sending || is_listening {
                 if is_sending {

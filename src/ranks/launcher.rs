@@ -46,8 +46,7 @@ fn among<T>(least: u64, _: &Monitor, work: impl FnOnce(&Ranks) -> T) -> Result<T
     )))
 }
 
-/// The fewest processes that the launcher can have started, judged from its environment variables. `None` if this
-/// process is alone.
+/// The fewest processes that the launcher can have started, by its environment variables. `None` if this one is alone.
 fn launched(number: impl Fn(&str) -> Option<u64>, is_task_of_a_step: impl Fn() -> bool) -> Option<u64> {
     let is_later_task = number("SLURM_PROCID") > Some(0);
     // The shell of `srun --pty` has all the variables of a step, and a step that it starts inherits SLURM_PTY_PORT.

@@ -28,8 +28,7 @@ pub trait Transport: Send + Sync {
 
     fn count(&self) -> usize;
 
-    /// Every rank's bytes, in rank order. A rank with a `failure` waits only briefly for the others, then prints it and
-    /// ends them all.
+    /// Every rank's bytes, in order. A rank with a `failure` waits only briefly, then prints it and ends all ranks.
     fn gather(&self, mine: Packed, failure: Option<&Error>) -> Vec<Packed>;
 
     fn set_timeout(&self, _: Seconds) {}

@@ -60,8 +60,7 @@ pub fn start(monitor: &Monitor) -> Result<(Session, World)> {
 }
 
 impl World {
-    /// Gathers every rank's length. This collective absorbs the wait for slow ranks, so the following ones start
-    /// together.
+    /// Gathers every rank's length. It absorbs the wait for slow ranks, so later collectives start together.
     fn lengths(&self, mine: u64, failure: Option<&Error>) -> Vec<u64> {
         let (world, start) = (SimpleCommunicator::world(), Instant::now());
         let mut lengths = vec![0; self.count];

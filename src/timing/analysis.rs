@@ -121,12 +121,10 @@ impl Analysis<'_> {
         Ok(evidence.behaviours())
     }
 
-    /// Finds the pace of a full multiprocessor and of the heaviest block alone, and distributes the grid at those
-    /// paces.
+    /// Finds the pace of a full multiprocessor and of the heaviest block alone, and schedules the grid at those paces.
     fn unequal_cycles(&self, setting: &Scenario, full: &SimulatedTotals, heaviest: &BlockTrace) -> f64 {
         let alone = sim::simulate(&Scenario { sharers: 1.0, ..*setting }, &[(heaviest, 1.0)]);
-        // The whole run includes a tail, and the part before the tail includes the cold start. Both overestimate, so
-        // take the lesser.
+        // The whole run includes a tail, and the part before it the cold start. Both overestimate, so take the lesser.
         let per_work = (full.full_cycles / full.full_work).min(full.cycles / full.work);
         let pace = BlockPace { alone: alone.cycles / alone.work, full: per_work };
         let (grid, places) = (self.subject.launch.grid.count(), (self.model.sms() as usize, setting.resident));

@@ -13,8 +13,7 @@ pub struct Options {
     /// The registers of a thread. If absent, they are estimated from liveness.
     pub registers: Option<Registers>,
     pub cache: CacheState,
-    /// The percentage of the on-chip storage that is shared memory and not L1. If absent, it is what the driver would
-    /// choose.
+    /// The percentage of the on-chip storage that is shared memory and not L1. By default, the driver's choice.
     pub carveout: Option<u32>,
     /// Fill [`Estimate::lines`].
     pub lines: bool,
@@ -27,8 +26,7 @@ pub struct Options {
     pub repeats: Option<f64>,
 }
 
-/// Rare, expensive branches in a loop, which are priced separately. The few traced trips would miss them or overcount
-/// them.
+/// Rare, expensive branches in a loop, which are priced separately. The few traced trips would miss or overcount them.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RarePaths {
     /// The whole launch, with arguments that keep every trip off the rare paths.

@@ -60,8 +60,7 @@ impl<'p> Facts<'p> {
         facts
     }
 
-    /// Iterates to a fixed point, at which each register's value is the `join` of what `transfer` gives for its
-    /// definitions.
+    /// Iterates until each register's value is the `join` of what `transfer` gives for its definitions.
     pub fn settle<T: Copy + PartialEq>(
         &self,
         start: T,

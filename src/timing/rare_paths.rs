@@ -1,5 +1,4 @@
-//! Adds a launch's rare paths to its estimate. Other warps hide such a path's stalls, so it costs only its
-//! instructions.
+//! Adds a launch's rare paths to its estimate. Other warps hide a path's stalls, so it costs only its instructions.
 
 use bytes::Bytes;
 

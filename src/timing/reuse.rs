@@ -1,8 +1,7 @@
 //! What L2 saves when blocks on different multiprocessors use the same data, and what the rest costs in DRAM.
 //!
-//! Simulating one multiprocessor cannot show this, so it is derived for each buffer from the overlap between
-//! neighbouring blocks and from the buffer's size. Everything is counted in pairs of sectors, which is the unit that L2
-//! fetches.
+//! Simulating one multiprocessor cannot show this, so it is derived for each buffer from its size and from the overlap
+//! between neighbouring blocks. Everything is counted in pairs of sectors, the unit that L2 fetches.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -33,8 +32,7 @@ pub struct Behaviour {
     pub write_cost: f64,
     /// The share of what is written that leaves L2 before the kernel ends.
     pub written_back: f64,
-    /// The cycles that the busiest slice of L2 spends on all multiprocessors' atomics, for each pass of an atomic from
-    /// this one.
+    /// The cycles that L2's busiest slice spends on all multiprocessors' atomics, for each atomic pass of this one.
     pub atomic_cycles: f64,
 }
 

@@ -9,8 +9,7 @@ use crate::random::Draws;
 const FIRST_LOOK: u64 = 80_000;
 const SURVEY: u64 = 1_000_000;
 const SIMULATION: f64 = 600_000.0;
-/// The factor by which the simulation may exceed its budget, to avoid fast-forwarding an inner loop whose results
-/// control the outer one.
+/// The simulation may exceed its budget by this factor, to run in full an inner loop that controls the outer one.
 const OVERRUN: f64 = 4.0;
 
 const MOST_SURVEYED: usize = 512;
@@ -47,8 +46,7 @@ impl BlockSample {
         are_unequal(&self.blocks)
     }
 
-    /// The blocks that represent the grid: all of them if the whole grid was traced, or else all but the first and the
-    /// last.
+    /// The blocks that represent the grid: all if the whole grid was traced, or else all but the first and the last.
     pub fn typical(&self) -> &[BlockTrace] {
         let is_whole = self.blocks.len() as u64 == self.grid.count();
         if is_whole || self.blocks.len() < 3 { &self.blocks } else { &self.blocks[2..] }

@@ -41,8 +41,7 @@ pub struct Dependency {
     pub delay: f32,
 }
 
-/// Assigns a warp's scoreboard entries: first to the registers that live across regions, then to each region's own
-/// results.
+/// Assigns a warp's scoreboard entries: first to registers that live across regions, then to each region's results.
 pub struct Scoreboard {
     entry_of: Vec<u32>,
     shared: u32,
@@ -169,8 +168,7 @@ impl Emitter<'_> {
             _ => return 1.0,
         };
         let per_cycle = self.figures.operand_rate.0 / WARP_CYCLES;
-        // An even number of words spreads evenly over the banks. An odd number has the conflicts that the probe
-        // measures.
+        // An even number of words spreads over the banks. An odd number has the conflicts that the probe measures.
         let rate = if read % 2 == 0 { per_cycle.ceil() } else { per_cycle };
         (f64::from(read) / rate).max(1.0) as f32
     }

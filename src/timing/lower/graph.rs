@@ -39,8 +39,7 @@ pub struct Graph<'a> {
     selector: &'a Selector<'a>,
     figures: &'a Figures,
     pub nodes: Vec<Node>,
-    /// The values that each register written so far depends on. If its instruction was folded away, those are that
-    /// instruction's inputs.
+    /// The values that each written register depends on. If its instruction was folded away, they are its inputs.
     pub values: FxHashMap<Reg, Vec<Value>>,
     /// The divisors whose reciprocal has already been computed.
     divisors: Vec<Vec<Value>>,
@@ -142,8 +141,7 @@ impl<'a> Graph<'a> {
 
     fn instruction(&mut self, pc: usize, slot: u32) {
         let instruction = &self.selector.facts.program.instructions[pc];
-        // An instruction that the model cannot price is an error only if a thread reaches it, unless guesses are
-        // accepted.
+        // An instruction that cannot be priced is an error only if a thread reaches it and guesses are not accepted.
         let recipe = self.without_known_divisor(pc, self.selector.recipe(pc).unwrap_or("LOP"));
         let mut words: Vec<Word> = words_of(recipe).collect();
         if let [Word { name: "MMA", .. }] = words[..] {

@@ -109,8 +109,7 @@ impl<'a> MemoryPath<'a> {
             awaited += usize::from(line_done_at > start);
         }
         if request.action == Action::Load {
-            // Lines that hit cannot share a pass with lines that are still being fetched, whichever warp requested
-            // them.
+            // Lines that hit cannot share a pass with lines that are being fetched, whichever warp requested them.
             let split = l1.min(awaited.min(request.lines.len() - awaited) as f64);
             // Filling a line takes a pass too, which the load's own passes may cover.
             self.use_banks(now, (misses - l1).max(split), Resource::L1, tally);
@@ -143,8 +142,7 @@ impl<'a> MemoryPath<'a> {
         let figures = self.setting.figures;
         let inbound = f64::from(missing.count_ones()) * figures.link_read_interval.0;
         let sent_at = self.send(line, now, figures.link_request_interval.0, tally);
-        // The return link is reserved in the order of the requests, so that data from L2 does not queue behind data
-        // from DRAM.
+        // The return link is reserved in the order of the requests, so data from L2 never queues behind DRAM's.
         self.inbound_free_at = self.inbound_free_at.max(sent_at) + inbound;
         tally.inbound_cycles += tally.weight * inbound;
         let done_at =

@@ -83,8 +83,7 @@ pub struct SimulatedTotals {
     pub l2_sectors: f64,
     pub l2_misses: f64,
     pub dram_bytes: f64,
-    /// For each PTX instruction: the machine instructions beyond those of its recipe, and the warps' cycles attributed
-    /// to it.
+    /// For each PTX instruction: the machine instructions beyond its recipe, and the warps' cycles attributed to it.
     pub extra_instructions: Vec<f64>,
     pub blamed: Vec<f64>,
     /// The part of `blamed` that waits for data from beyond L1.

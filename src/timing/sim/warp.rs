@@ -61,8 +61,7 @@ impl<'a> ResidentWarp<'a> {
         }
     }
 
-    /// Starts a trace, and returns whether it has any instruction. Times left by the slot's previous warp all lie in
-    /// the past.
+    /// Starts a trace, and returns whether it has any instruction. Times left by the previous warp lie in the past.
     pub fn start(&mut self, trace: &'a WarpTrace, code: &'a MachineCode, block_weight: f64, now: f64) -> bool {
         let Some(first) = trace.visits.first() else { return false };
         (self.trace, self.region) = (trace, &code.regions[first.region as usize]);

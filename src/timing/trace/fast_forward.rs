@@ -1,5 +1,4 @@
-//! Fast-forwards a steady loop to its last trip, by extrapolating the registers that advance by a constant in each
-//! trip.
+//! Fast-forwards a steady loop to its last trip, by extrapolating the registers that advance by a constant step.
 
 use super::loop_shape::LoopShape;
 use crate::interp::{Lanes, Registers, members};

@@ -1,5 +1,4 @@
-//! Tracks the loops that each warp is in, decides when to fast-forward them, and weights the trips that represent the
-//! skipped ones.
+//! Tracks the loops that each warp is in, decides when to fast-forward them, and weights the trips that were run.
 
 use super::fast_forward::{Refusal, SkippableTrips, TripHistory, WATCHED_TRIPS};
 use super::tables::TraceTables;
@@ -158,8 +157,7 @@ impl<'a> FastForwarder<'a> {
         (running.attempt_at, running.watch) = (trips.saturating_add(later_by), None);
     }
 
-    /// If the work of a trip grows or shrinks, the typical trips lie halfway, so the loop is first fast-forwarded to
-    /// there.
+    /// If a trip's work grows or shrinks, the typical trips lie halfway, so the loop first skips to there.
     fn trips_to_skip(&mut self, running: &Running, room: &SkippableTrips) -> (u64, bool) {
         let kept = running.steady.len() as u64;
         let is_uneven = || running.steady.windows(3).any(|at| at[2].1 - at[1].1 != at[1].1 - at[0].1);

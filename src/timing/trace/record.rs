@@ -157,8 +157,7 @@ impl<'a> Recorder<'a> {
                 touch.amount = if is_swap_loop(instruction) { passes } else { 0 };
                 add(&mut touch.shared_wavefronts, passes);
             }
-            // Each group of eight lanes gives the rows of one matrix, which takes its own pass whatever the addresses
-            // are.
+            // Each eight lanes give the rows of one matrix, which takes its own pass whatever the addresses are.
             Space::Shared if instruction.opcode == Opcode::Ldmatrix => {
                 let rows = (0..4)
                     .map(|matrix| touch::conflicts(&access.addresses, access.lanes & 0xff << (8 * matrix), 4, true));
@@ -242,8 +241,8 @@ fn is_swap_loop(instruction: &Instruction) -> bool {
     (ty.is_float() || ty.bits() > 32) && !instruction.has("cas") && !instruction.has("exch")
 }
 
-/// The passes of a shared-memory atomic. Lanes are serialised even on the same word, unless they all add 1 and the card
-/// merges that.
+/// The passes of a shared atomic. Lanes are serialised even on one word, unless they all add 1 and the card merges
+/// that.
 fn shared_atomic_passes(access: &Access, instruction: &Instruction, merges_increments: bool) -> u32 {
     let counts = instruction.ty().bits() == Type::U32.bits()
         && instruction.has("add")

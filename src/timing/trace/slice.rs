@@ -37,8 +37,7 @@ fn always_runs(instruction: &Instruction) -> bool {
         || matches!(instruction.opcode, Call | Bar | Mbarrier | Match | Alloca | Stacksave | Stackrestore)
 }
 
-/// The registers that decide an instruction's addresses, target, partners or duration. They are needed even if it is
-/// skipped.
+/// The registers that decide an instruction's addresses, target, partners or duration, even if it is skipped.
 fn steering_registers(instruction: &Instruction) -> Vec<Reg> {
     use Opcode::*;
     let addresses = instruction.inputs.iter().filter(|operand| matches!(operand, Operand::Address { .. }));

@@ -80,8 +80,7 @@ pub fn wavefronts(access: &Access, bytes: u32) -> u32 {
     groups.map(|lanes| conflicts(addresses, lanes, bytes.trailing_zeros(), true)).sum()
 }
 
-/// The most requests that any bank gets, in units of `1 << shift` bytes. If `share`, lanes with the same address count
-/// once.
+/// The most requests that any bank gets, in units of `1 << shift` bytes. If `share`, equal addresses count once.
 pub fn conflicts(addresses: &Lanes<u64>, lanes: u32, shift: u32, share: bool) -> u32 {
     let (mut askers, mut most, mut highest) = ([0u32; 32], 0, 0);
     for lane in members(lanes) {

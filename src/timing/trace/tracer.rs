@@ -19,8 +19,7 @@ use crate::timing::lower::MachineCode;
 const AFFORDABLE_WHOLE: f64 = 2e6;
 /// The [`BlockTrace::length`] at which a glimpse ends.
 const GLIMPSE: u64 = 50_000;
-/// Loops that cannot be fast-forwarded make blocks long. These limit how much of a set of blocks is recorded, and how
-/// much is run.
+/// Loops that cannot be fast-forwarded make blocks long. These limit how much of a set of blocks is recorded and run.
 const LONGEST_RECORD: u64 = 4_000_000;
 const LONGEST_RUN: u64 = 6_000_000;
 
@@ -35,8 +34,7 @@ pub enum TraceExtent<'a> {
     Glimpse,
 }
 
-/// The tracer's shortcuts can themselves cause a fault, so a block is retried in these modes before the fault is
-/// reported.
+/// The tracer's shortcuts can cause a fault, so a block is retried in these modes before the fault is reported.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TraceMode {
     /// Computes only the values that reach a branch or an address.
@@ -51,8 +49,7 @@ enum TraceMode {
 
 pub struct Tracer<'a> {
     pub tables: TraceTables<'a>,
-    /// For each instruction: whether the trace can do without its result, and whether it is unknown to the interpreter
-    /// and may be skipped.
+    /// For each instruction: whether the trace can do without its result, and whether it is unknown and may be skipped.
     skipped: Vec<bool>,
     guessed_at: Vec<bool>,
     /// Whether blocks may wait for earlier ones, so that only the first of the grid can be traced, in order.

@@ -8,8 +8,7 @@ use super::task::Extent;
 use crate::data::{Matrix, Survey};
 use crate::random::Draws;
 
-/// The columns' spreads are estimated from a sample of this many values, whose number of rows is kept within the bounds
-/// below.
+/// The columns' spreads are estimated from a sample of this many values, with its rows kept within the bounds below.
 const SAMPLE_VALUES: u64 = 1 << 19;
 const SAMPLE_ROWS: (u64, u64) = (1 << 8, 1 << 11);
 

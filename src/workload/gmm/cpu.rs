@@ -120,8 +120,7 @@ fn log_density<S: Simd>(simd: S, columns: &[Line], record: Record, factors: Cova
     }
 }
 
-/// Adds the values in the order of a warp's butterfly reduction, in which each lane starts with two neighbouring
-/// values.
+/// Adds the values in the order of a warp's butterfly reduction, in which each lane starts with two neighbours.
 #[inline(always)]
 fn butterfly_sum(line: &Line) -> f64 {
     let mut lanes: [f64; TILE_ROWS / 2] = array::from_fn(|lane| line[2 * lane] + line[2 * lane + 1]);

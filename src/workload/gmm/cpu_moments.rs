@@ -26,8 +26,7 @@ impl<'a, S: Simd> Moments<'a, S> {
         Self { simd, columns, task, covariance, shares: [zero; TILE_ROWS], means, sums }
     }
 
-    /// Adds the moments of as many components as fit one vector. A component's share of a row is its density times the
-    /// row's scale.
+    /// Adds the moments of one vector of components. A component's share of a row is its density times the row's scale.
     #[inline(always)]
     pub fn add(&mut self, group: &[usize], densities: &[Line], scales: &Line, cells: &mut [i64]) {
         let (task, dims) = (self.task, self.columns.len());

@@ -47,8 +47,7 @@ impl Densities {
         Ok(densities)
     }
 
-    /// Densities under which the likeliest component is the nearest mean, with each column measured in its standard
-    /// deviations.
+    /// Densities under which the likeliest component is the nearest mean, with columns in their standard deviations.
     pub fn nearest_mean(mixture: &Mixture, variances: &[f64]) -> Self {
         let mut densities = Self::around_means(mixture, Covariance::Diag);
         let log_volume = variances.iter().map(|variance| libm::log(*variance)).sum::<f64>() / 2.0;

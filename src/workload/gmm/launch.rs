@@ -57,8 +57,7 @@ fn slots(blocks: &Blocks) -> usize {
     blocks.iter().map(|tasks| tasks.len()).max().unwrap_or(0)
 }
 
-/// The kernel's two inputs: a matrix of tasks with a row for each block, and all tasks' tables of densities
-/// concatenated.
+/// The kernel's two inputs: a matrix of tasks with a row for each block, and their concatenated tables of densities.
 pub fn inputs(blocks: &Blocks) -> [Arc<[u8]>; 2] {
     let (mut matrix, mut tables) = (vec![CardTask::default(); blocks.len() * slots(blocks)], Vec::new());
     for (line, tasks) in matrix.chunks_mut(slots(blocks)).zip(blocks) {

@@ -35,8 +35,7 @@ impl Covariance {
         (0..dims * dims).step_by(step).map(move |index| (index / dims, index % dims))
     }
 
-    /// The number of a component's parameters (weight, mean and distinct covariances), which is also the number of its
-    /// sums.
+    /// The number of a component's parameters (weight, mean and distinct covariances), and so of its sums.
     pub fn features(self, dims: usize) -> usize {
         1 + dims + if self == Self::Full { dims * (dims + 1) / 2 } else { dims }
     }

@@ -76,8 +76,7 @@ impl Candidate {
         workload::Candidate { k: self.mixture.len(), bic, iterations: self.iterations, converged: self.converged }
     }
 
-    /// The mean log-likelihood, minus the part that components with too few rows for a covariance owe to the
-    /// regulariser.
+    /// The mean log-likelihood, minus what components with too few rows for a covariance owe to the regulariser.
     fn earned_likelihood(&self, rows: u64) -> f64 {
         let (Mixture { covariance, components }, dims) = (&self.mixture, self.mixture.dims());
         let collapsed =
@@ -107,8 +106,7 @@ impl Candidate {
             self.mixture = mixture;
             self.iterations += 1;
         }
-        // Half the mean squared distance from a centre. A column measured in its standard deviations adds 1 to that
-        // distance.
+        // Half the mean squared distance from a centre. A column in units of its deviation adds 1 to that distance.
         let inertia = if options.scaled_start { self.mixture.dims() as f64 / 2.0 } else { -now };
         let after_em = if options.clusters.is_single() && block.starts == 1 { Step::Done } else { Step::Score };
         self.next = match self.next {

@@ -25,8 +25,7 @@ pub struct Start<'a> {
 }
 
 impl<'a> Start<'a> {
-    /// Every second start takes its units from the best of the `earlier` fits, which can find clusters that no single
-    /// column shows.
+    /// Every second start takes its units from the best `earlier` fit, to find clusters that no single column shows.
     pub fn new(number: u32, block: &Block, earlier: &[Candidate], options: &'a Options, draws: Draws) -> Self {
         let variances = match number % 2 {
             _ if !options.scaled_start => vec![1.0; block.variances.len()],

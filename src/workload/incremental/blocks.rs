@@ -162,8 +162,7 @@ impl Reader {
         Self { blocks: receiver, window_blocks, is_stream, fault: None }
     }
 
-    /// The next window of blocks. For a stream it waits for one block or until `deadline`, and returns those that have
-    /// arrived.
+    /// The next window of blocks. A stream waits for one block or until `deadline`, and gives those that arrived.
     pub fn take(&mut self, mut deadline: Option<Instant>) -> Result<Arrival> {
         let (mut blocks, mut otherwise) = (Vec::new(), Arrival::End);
         while blocks.len() < self.window_blocks && self.fault.is_none() {

@@ -60,8 +60,7 @@ pub struct StreamFeed {
     pub labelled: Hasher,
     pub absorbed: Hasher,
     labels: Arc<ArrayWriter>,
-    /// Another handle on the labels' file. The file has no name, since it keeps growing while copies of it are
-    /// published.
+    /// Another handle on the labels' file, which has no name since it keeps growing while copies are published.
     written: File,
 }
 

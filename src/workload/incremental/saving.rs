@@ -1,5 +1,4 @@
-//! Decides when to save a stream's result and state. A stream cannot be read again, so they are saved as often as time
-//! allows.
+//! Decides when to save a stream's result and state. A stream cannot be reread, so that is as often as time allows.
 
 use std::time::Instant;
 

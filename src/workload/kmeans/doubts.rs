@@ -21,8 +21,7 @@ impl Doubts {
         let (clear, mut doubted): (Vec<u64>, Vec<u64>) = (0..verdicts.len() as u64).partition(is_clear);
         let rate = doubted.len() as f64 / verdicts.len() as f64;
         let share = 1.0 - (1.0 - rate).powi(tile_rows as i32);
-        // A card's scores differ slightly from the CPU's, so we take the closest ties, which are sure to be in doubt
-        // there too.
+        // A card's scores differ slightly from the CPU's, so we take the closest ties, which are in doubt there too.
         let gap = |row: &u64| verdicts[*row as usize].second - verdicts[*row as usize].best;
         doubted.sort_by(|one, other| gap(one).total_cmp(&gap(other)));
         doubted.truncate((rate * tile_rows as f64 / share).round() as usize);

@@ -12,8 +12,7 @@ use crate::data::{Shape, Survey};
 use crate::error::Result;
 use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES};
 
-/// If the centres have more values than this, a plan prices only some of them: a whole number of the widest screen's
-/// steps.
+/// If the centres have more values than this, a plan prices only some of them, in whole steps of the widest screen.
 const PRICED_VALUES: usize = 1 << 22;
 const PRICED_AT_ONCE: usize = 128;
 /// The host's time for each value of the centres: computing its mean, and laying it out for the devices.

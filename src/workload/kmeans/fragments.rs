@@ -148,9 +148,8 @@ fn screened_norm(offsets: &Offsets, centre: usize, scale: f64) -> Option<f64> {
     (norm.sqrt() < 2.0 * f64::from(RANGE.most_reach)).then_some(norm)
 }
 
-/// Builds the table. `fill` writes one centre's factors, by step and then by member, and gets two scratch lines of that
-/// length. The greatest value that `fill` returns is returned too. The table has spare capacity for the float32 values
-/// that follow.
+/// Builds the table, with spare capacity for the float32 values that follow. `fill` writes one centre's factors, by
+/// step and member, and gets two scratch lines of that length. The greatest value that it returns is returned too.
 fn lay_out(
     centres: usize,
     steps: usize,

@@ -78,8 +78,7 @@ fn draw_row(lines: &[Line], totals: &[f64], share: f64) -> Vec<f64> {
     block[COLUMNS..].iter().map(|column| column[lane]).collect()
 }
 
-/// The index of the amount in which the cumulative sum reaches `target`, and the remainder. Rounding never selects an
-/// amount of zero.
+/// The index of the amount in which the cumulative sum reaches `target`, and the remainder. That amount is never zero.
 fn locate_in_sum(amounts: &[f64], mut target: f64) -> (usize, f64) {
     let mut found = (0, 0.0);
     for (index, amount) in amounts.iter().enumerate().filter(|(_, amount)| **amount > 0.0) {

@@ -16,8 +16,7 @@ const SHORTLIST_BYTES: u64 = 64 * 8 + 16 * 12;
 /// The float kernel's ballots: three words for each of four warps and 128 rows.
 const BALLOT_BYTES: u64 = 3 * 4 * 4 * 128;
 
-/// Above this many centres, the wide kernel is faster: its one product and rescoring of doubtful rows cost less than
-/// three products.
+/// Above this many centres, the wide kernel's one product and its rescoring cost less than three products.
 const MOST_STEPWISE_CENTRES: usize = 512;
 /// With fewer warps on a multiprocessor, the wide kernel's tensor cores wait for L2.
 const BUSY_WARPS: u64 = 8;

@@ -1,5 +1,4 @@
-//! The centres relative to an origin among them, so that data far from zero loses no precision to cancellation in a
-//! screen.
+//! The centres relative to an origin among them, so that data far from zero loses no precision in a screen.
 
 use std::sync::Arc;
 

@@ -26,8 +26,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// How many distances between a row and a centre are computed in choosing, not counting the pass that draws the
-    /// pool.
+    /// How many distances between a row and a centre the choice computes, not counting the pass that draws the pool.
     pub fn work(wanted: usize, all_rows: u64) -> u64 {
         Self::rows(wanted, all_rows) * ((TRIALS + 1) * wanted) as u64
     }
@@ -36,8 +35,7 @@ impl Pool {
         all_rows.min((ROWS_PER_CENTRE * wanted) as u64)
     }
 
-    /// Draws rows in proportion to their squared distance from the centres. `None` if every row coincides with a
-    /// centre.
+    /// Draws rows in proportion to their squared distance from the centres. `None` if all those distances are zero.
     pub fn draw(
         room: &Arc<Room>,
         source: &Arc<dyn Source>,

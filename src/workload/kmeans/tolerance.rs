@@ -19,8 +19,7 @@ pub struct Errors {
 pub struct Reach {
     /// Added to every length, which covers what underflow loses.
     pub least_length: f32,
-    /// A row is not screened if a centre that might win could be this long. Centres twice as long are left out of the
-    /// table.
+    /// A row is not screened if a possible winner could be this long. Centres twice as long are left out of the table.
     pub most_reach: f32,
 }
 

@@ -31,8 +31,7 @@ pub fn estimate_bandwidth(input: &Input) -> Result<Bandwidth> {
     Ok(Bandwidth(vec![width.clamp(*WIDTHS.start(), *WIDTHS.end())]))
 }
 
-/// For data that repeats a few distinct points: half the least distance between two of them, so that each becomes a
-/// cluster.
+/// For data that repeats a few points: half the least distance between two of them, so that each becomes a cluster.
 fn between_repeats(sample: &Matrix) -> f64 {
     let least = |distances: &[f64]| distances.iter().copied().filter(|distance| *distance > 0.0).reduce(f64::min);
     match least(&for_each_row(sample, |distances| least(distances).unwrap_or(0.0))) {

@@ -28,8 +28,7 @@ pub fn sampling_step(points: usize, dims: usize) -> usize {
     points / ((1 << 18) / dims).clamp(16, 1024) + 1
 }
 
-/// Up to three columns, ranked by how many cells a sample occupies along each. Ranking by range would let one outlier
-/// decide.
+/// Up to three columns, ranked by the cells that a sample occupies along each. By range, one outlier would decide.
 pub fn widest_columns(sample: &Matrix) -> Vec<usize> {
     let cells = |column: usize| FxHashSet::from_iter(sample.rows().map(|point| point[column].floor() as i64)).len();
     let mut columns = Vec::from_iter(0..sample.dims);

@@ -5,8 +5,7 @@ use crate::data::{Shape, Source};
 use crate::error::{Error, Result};
 
 const MOST_VALUES: u64 = 1 << 28;
-/// Beside its values, a row needs its position and some cells of the grid, and is listed twice while the seeds are
-/// chosen.
+/// Beside its values, a row needs its position and some cells of the grid, and is listed twice while seeds are chosen.
 const OTHER_BYTES_PER_ROW: u64 = (3 + MOST_CELLS_PER_POINT) * size_of::<u32>() as u64;
 /// A seed's values are held twice: as its final position, and in the grid of the modes. It also has a bin and a rank.
 const COPIES_OF_A_SEED: u64 = 2;
@@ -21,8 +20,7 @@ pub fn check_size(shape: Shape) -> Result<()> {
     }
 }
 
-/// Before the seeds are counted, only the rows must fit. The error still names a size that is enough for any number of
-/// seeds.
+/// Before the seeds are counted, only the rows must fit. The error still names a size that is enough for any seeds.
 pub fn check_memory(source: &dyn Source, seeds: Option<u64>) -> Result<()> {
     let (shape, point_bytes) = (source.shape(), (source.shape().dims * size_of::<f64>()) as u64);
     let needed = |seeds: u64| {

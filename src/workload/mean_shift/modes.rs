@@ -17,8 +17,7 @@ pub struct End<'a> {
     pub is_alone: bool,
 }
 
-/// The modes, ordered by the points in their windows. A mode within a bandwidth of a kept one with more points is
-/// dropped.
+/// The modes, ordered by the points in their windows. One within a bandwidth of a kept mode with more is dropped.
 pub fn distinct_modes<'a>(ends: impl Iterator<Item = End<'a>>) -> Vec<&'a [f64]> {
     let mut ends = Vec::from_iter(ends.filter(|end| end.count > 0));
     ends.par_sort_unstable_by(|a, b| b.count.cmp(&a.count).then_with(|| in_order(b.centre, a.centre)));

@@ -137,8 +137,7 @@ pub fn nearest_points(points: &[&[f64]], rows: &[&[f64]]) -> Vec<usize> {
     rows.par_chunks(GROUP).flat_map_iter(of_group).collect()
 }
 
-/// Finds the nearest points for one group of rows. It searches ever larger cubes of cells, until no point outside can
-/// be nearer.
+/// Finds the nearest points for a group of rows, in ever larger cubes of cells until no point outside can be nearer.
 #[inline(always)]
 fn search(grid: &Grid, origins: &[u32], rows: &[&[f64]]) -> [u32; GROUP] {
     let (mut best, mut unsure, mut reach) = ([(f64::INFINITY, 0); GROUP], Vec::from_iter(0..rows.len()), 1);

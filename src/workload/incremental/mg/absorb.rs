@@ -75,8 +75,7 @@ fn note_origins(node: &mut Node, index: usize, flows: &mut Vec<Flow>) {
     }
 }
 
-/// Removes the empty nodes, and redirects their flows to the nodes that took their weight. Returns the new value of
-/// `first_new`.
+/// Removes the empty nodes, and redirects their flows to the nodes that took their weight. Returns the new `first_new`.
 fn compact(network: &mut Network, first_new: usize, flows: &mut [Flow], wills: &[(usize, usize)]) -> usize {
     let mut places = network.compact();
     let first_new = places[..first_new].iter().flatten().count();

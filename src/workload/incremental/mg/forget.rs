@@ -1,5 +1,4 @@
-//! Bounds the network's memory and the cost of a search. A node that is dropped gives its weight to the nearest
-//! remaining one.
+//! Bounds the network's memory and the cost of a search. A dropped node gives its weight to the nearest remaining one.
 
 use std::collections::BTreeSet;
 

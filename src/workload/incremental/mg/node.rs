@@ -23,8 +23,8 @@ pub struct Node {
     /// Its edges to older nodes.
     pub edges: Vec<Edge>,
     pub cluster: u32,
-    /// These three are computed from its own rows: their total weight, their density at the centre, and the distance of
-    /// the farthest.
+    /// These three follow from its own rows: their total weight, their density at the centre, and the farthest
+    /// distance.
     pub weight: Count,
     pub height: Count,
     pub extent: f64,

@@ -22,8 +22,7 @@ pub fn take_in(network: &mut Network, arrivals: Vec<Node>, most_moves: u32) -> B
             due.extend((meeting == Meeting::RowsInSight).then_some(node));
         }
     }
-    // Nodes created from here on are already at their modes, so each round leaves fewer nodes to update, and the loop
-    // ends.
+    // Nodes created from here on are already at their modes, so each round leaves fewer nodes to update.
     let first_settled = network.nodes.len();
     let mut founded = first_settled;
     loop {

@@ -82,8 +82,7 @@ impl Way<'_> {
     }
 }
 
-/// The strongest evidence that some quarter or half of the line has fewer rows than the equally long stretches on both
-/// sides.
+/// The strongest evidence that a quarter or half of the line has fewer rows than equally long stretches on both sides.
 fn dip(bins: &[Count; BINS]) -> f64 {
     let at_width = |width: usize| {
         let stretches = Vec::from_iter(bins.windows(width).map(|bins| bins.iter().copied().sum::<Count>()));

@@ -11,8 +11,7 @@ use super::merge::Merges;
 use super::overlap::earned_likelihood;
 use crate::workload::gmm::{Component, Counts, Options};
 
-/// A component is also tried split into this many parts, since two parts may fit a group of clusters no better than
-/// one.
+/// A component is also tried in this many parts, since two parts may fit a group of clusters no better than one.
 const MANY_PARTS: usize = 8;
 /// A round can at most double the components. The search gets the rounds that doubling needs, and this many more.
 const SPARE_ROUNDS: u32 = 4;
@@ -51,8 +50,8 @@ impl<'a> Search<'a> {
         fit
     }
 
-    /// Searches again from a single component, since the first rows may have led `fit` to a poor optimum. Returns the
-    /// better fit.
+    /// Searches again from one component, since early rows may have led `fit` to a poor optimum. Returns the better
+    /// fit.
     pub fn challenge(&self, fit: Fit) -> Fit {
         self.better(fit, self.improve(vec![self.em.fitted(self.cells)]))
     }
@@ -73,8 +72,7 @@ impl<'a> Search<'a> {
         (self.counts.least..=self.counts.most).contains(&fit.len())
     }
 
-    /// Makes every split that lowers BIC, and then every merge that lowers it or that `-k` requires. `None` if nothing
-    /// changes.
+    /// Makes every split that lowers BIC, then every merge that does or that `-k` requires. `None` if nothing changes.
     fn split_and_merge(&self, fit: &Fit) -> Option<Fit> {
         let merges = Merges::new(self.em, self.cells, fit);
         // At either end of the range of `-k`, a split can be paid for by the cheapest merge.
@@ -137,8 +135,7 @@ fn merit(fit: &Fit, price: f64) -> f64 {
     earned_likelihood(fit) - price * fit.len() as f64
 }
 
-/// A start for a split: the component, and a copy of it at the cell that it fits worst. Cutting in halves would miss a
-/// small cluster.
+/// A start for a split: the component, and a copy at the cell that it fits worst. Halving would miss a small cluster.
 fn with_stray(cells: &[Cell], whole: &Component) -> Vec<Component> {
     let distances = Densities::of(std::slice::from_ref(whole)).posteriors(cells, |cell| cell.squared_distance);
     // Weighted, so that a small fraction of a neighbour's cell is not chosen.

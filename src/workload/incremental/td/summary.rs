@@ -1,5 +1,4 @@
-//! Builds a summary of bounded size from many rows or cells. Its cells are much smaller than the clusters, and follow
-//! their borders.
+//! Builds a bounded summary of many rows or cells. Its cells are much smaller than clusters, and follow their borders.
 
 use rayon::prelude::*;
 
@@ -14,8 +13,7 @@ const CELLS_PER_COMPONENT: usize = 16;
 const FEWEST_CELLS: usize = 256;
 /// With wide rows there are fewer cells, so that they hold at most this many values. Each component still gets two.
 const MOST_VALUES: usize = 1 << 20;
-/// Cells are grouped into levels by how uncertain their cluster is. In the last, the other clusters have a share below
-/// e^-5.
+/// Cells are grouped into levels by how uncertain their cluster is. In the last, other clusters share under e^-5.
 const DOUBT_LEVELS: usize = 6;
 /// This many of a group's rows are enough to place its cut.
 const ROWS_PER_CUT: usize = 64;

@@ -1,5 +1,4 @@
-//! The evidence that new rows give against a mixture, as a log-likelihood. Rows like the earlier ones almost never give
-//! any.
+//! The evidence that new rows give against a mixture, as a log-likelihood. Rows like the earlier ones rarely give any.
 
 use nalgebra::DMatrix;
 
@@ -24,8 +23,7 @@ pub fn of_shift(component: &Component, new: &Component) -> f64 {
     if statistic > reach(dims as f64, component.weight) { (statistic - dims as f64) / 2.0 } else { 0.0 }
 }
 
-/// A value that chi-squared with `dims` degrees of freedom exceeds at most once in `tries`, by Laurent and Massart's
-/// bound.
+/// Chi-squared with `dims` degrees of freedom exceeds this at most once in `tries`, by Laurent and Massart's bound.
 pub fn reach(dims: f64, tries: f64) -> f64 {
     let rarity = libm::log1p(tries);
     dims + 2.0 * (dims * rarity).sqrt() + 2.0 * rarity
