@@ -312,3 +312,12 @@ fn a_measurement_comes_with_the_signed_error() {
     assert!((6e-7..6e-4).contains(&measured), "{measured}");
     assert!((row["relative_error"].as_f64().unwrap() - (seconds(&row) / measured - 1.0)).abs() < 1e-9);
 }
+
+#[test]
+fn a_long_loop_is_counted_whole_while_it_is_checked_for_having_no_end() {
+    // The generator returns to zero after all of its 2^21 values, so two warps pass the first check halfway.
+    let step = "mad.lo.u32 a, a, 1664525, 1013904223; and.b32 a, a, 2097151;";
+    let (_folder, line) = tiny(&format!("mov.u32 a, 0; again: {step} setp.ne.u32 p, a, 0; @p bra again;"));
+    let counted = rows(&format!("{line} --device h100"))[0]["counts"]["ptx_warp_instructions"].as_f64().unwrap();
+    assert!((counted / f64::from(2 * 4 * (1 << 21)) - 1.0).abs() < 1e-4, "{counted}");
+}

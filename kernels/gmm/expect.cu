@@ -57,7 +57,8 @@ __device__ void expect(const Rows& rows, const Own& own, int count, int panels, 
 
     // A density divided by the row's greatest. Densities that do not fit in shared memory are recomputed.
     const auto soft = [&](double2 found) -> double2 {
-        return {exp_of_nonpositive(sub(found.x, first.log_density)), falling_exp(sub(found.y, second.log_density))};
+        return {exp_of_nonpositive(sub(found.x, first.log_density)),
+                exp_of_nonpositive(sub(found.y, second.log_density))};
     };
     const auto hard = [&](int index) -> double2 {
         return {double(index == first.component), double(index == second.component)};
