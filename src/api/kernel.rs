@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use heck::ToSnakeCase;
+
 use crate::error::Error;
 use crate::flags::{Given, Value};
 use crate::report::Report;
@@ -73,7 +75,7 @@ impl Kernel {
         let all = estimate(&file, None, given, &runtime.unwrap_or_default().call())?;
         let [only] = &all.cards.estimates[..] else { return Err(Error::input("a Kernel is one launch on one card")) };
         let found = &only.outcome.as_ref().map_err(Error::clone)?.estimate;
-        let (bottleneck, assumptions) = (found.bottleneck.to_string(), found.assumptions.clone());
+        let (bottleneck, assumptions) = (format!("{:?}", found.bottleneck).to_snake_case(), found.assumptions.clone());
         Ok(Estimate { seconds: found.seconds.0, bottleneck, assumptions, json: all.json()? })
     }
 }

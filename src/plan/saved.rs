@@ -128,8 +128,8 @@ impl SavedPlan {
         let in_proportion = || Slabs::of(forecast.passes[0].shape(), granule).in_proportion(&weights);
         match split.iter().map(|rows| u128::from(*rows)).sum::<u128>() {
             // A plan can only estimate how many seeds there will be, so its shares of them are proportions.
-            total @ 1.. if total != rows.into() && forecast.items != "rows" => Ok(in_proportion()),
-            total if total == rows.into() => match split.iter().filter(|rows| *rows % granule > 0).count() {
+            total @ 1.. if total != u128::from(rows) && forecast.items != "rows" => Ok(in_proportion()),
+            total if total == u128::from(rows) => match split.iter().filter(|rows| *rows % granule > 0).count() {
                 0 | 1 => Ok(split),
                 // Release 0.1 cut a job with a sum of floats anywhere.
                 _ if forecast.passes[0].outline().retry == Retry::StartAgain
