@@ -1,6 +1,7 @@
 //! Compresses the committed PTX in `kernels/ptx`, and writes the table by which `src/launch/built_in.rs` embeds it.
 
 use std::error::Error;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -13,6 +14,8 @@ const NOT_EMBEDDED: &str = "peers/";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={ROOT}");
+    println!("cargo::rerun-if-changed=src\ncargo::rerun-if-changed=models");
+    println!("cargo::rustc-env=WARPPLAN_BUILD={:x}", build_hash()?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mut rows = String::new();
     for (index, path) in glob::glob(&format!("{ROOT}/**/*.ptx"))?.enumerate() {
@@ -24,6 +27,16 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
     Ok(fs::write(out.join("built_in_ptx.rs"), format!("&[\n{rows}]\n"))?)
+}
+
+/// Tells one build's cached prices from another's.
+fn build_hash() -> Result<u64, Box<dyn Error>> {
+    let mut hasher = DefaultHasher::new();
+    env::var("OPT_LEVEL")?.hash(&mut hasher);
+    for path in glob::glob("src/**/*.rs")?.chain(glob::glob("models/*.yaml")?) {
+        fs::read(path?)?.hash(&mut hasher);
+    }
+    Ok(hasher.finish())
 }
 
 fn compress(from: &Path, to: &Path) -> io::Result<()> {

@@ -45,11 +45,13 @@ mod workload;
 
 mod device;
 
+mod calibrate;
+
+mod backend;
+
 mod plan;
 
 mod exec;
-
-mod calibrate;
 
 mod fleet;
 

@@ -184,7 +184,9 @@ def test_an_update_on_the_card_and_one_on_the_host_give_the_same_bytes(job, own_
     np.save(tmp_path / "y.npy", y)
     np.save(tmp_path / "start.npy", np.ones(3, np.float32))
     runs = [job(own_job(DESCENT, DESCENT_JOB), x, fleet, "y=y.npy", "start=start.npy") for fleet in FLEETS]
-    results = [(report["iterations"], {name: each.tobytes() for name, each in arrays.items()}) for report, arrays in runs]
+    results = [
+        (report["iterations"], {name: each.tobytes() for name, each in arrays.items()}) for report, arrays in runs
+    ]
     assert all(result == results[0] for result in results) and results[0][0] > 5
     arrays = runs[0][1]
     np.testing.assert_allclose(arrays["weights"], np.linalg.lstsq(x, y)[0], atol=1e-4)

@@ -67,6 +67,8 @@ class Bench:
     scratch: Path
     log: Path | None = None
     """Gets each command and its whole report, as a line of JSON."""
+    earlier: Path | None = None
+    """Another build, to compare with."""
 
     @property
     def data(self) -> Path:

@@ -13,7 +13,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import balance
+import earlier
 import jobs
+import loops
 import mixtures
 import papers
 import scale
@@ -45,6 +47,12 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "sort-whole": sorting.whole,
     "mapreduce": jobs.mapreduce,
     "mapping": jobs.mapping,
+    "heat": loops.heat,
+    "step-overhead": loops.step_overhead,
+}
+COMPARISONS: dict[str, Callable[[Bench], None]] = {
+    "earlier-clustering": earlier.clustering,
+    "earlier-jobs": earlier.jobs,
 }
 
 
@@ -54,19 +62,23 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[2] / "target/release/warpplan")
     parser.add_argument("--scratch", type=Path, default=Path("/dev/shm"), help="needs 34 GiB for beyond-memory")
     parser.add_argument("--log", type=Path, help="a file that gets every report, as a line of JSON")
+    parser.add_argument("--earlier", type=Path, help=f"another build, for {' and '.join(COMPARISONS)}")
     options = parser.parse_args()
-    if unknown := set(options.benchmarks) - set(BENCHMARKS):
+    known = BENCHMARKS | (COMPARISONS if options.earlier else {})
+    if unknown := set(options.benchmarks) - set(known):
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
 
     failures = []
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
-        bench = Bench(options.binary.resolve(), Path(scratch), options.log)
+        bench = Bench(
+            options.binary.resolve(), Path(scratch), options.log, options.earlier and options.earlier.resolve()
+        )
         found = bench.call("devices")
         print(*(card["name"] for card in found["gpus"]), f"{found['cpu']['threads']} CPU threads", sep=", ")
         for name in options.benchmarks or BENCHMARKS:
             began = time.perf_counter()
             try:
-                BENCHMARKS[name](bench)
+                known[name](bench)
             except subprocess.CalledProcessError as error:
                 failures.append(f"{name}: {error}")
             print(f"\n<!-- {name} took {time.perf_counter() - began:.0f} s -->", flush=True)

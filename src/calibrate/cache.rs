@@ -15,11 +15,15 @@ pub struct CardCache {
     folder: PathBuf,
 }
 
+/// `WARPPLAN_CACHE`, or `warpplan` in the user's cache folder.
+pub fn cache_folder() -> PathBuf {
+    let usual = || dirs::cache_dir().unwrap_or_else(env::temp_dir).join("warpplan");
+    env::var_os("WARPPLAN_CACHE").filter(|path| !path.is_empty()).map_or_else(usual, PathBuf::from)
+}
+
 impl CardCache {
-    /// `WARPPLAN_CACHE`, or `warpplan` in the user's cache folder.
     pub fn of_user() -> Self {
-        let usual = || dirs::cache_dir().unwrap_or_else(env::temp_dir).join("warpplan");
-        Self::at(&env::var_os("WARPPLAN_CACHE").filter(|path| !path.is_empty()).map_or_else(usual, PathBuf::from))
+        Self::at(&cache_folder())
     }
 
     pub fn at(folder: &Path) -> Self {

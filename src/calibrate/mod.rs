@@ -13,16 +13,15 @@ mod stated;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
 use cache::CardCache;
+pub use cache::cache_folder;
 pub use calibration::Calibration;
 pub use curves::Curve;
 use host_link::HostLink;
-use parking_lot::Mutex;
 
 use crate::device::cuda::{Card, Context, Status};
 use crate::error::{Error, Result};
@@ -31,16 +30,6 @@ use crate::monitor::Monitor;
 
 /// The model of a real card, with the host link of its slot. Whatever is not known yet is measured now.
 pub fn model_of(card: &Card, monitor: &Monitor) -> Result<GpuModel> {
-    // Our own work makes a card look busy, so each card is examined only once.
-    static KNOWN: Mutex<BTreeMap<String, GpuModel>> = Mutex::new(BTreeMap::new());
-    let mut known = KNOWN.lock();
-    if !known.contains_key(&card.uuid) {
-        known.insert(card.uuid.clone(), recall_or_measure(card, monitor)?);
-    }
-    Ok(known[&card.uuid].clone())
-}
-
-fn recall_or_measure(card: &Card, monitor: &Monitor) -> Result<GpuModel> {
     card.check_generation()?;
     let (cache, before) = (CardCache::of_user(), Status::of(card).ok());
     let slot = before.as_ref().map(slot_key).unwrap_or_default();

@@ -20,7 +20,7 @@ const EMULATED: [&str; 3] = ["sim:h100,sms=4", "sim:h200,sms=2,memory=1MiB", "si
 
 pub fn run(call: &Call) -> Result<Demo> {
     let catalogue = &call.catalogue;
-    let mut devices = fleet::cards_found(&catalogue.monitor);
+    let mut devices = catalogue.discovered();
     let (rows, clusters) = if devices.is_empty() { (1 << 17, 64) } else { (1 << 25, 256) };
     match devices.len() {
         0 => devices = EMULATED.into_iter().map(str::parse).collect::<Result<_>>()?,

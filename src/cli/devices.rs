@@ -6,7 +6,7 @@ use crate::device::cuda::{Card, Status, usable_memory};
 use crate::device::host;
 use crate::error::Result;
 use crate::files::Footprint;
-use crate::fleet::Catalogue;
+use crate::backend::Catalogue;
 use crate::model::{DeviceKind, GpuModel};
 use crate::report::devices::{CardFound, CpuFound, Devices, Found, ModelKnown};
 use crate::steps::FleetFlags;
@@ -56,7 +56,7 @@ fn describe_card(card: &Card) -> CardFound {
             .map(|(generation, lanes)| format!("PCIe {generation} x{lanes}")),
         busy: status.map(|status| status.busy),
         model: GpuModel::of_product(&card.name).map(|model| model.name().to_owned()),
-        unusable: usable_memory(card).err().map(|cause| cause.to_string()),
+        unusable: usable_memory(card, None).err().map(|cause| cause.to_string()),
     }
 }
 

@@ -1,7 +1,10 @@
 //! The CPU as a device: its threads take blocks of rows as they become free.
 
+use std::sync::Arc;
+
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::open_devices::{Lease, OpenDevices};
 use super::order::{Device, WorkDone, WorkOrder};
 use super::{host, pieces};
 use crate::error::{Error, Result};
@@ -12,16 +15,14 @@ use crate::workload::{CpuThread, Sums};
 const MOST_CROWDED: usize = 64;
 
 pub struct Cpu {
-    threads: ThreadPool,
+    threads: Lease<ThreadPool>,
     peak_memory: Bytes,
 }
 
 impl Cpu {
-    pub fn new(threads: usize) -> Result<Self> {
-        let threads = ThreadPoolBuilder::new()
-            .num_threads(threads.min(host::threads().max(MOST_CROWDED)))
-            .build()
-            .map_err(Error::failure)?;
+    pub fn new(threads: usize, open: &Arc<OpenDevices>) -> Result<Self> {
+        let builder = || ThreadPoolBuilder::new().num_threads(threads.min(host::threads().max(MOST_CROWDED)));
+        let threads = open.lease(&threads.to_string(), || builder().build().map_err(Error::failure))?;
         Ok(Self { threads, peak_memory: Bytes(0) })
     }
 }

@@ -11,7 +11,7 @@ use crate::workload::{CardPass, Forecast, Initial, Lifetime, MOST_ROWS_A_LAUNCH,
 
 const RESIDENT_LANES: u64 = (OUTPUT_LANES - STREAM_LANES) as u64;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Layout {
     pub memory: Bytes,
     /// All that the card offers. The host's memory may hold chunks to less, but for one that cannot be cut.
@@ -20,12 +20,14 @@ pub struct Layout {
     pub resident_capacity: u64,
     /// The most resident rows in one launch.
     pub longest_launch: u64,
+    /// Of a CPU, which has nothing else: those that work.
+    pub threads: usize,
 }
 
 impl Layout {
     /// With no resident rows.
     pub fn streaming(memory: Bytes, chunk_rows: u64) -> Self {
-        Self { memory, card_memory: memory, chunk_rows, resident_capacity: 0, longest_launch: MOST_ROWS_A_LAUNCH }
+        Self { memory, card_memory: memory, chunk_rows, longest_launch: MOST_ROWS_A_LAUNCH, ..Self::default() }
     }
 
     /// Room for every pass of the run. `host_allowance` bounds the pinned copies of the chunks.

@@ -56,15 +56,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_threads_work_while_awake_and_then_go() {
+    fn the_threads_stay_awake_and_take_work_until_their_time_is_up_or_nobody_waits() {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
-        let spin_wait = SpinWait::new(Duration::from_millis(30));
-        spin_wait.extend(Some(&pool));
+        let pause = || thread::sleep(Duration::from_millis(20));
+        let long = SpinWait::new(Duration::from_secs(3600));
+        // Awake threads hold the deadline too.
+        let holders = Arc::downgrade(&long.until);
+        long.extend(Some(&pool));
         assert_eq!(pool.install(|| (0..1000u32).into_par_iter().sum::<u32>()), 499_500);
-        let has_ended = |_| {
-            thread::sleep(spin_wait.awake);
-            Arc::strong_count(&spin_wait.until) == 1
-        };
-        assert!((0..1000).any(has_ended));
+        pause();
+        assert!(holders.strong_count() > 1);
+        drop(long);
+        assert!((0..1000).inspect(|_| pause()).any(|_| holders.strong_count() == 0));
+
+        let short = SpinWait::new(Duration::from_millis(1));
+        short.extend(Some(&pool));
+        assert!((0..1000).inspect(|_| pause()).any(|_| Arc::strong_count(&short.until) == 1));
     }
 }

@@ -81,7 +81,7 @@ pub fn run_with(
         let (shape, forecast) = (source.shape(), workload.forecast()?);
         let input =
             if shape.rows == 0 { Input::Shape(Shape { rows: 1, ..shape }) } else { Input::Rows(source.clone()) };
-        opening.compile(&platform, &forecast);
+        opening.compile(&forecast);
         let keeper = Keeper::resume(&mut *workload, checkpoints, identity.clone(), source.clone(), ranks.is_first())?;
         let split = saved.map(|saved| saved.split_for(&platform, &forecast)).transpose()?;
         let plan = Plan::new(platform, &forecast, &input, strategy, split)?;
@@ -92,10 +92,13 @@ pub fn run_with(
         Ok((workload, identity, keeper, forecast.passes[0].outline(), plan, summary))
     };
     let prepared: Result<_> = prepare();
-    let cards = opening.finish();
+    let opened = opening.finish();
     let (mut workload, identity, mut keeper, main, plan, summary) = prepared?;
-    let mut cards = cards?;
-    let devices = plan.platform.local_members().map(|index| Ok((index, open(&plan, index, cards[index].take())?)));
+    for (index, cause) in plan.unfit.iter().filter(|_| ranks.is_first()) {
+        monitor.warn(format_args!("{} is left out: {cause}", plan.platform.name_of(*index)));
+    }
+    let fit = opened?.into_iter().filter(|(index, _)| !plan.unfit.contains_key(index));
+    let devices = fit.map(|(index, opened)| Ok((index, open(&plan, index, opened)?)));
     let workers = DeviceWorkers::start(devices.collect::<Result<_>>()?)?;
     let mut executor = Executor::new(&plan, workers, main, strategy, timeout);
     (executor.monitor, executor.save_every) = (monitor.clone(), keeper.every);

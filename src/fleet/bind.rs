@@ -3,8 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::Catalogue;
-use super::found::is_usable;
+use crate::backend::{Catalogue, is_usable};
 use crate::device::cuda::Card;
 use crate::error::{Error, Result};
 use crate::model::{DeviceKind, DeviceSpec, Host};
@@ -26,7 +25,7 @@ pub fn bind_to_cards(host: &mut Host, cards: &[&Card], catalogue: &Catalogue) ->
     }
     let is_wanted = |card: &Card| wanted.iter().any(|(model, _)| model.product() == card.name);
     let cards =
-        Vec::from_iter(cards.iter().copied().filter(|card| is_wanted(card) && is_usable(card, &catalogue.monitor)));
+        Vec::from_iter(cards.iter().copied().filter(|card| is_wanted(card) && is_usable(card, catalogue)));
     // Or small partitions would spread over the cards that larger ones need whole.
     wanted.sort_by_key(|(model, _)| Reverse(model.sms()));
     for (model, spec) in wanted {

@@ -1,17 +1,13 @@
 //! From the devices that were named to a fleet, with a host for each rank, and to each device's hardware.
 
 mod bind;
-mod catalogue;
-mod found;
 mod neighbours;
 mod resolve;
 
-pub use catalogue::{Catalogue, cpu_threads};
-use found::{cards, cards_or_cpu_of};
-pub use found::{cards_found, cards_or_cpu};
 use neighbours::Neighbours;
 pub use resolve::resolve;
 
+use crate::backend::{Catalogue, Cuda, or_cpu};
 use crate::error::{Error, Result};
 use crate::model::Fleet;
 use crate::{plan, ranks};
@@ -30,13 +26,13 @@ pub fn completed(mut fleet: Fleet, was_planned: bool, catalogue: &Catalogue) -> 
     };
     let neighbours = (ranks.count() > 1).then(|| Neighbours::find(&ranks)).transpose()?;
     if was_planned {
-        bind::bind_to_cards(&mut own, &neighbours.as_ref().map_or_else(cards, Neighbours::cards), catalogue)?;
+        bind::bind_to_cards(&mut own, &neighbours.as_ref().map_or_else(Cuda::cards, Neighbours::cards), catalogue)?;
     }
     if let Some(neighbours) = neighbours {
-        neighbours.divide(&mut own, &catalogue.monitor)?;
+        neighbours.divide(&mut own, catalogue)?;
         fleet.network = Some(plan::measure_network(&ranks)?);
     } else if own.devices().next().is_none() {
-        own.devices = cards_or_cpu_of(cards(), &catalogue.monitor);
+        own.devices = or_cpu(catalogue.discovered());
     }
     Ok(Fleet { hosts: ranks.gather(own)?, ..fleet })
 }

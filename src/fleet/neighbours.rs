@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{cards, cards_or_cpu_of};
+use crate::backend::{Catalogue, Cuda, Nature, backend_of, or_cpu};
 use crate::device::cuda::Card;
 use crate::device::host;
 use crate::error::Result;
 use crate::model::{DeviceKind, Host};
-use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::units::{Bytes, Spelled};
 
@@ -30,7 +29,7 @@ pub struct Neighbours {
 
 impl Neighbours {
     pub fn find(ranks: &Ranks) -> Result<Self> {
-        let (machine, cards) = (host::machine(), cards().iter().map(|card| card.uuid.clone()).collect());
+        let (machine, cards) = (host::machine(), Cuda::cards().iter().map(|card| card.uuid.clone()).collect());
         let all =
             ranks.gather(Reach { machine: machine.clone(), cores: host::cores(), threads: host::threads(), cards })?;
         let place = all[..ranks.index()].iter().filter(|reach| reach.machine == machine).count();
@@ -39,17 +38,17 @@ impl Neighbours {
 
     pub fn cards(&self) -> Vec<&'static Card> {
         let dealt = self.dealt_cards();
-        cards().into_iter().filter(|card| dealt.contains(&&card.uuid)).collect()
+        Cuda::cards().into_iter().filter(|card| dealt.contains(&&card.uuid)).collect()
     }
 
     /// Spells out this rank's part of whatever `host` leaves to the machine.
-    pub fn divide(&self, host: &mut Host, monitor: &Monitor) -> Result<()> {
+    pub fn divide(&self, host: &mut Host, catalogue: &Catalogue) -> Result<()> {
         host.name = host.name.take().or_else(host::name);
         host.memory.get_or_insert(Spelled(Bytes(host::memory().0 / self.reaches.len() as u64)));
         if host.devices().next().is_none() {
-            host.devices = cards_or_cpu_of(self.cards(), monitor);
+            host.devices = or_cpu(Cuda::usable_of(self.cards(), catalogue));
         }
-        let cards = host.devices().filter(|spec| matches!(spec.kind, DeviceKind::Gpu(_))).count();
+        let cards = host.devices().filter(|spec| backend_of(spec).nature() == Nature::Accelerator).count();
         let threads = self.threads().saturating_sub(cards).max(1).to_string();
         let mut open =
             host.device_lists_mut().flatten().filter(|spec| spec.kind == DeviceKind::Cpu && spec.threads.is_none());

@@ -1,11 +1,12 @@
 //! From a fleet to hardware: models, real cards, and what they share.
 
-use super::Catalogue;
-use crate::device::cuda::{Card, usable_memory};
+use std::collections::BTreeMap;
+
+use crate::backend::{Catalogue, Member, Nature, RealCard, backend_of};
 use crate::device::host;
 use crate::error::{Error, Result};
-use crate::model::{DeviceKind, DeviceSpec, Fleet, GpuModel, Host};
-use crate::plan::{Bottleneck, Hardware, HostLimits, Member, Platform, RealCard, SharedResource};
+use crate::model::{DeviceSpec, Fleet, GpuModel, Host};
+use crate::plan::{Bottleneck, HostLimits, Platform, SharedResource};
 use crate::ranks;
 use crate::units::Bytes;
 
@@ -15,7 +16,7 @@ const MOST_EMULATED: usize = 256;
 /// Each of several ranks looks at its own host alone.
 pub fn resolve(fleet: &Fleet, catalogue: &Catalogue) -> Result<Platform> {
     let ranks = ranks::world();
-    let is_here = fleet.hosts.len() == 1 && !fleet.devices().any(|spec| matches!(spec.kind, DeviceKind::Model(_)));
+    let is_here = fleet.hosts.len() == 1 && !fleet.devices().any(|spec| backend_of(spec).nature() == Nature::Described);
     let limits = |(index, host): (usize, &Host)| HostLimits {
         name: host.name.clone().unwrap_or_else(|| format!("host {index}")),
         price: host.price,
@@ -26,7 +27,7 @@ pub fn resolve(fleet: &Fleet, catalogue: &Catalogue) -> Result<Platform> {
         is_storage_stated: host.storage.is_some(),
     };
     let hosts = fleet.hosts.iter().enumerate().map(limits).collect();
-    let mut platform = Platform { hosts, network: fleet.network, ranks: ranks.clone(), ..Platform::default() };
+    let mut platform = Platform { hosts, network: fleet.network, ranks: ranks.clone(), resources: catalogue.resources.clone(), ..Platform::default() };
 
     let own = fleet.hosts.iter().enumerate().filter(|(index, _)| ranks.count() == 1 || *index == ranks.index());
     let own = own.map(|(index, host)| members_of(index, host, catalogue)).collect::<Result<Vec<_>>>()?;
@@ -53,42 +54,45 @@ pub fn resolve(fleet: &Fleet, catalogue: &Catalogue) -> Result<Platform> {
         let resource = |bandwidth| SharedResource { name, kind: Bottleneck::BothWays, bandwidth, members: parts };
         platform.shared.extend(first.model().and_then(GpuModel::both_ways).map(resource));
     }
+    share_boards(&mut platform);
     Ok(platform)
 }
 
 fn members_of(index: usize, host: &Host, catalogue: &Catalogue) -> Result<Vec<Member>> {
-    let cards = host.devices().filter(|spec| matches!(spec.kind, DeviceKind::Gpu(_))).count();
-    let emulated = host.devices().filter(|spec| matches!(spec.kind, DeviceKind::Emulated(_)));
-    if emulated.flat_map(DeviceSpec::each).count() > MOST_EMULATED {
+    let count = |nature| host.devices().filter(|spec| backend_of(spec).nature() == nature).flat_map(DeviceSpec::each).count();
+    if count(Nature::Emulated) > MOST_EMULATED {
         return Err(Error::input(format!(
             "a host emulates {MOST_EMULATED} cards at most; to plan for more, leave out `sim:`"
         )));
     }
-    let mut members = Vec::new();
+    let (accelerators, mut members) = (count(Nature::Accelerator), Vec::new());
     for spec in host.devices() {
-        let hardware = catalogue.hardware(spec, cards).map_err(|error| error.at(spec.name()))?;
-        let card = real_card(spec, &hardware)?;
-        members.extend(spec.each().map(|spec| Member {
-            spec,
-            hardware: hardware.clone(),
-            host: index,
-            card: card.clone(),
-        }));
+        let hardware = catalogue.hardware(spec, accelerators).map_err(|error| error.at(spec.name()))?;
+        members.extend(spec.each().map(|spec| Member { spec, hardware: hardware.clone(), host: index }));
     }
     Ok(members)
 }
 
-fn real_card(spec: &DeviceSpec, hardware: &Hardware) -> Result<Option<RealCard>> {
-    let (DeviceKind::Gpu(index), Hardware::Gpu { memory, .. }) = (&spec.kind, hardware) else { return Ok(None) };
-    let card = Card::at(*index)?;
-    let usable = if spec.memory.is_some() { usable_memory(card)? } else { *memory };
-    Ok(Some(RealCard { uuid: card.uuid.clone(), usable, has_watchdog: card.has_watchdog }))
+/// MIG slices have their own memory and DRAM, but only their card's one link.
+fn share_boards(platform: &mut Platform) {
+    let mut boards = BTreeMap::<_, Vec<Vec<usize>>>::new();
+    for slice in platform.by_card() {
+        let Member { hardware, host, .. } = &platform.members[slice[0]];
+        let host = (platform.ranks.count() == 1).then_some(*host);
+        boards.entry((hardware.card.as_ref().map(|card| card.board.clone()), host)).or_default().push(slice);
+    }
+    for members in boards.into_values().filter(|slices| slices.len() > 1).map(|slices| slices.concat()) {
+        let first = &platform.members[members[0]];
+        let name = format!("the host link of the card that {} is a slice of", first.spec.kind);
+        let link = |model: &GpuModel| SharedResource { name, kind: Bottleneck::Link, bandwidth: model.host_to_device(), members };
+        platform.shared.extend(first.model().map(link));
+    }
 }
 
 /// Partitions of one real card share its link, its DRAM and its free memory.
 fn share_card(platform: &mut Platform, parts: Vec<usize>) -> Result<()> {
     let first = platform.members[parts[0]].clone();
-    let (Some(model), Some(RealCard { usable, uuid, .. }), name) = (first.model(), &first.card, &first.spec.kind)
+    let (Some(model), Some(RealCard { usable, uuid, .. }), name) = (first.model(), &first.hardware.card, &first.spec.kind)
     else {
         return Ok(());
     };
@@ -105,9 +109,7 @@ fn share_card(platform: &mut Platform, parts: Vec<usize>) -> Result<()> {
     let asked = Vec::from_iter(specs.iter().zip(sms).map(ask));
     let granted = (usable.0 as f64 / asked.iter().sum::<f64>()).min(1.0);
     for (member, asked) in parts.iter().zip(asked) {
-        if let Hardware::Gpu { memory, .. } = &mut platform.members[*member].hardware {
-            *memory = Bytes((asked * granted) as u64);
-        }
+        platform.members[*member].hardware.memory = Some(Bytes((asked * granted) as u64));
     }
     let shared =
         [("host link", Bottleneck::Link, model.host_to_device()), ("DRAM", Bottleneck::Dram, model.dram_bandwidth())];

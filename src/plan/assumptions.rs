@@ -2,7 +2,8 @@
 
 use super::chores::Chores;
 use super::planner::Plan;
-use super::platform::{HostLimits, Member};
+use super::platform::{HostLimits};
+use crate::backend::Member;
 use super::usual_host::CORES;
 use crate::workload::Input;
 
@@ -34,8 +35,7 @@ impl Plan {
             (!chores.is_here, format!("Each host has {CORES} cores, as fast as the Xeon's that we measured.")),
             (
                 !chores.is_here && any_member(|member| member.model().is_none()),
-                "Each `cpu` is as fast as this machine's cores were just now, so this plan varies with their load."
-                    .into(),
+                "Each `cpu` is as fast as this machine's cores were when this work was first planned on it.".into(),
             ),
             (
                 any_member(|member| member.model().is_some()),

@@ -1,6 +1,7 @@
 //! What devices and their hosts cost.
 
-use super::platform::{Member, Platform};
+use super::platform::{Platform};
+use crate::backend::Member;
 use crate::units::Seconds;
 
 const HOUR: Seconds = Seconds(3600.0);

@@ -7,10 +7,10 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Instant;
 
 use super::platform::Platform;
-use super::usual_host::{CORES, DECODING, HASHING, PLANNING, SURVEYING};
+use super::usual_host::{CORES, DECODING, DECODING_PARQUET, HASHING, PLANNING, SURVEYING};
+use crate::backend::Nature;
 use crate::data::{self, Origin, Source, Survey};
 use crate::error::Result;
-use crate::model::DeviceKind;
 use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::units::{Bytes, MIB, Seconds};
@@ -70,7 +70,11 @@ impl Chores {
         let origin = if let Input::Rows(source) = input { source.origin() } else { None };
         let (rows, all) = (input.shape().bytes(), surveyed_bytes(forecast, input));
         let in_files = origin.and_then(files).map_or(rows, |files| files.iter().map(fs::Metadata::len).sum());
-        let decoding = |origin| Bytes(in_files) / (DECODING * decoding_cores(origin, cores) as f64);
+        let decoding = |origin: &Origin| {
+            let is_parquet = origin.provenance.shards.iter().all(|shard| shard.path.ends_with(".parquet"));
+            let (bytes, rate) = if is_parquet && !origin.piped { (rows, DECODING_PARQUET) } else { (in_files, DECODING) };
+            Bytes(bytes) / (rate * decoding_cores(origin, cores) as f64)
+        };
         let rate = if is_only_hashed(forecast) { HASHING } else { SURVEYING };
         Self {
             is_here: false,
@@ -88,10 +92,8 @@ impl Chores {
 
 /// A fleet with a model in it is only described, and one with no real device has no use for this machine's times.
 fn is_here(platform: &Platform) -> bool {
-    let has = |is: fn(&DeviceKind) -> bool| platform.members.iter().any(|member| is(&member.spec.kind));
-    platform.hosts.len() == platform.ranks.count()
-        && !has(|kind| matches!(kind, DeviceKind::Model(_)))
-        && has(|kind| matches!(kind, DeviceKind::Gpu(_) | DeviceKind::Cpu))
+    let has = |nature| platform.members.iter().any(|member| member.is(nature));
+    platform.hosts.len() == platform.ranks.count() && !has(Nature::Described) && (has(Nature::Host) || has(Nature::Accelerator))
 }
 
 /// The clusterings check every value, and they alone have nothing but outputs by row.

@@ -77,6 +77,11 @@ impl Costs {
         Self { devices, ..self.clone() }
     }
 
+    /// For each device, and none for one that is lost.
+    pub fn weights(&self, weight: impl Fn(usize) -> f64) -> Vec<f64> {
+        (0..self.devices.len()).map(|device| if self.lost.contains(&device) { 0.0 } else { weight(device) }).collect()
+    }
+
     pub fn remaining(&self) -> impl Iterator<Item = usize> {
         (0..self.devices.len()).filter(|device| !self.lost.contains(device))
     }

@@ -2,7 +2,8 @@
 
 use super::alike::numbered;
 use super::planner::Plan;
-use super::platform::{Member, Platform};
+use super::platform::{Platform};
+use crate::backend::Member;
 use super::search::{self, Ladder};
 
 impl Plan {
@@ -45,8 +46,8 @@ impl Plan {
         let (members, main) = (&self.platform.members, &self.sweeps[0]);
         let even_share = main.shape.rows.div_ceil(members.len() as u64);
         let mut ladders: Vec<Ladder> = Vec::new();
-        let kinds = self.traits().into_iter().enumerate().map(|(member, kind)| (place(member), kind));
-        for (index, kind) in numbered(kinds).into_iter().enumerate() {
+        let (traits, fit) = (self.traits(), || main.costs.remaining());
+        for (index, kind) in fit().zip(numbered(fit().map(|member| (place(member), traits[member])))) {
             if kind == ladders.len() {
                 let Member { spec, host, .. } = &members[index];
                 let of_host = self.platform.hosts[*host].price.unwrap_or(0.0);

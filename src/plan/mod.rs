@@ -18,7 +18,6 @@ mod split;
 mod summary;
 #[cfg(test)]
 mod tests;
-mod threads;
 mod total;
 mod turns;
 mod usual_host;
@@ -29,7 +28,7 @@ pub use costs::PerRow;
 pub use costs::{Costs, DeviceCost};
 pub use network::measure_network;
 pub use planner::{Plan, Sweeping};
-pub use platform::{Bottleneck, Hardware, HostLimits, Member, Platform, RealCard, SharedResource};
+pub use platform::{Bottleneck, HostLimits, Platform, SharedResource};
 pub use rent::{Choice, Kind, Offer, Rental};
 pub use saved::{SavedPlan, fingerprint};
 pub use split::{Slabs, Strategy};

@@ -1,26 +1,26 @@
 //! Prices every pass of a run on every device, and splits its rows.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use rayon::prelude::*;
 
 use super::costs::Costs;
-use super::platform::{Hardware, Platform};
-use super::pricer::Pricer;
+use super::platform::Platform;
+use super::pricer::PassPricer;
 use super::split::{Slabs, Strategy};
-use super::threads::working_threads;
+use crate::backend::{Member, Nature};
 use crate::data::Shape;
 use crate::device::Layout;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::units::Bytes;
-use crate::workload::{ExpectedPass, Forecast, Input, Target};
+use crate::workload::{ExpectedPass, Forecast, Input};
 
 pub struct Plan {
     pub platform: Platform,
-    /// For each card.
-    pub layouts: Vec<Option<Layout>>,
-    /// Those of each CPU that work. A card has none.
-    pub threads: Vec<usize>,
+    /// By member.
+    pub layouts: Vec<Layout>,
+    /// The members that cannot take this work, and why.
+    pub unfit: BTreeMap<usize, Error>,
     /// One for each of the forecast's passes, so the first is the one that the run repeats.
     pub sweeps: Vec<Sweeping>,
 }
@@ -59,35 +59,36 @@ impl Plan {
         strategy: Strategy,
         saved: Option<Vec<u64>>,
     ) -> Result<Self> {
-        let mut known = HashMap::new();
-        let layouts = platform.members.iter().map(|member| {
-            let Hardware::Gpu { model, memory } = &member.hardware else { return Ok(None) };
+        let (mut known, mut unfit) = (HashMap::new(), BTreeMap::new());
+        let layouts = platform.members.iter().enumerate().map(|(index, member @ Member { spec, hardware, .. })| {
             let allowance = platform.host_allowance(member);
-            let alike = known.entry((member.spec.name(), model.product(), model.sms(), *memory, allowance));
-            let layout =
-                alike.or_insert_with(|| Layout::new(forecast, Target { gpu: model, memory: *memory }, allowance));
-            layout.clone().map(Some).map_err(|error| error.at(&member.spec))
+            let alike = known.entry((spec.name(), &hardware.description, hardware.memory, allowance));
+            let layout = alike.or_insert_with(|| member.backend().layout(hardware, forecast, allowance)).clone();
+            layout.unwrap_or_else(|cause| {
+                unfit.insert(index, cause);
+                Layout::default()
+            })
         });
-        let threads = platform.members.iter().map(|member| match member.hardware {
-            Hardware::Gpu { .. } => 0,
-            Hardware::Cpu { threads } => working_threads(forecast, threads, platform.host_allowance(member)),
-        });
-        let (layouts, threads) = (layouts.collect::<Result<_>>()?, threads.collect());
-        let mut plan = Self { layouts, threads, platform, sweeps: Vec::new() };
+        let layouts = Vec::from_iter(layouts);
+        check_unfit(&platform, &unfit)?;
 
-        let new_pricer = |pass| Pricer::new(&plan.platform, &plan.layouts, forecast, pass, input);
-        let mut pricers: Vec<Pricer> = forecast.passes.iter().map(new_pricer).collect();
+        let new_pricer = |pass| PassPricer::new(&platform, &layouts, &unfit, forecast, pass, input);
+        let mut pricers = Vec::from_iter(forecast.passes.iter().map(new_pricer));
         // Each rank's CPU is timed first and alone. The first rank does the rest, with estimates on all its cores.
-        let mut priced = pricers.iter().map(|pricer| pricer.price_cpus(&plan.threads)).collect::<Result<Vec<_>>>()?;
-        let solved = plan.platform.ranks.by_first(|| {
+        let mut priced = pricers.iter_mut().map(PassPricer::price_hosts).collect::<Result<Vec<_>>>()?;
+        let (solved, unfit) = platform.ranks.by_first(|| {
             let pairs = pricers.par_iter_mut().zip(&mut priced);
-            pairs.try_for_each(|(pricer, costs)| pricer.price_cards(costs, &pricer.guess()))?;
+            let refusals: Vec<_> = pairs.map(|(pricer, costs)| pricer.price_others(costs, &pricer.guess())).collect();
+            let unfit = BTreeMap::from_iter(unfit.clone().into_iter().chain(refusals.into_iter().rev().flatten()));
+            check_unfit(&platform, &unfit)?;
+            priced.iter_mut().for_each(|costs| costs.lost.extend(unfit.keys()));
             let splits = split_each(Vec::from_iter(forecast.passes.iter().map(ExpectedPass::shape)), |index| {
                 pricers[index].split(&mut priced[index], strategy, saved.clone().filter(|_| index == 0))
             })?;
-            Ok(Vec::from_iter(priced.into_iter().zip(splits)))
+            Ok((Vec::from_iter(priced.into_iter().zip(splits)), unfit))
         })?;
         drop(pricers);
+        let mut plan = Self { platform, layouts, unfit, sweeps: Vec::new() };
 
         let sweeping = |(pass, (costs, split)): (&ExpectedPass, _)| {
             let outline = pass.outline();
@@ -104,9 +105,7 @@ impl Plan {
         };
         plan.sweeps = forecast.passes.iter().zip(solved).map(sweeping).collect();
         let Sweeping { split, shape, .. } = &plan.sweeps[0];
-        let takes_all = |(rows, layout): (&u64, &Option<Layout>)| {
-            *rows == shape.rows && layout.is_some_and(|layout| layout.chunk_rows >= shape.rows)
-        };
+        let takes_all = |(rows, layout): (&u64, &Layout)| *rows == shape.rows && layout.chunk_rows >= shape.rows;
         if split.iter().zip(&plan.layouts).any(takes_all) {
             let pairs = plan.sweeps.iter_mut().zip(&forecast.passes);
             pairs.filter(|(_, pass)| pass.work.joins_chunks()).for_each(|(sweep, _)| sweep.times = 0);
@@ -114,7 +113,7 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The same work at the same prices, on these members alone, in their order.
+    /// The same work at the same prices, on these members alone, in their order. None may be unfit.
     pub fn among(&self, members: &[usize], solve: impl Fn(Slabs, &Costs) -> Result<Vec<u64>>) -> Result<Self> {
         let costs = Vec::from_iter(self.sweeps.iter().map(|sweep| sweep.costs.among(members)));
         let shapes = self.sweeps.iter().map(|sweep| sweep.shape).collect();
@@ -123,10 +122,19 @@ impl Plan {
         Ok(Self {
             platform: self.platform.among(members),
             layouts: members.iter().map(|member| self.layouts[*member]).collect(),
-            threads: members.iter().map(|member| self.threads[*member]).collect(),
+            unfit: BTreeMap::new(),
             sweeps: sweeps.map(|((sweep, costs), split)| Sweeping { costs, split, ..*sweep }).collect(),
         })
     }
+}
+
+/// A device that cannot take the work is left out. But that is an error if the user has capped its memory, or if no
+/// other device but a CPU can take it either, since the work itself is then likely at fault.
+fn check_unfit(platform: &Platform, unfit: &BTreeMap<usize, Error>) -> Result<()> {
+    let mut others = platform.members.iter().enumerate().filter(|(_, member)| !member.is(Nature::Host));
+    let is_any_fit = others.any(|(index, _)| !unfit.contains_key(&index));
+    let is_fatal = |(index, _): &(&usize, &Error)| !is_any_fit || platform.members[**index].spec.memory.is_some();
+    unfit.iter().find(is_fatal).map_or(Ok(()), |(index, cause)| Err(cause.clone().at(&platform.members[*index].spec)))
 }
 
 /// Passes over the same rows find them where the first one left them.

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{DeviceSpec, GpuModel, Network};
+use crate::backend::{Member, Resources};
+use crate::model::Network;
 use crate::ranks::Ranks;
 use crate::units::{Bytes, BytesPerSecond, Seconds};
 
@@ -18,36 +19,7 @@ pub struct Platform {
     pub network: Option<Network>,
     /// If there are several, each is one host, with its part of the machine that it runs on.
     pub ranks: Ranks,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Member {
-    pub spec: DeviceSpec,
-    pub hardware: Hardware,
-    pub host: usize,
-    pub card: Option<RealCard>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct RealCard {
-    pub uuid: String,
-    /// What the buffers of all its partitions may take.
-    pub usable: Bytes,
-    /// Whether a long launch would be killed.
-    pub has_watchdog: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Hardware {
-    /// `memory` is what our buffers may take.
-    Gpu {
-        #[serde(with = "as_its_file")]
-        model: Box<GpuModel>,
-        memory: Bytes,
-    },
-    Cpu {
-        threads: usize,
-    },
+    pub resources: Resources,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -87,15 +59,6 @@ impl HostLimits {
     pub const USUAL_STORAGE: BytesPerSecond = BytesPerSecond(2e9);
 }
 
-impl Member {
-    pub fn model(&self) -> Option<&GpuModel> {
-        match &self.hardware {
-            Hardware::Gpu { model, .. } => Some(model),
-            Hardware::Cpu { .. } => None,
-        }
-    }
-}
-
 impl Platform {
     pub fn members_of(&self, host: usize) -> Range<usize> {
         let before = |host| self.members.partition_point(|member| member.host < host);
@@ -119,8 +82,8 @@ impl Platform {
     /// The members on each real card. Ranks may see one card under different indices, so it is known by its UUID.
     pub fn by_card(&self) -> Vec<Vec<usize>> {
         let mut cards: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for (index, Member { card, host, .. }) in self.members.iter().enumerate() {
-            let Some(card) = card else { continue };
+        for (index, Member { hardware, host, .. }) in self.members.iter().enumerate() {
+            let Some(card) = &hardware.card else { continue };
             // In one process, the cards here only stand in for those of other hosts.
             cards.entry((&card.uuid, (self.ranks.count() == 1).then_some(host))).or_default().push(index);
         }
@@ -143,6 +106,7 @@ impl Platform {
             shared: self.shared.iter().map(narrowed).collect(),
             network: self.network,
             ranks: self.ranks.clone(),
+            resources: self.resources.clone(),
         }
     }
 
@@ -155,26 +119,5 @@ impl Platform {
     /// A member's even part of its host's memory.
     pub fn host_allowance(&self, member: &Member) -> Option<Bytes> {
         self.hosts[member.host].memory.map(|memory| Bytes(memory.0 / self.members_of(member.host).count() as u64))
-    }
-}
-
-/// How a model travels to other ranks.
-mod as_its_file {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-
-    use crate::model::GpuModel;
-    use crate::store;
-
-    pub fn serialize<S: Serializer>(model: &GpuModel, serializer: S) -> Result<S::Ok, S::Error> {
-        let file = store::to_yaml(model.file()).map_err(ser::Error::custom)?;
-        (file, model.sms(), model.host_to_device(), model.device_to_host(), model.both_ways()).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<GpuModel>, D::Error> {
-        let (file, sms, to_device, to_host, both_ways): (String, _, _, _, _) = Deserialize::deserialize(deserializer)?;
-        let model = store::parse_yaml(&file).and_then(GpuModel::from_file).and_then(|model| model.partition(sms));
-        model
-            .map(|model| Box::new(model.with_host_link(to_device, to_host).with_both_ways(both_ways)))
-            .map_err(de::Error::custom)
     }
 }

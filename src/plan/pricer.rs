@@ -6,120 +6,117 @@ use std::collections::{BTreeMap, HashMap};
 use rayon::prelude::*;
 
 use super::costs::{Costs, DeviceCost, PerRow, SharedCost};
-use super::platform::{Bottleneck, Hardware, Platform};
+use super::platform::{Bottleneck, Platform};
 use super::split::{Slabs, Strategy};
+use crate::backend::{Member, Nature, Pricer, Quote};
 use crate::data::Shape;
-use crate::device::{CardPricer, Layout, price_cpu};
-use crate::error::Result;
-use crate::model::GpuModel;
-use crate::units::Bytes;
+use crate::device::Layout;
+use crate::error::{Error, Result};
 use crate::workload::{ExpectedPass, Forecast, Input};
 
-struct CardMember<'a> {
-    index: usize,
-    model: &'a GpuModel,
-    layout: Layout,
+/// The members of one back end and model, from the largest down, each with its layout.
+struct Group<'a> {
+    members: Vec<(usize, Layout)>,
+    pricer: Box<dyn Pricer + 'a>,
 }
 
-pub struct Pricer<'a> {
+pub struct PassPricer<'a> {
     platform: &'a Platform,
     pass: &'a ExpectedPass,
-    input: &'a Input,
     shape: Shape,
     slabs: Slabs,
-    /// For each kind of card, its members from the largest down.
-    cards: Vec<(Vec<CardMember<'a>>, CardPricer<'a>)>,
+    groups: Vec<Group<'a>>,
 }
 
-impl<'a> Pricer<'a> {
+impl Group<'_> {
+    fn price(&mut self, all: &[Member], split: &[u64], picks: impl Fn(usize) -> bool) -> Vec<(usize, Result<DeviceCost>)> {
+        let mut known = HashMap::new();
+        let price = |&(index, layout): &(usize, Layout)| {
+            let price = || self.pricer.price(&all[index].hardware, layout, split[index]);
+            (index, known.entry((all[index].spec.name(), layout, split[index])).or_insert_with(price).clone())
+        };
+        self.members.iter().filter(|(index, _)| picks(*index)).map(price).collect()
+    }
+}
+
+impl<'a> PassPricer<'a> {
     pub fn new(
         platform: &'a Platform,
-        layouts: &[Option<Layout>],
+        layouts: &[Layout],
+        unfit: &BTreeMap<usize, Error>,
         forecast: &Forecast,
         pass: &'a ExpectedPass,
         input: &'a Input,
     ) -> Self {
-        let (shape, main_shape) = (pass.shape(), forecast.passes[0].shape());
-        let mut cards: Vec<(Vec<CardMember>, CardPricer)> = Vec::new();
-        for (index, (member, layout)) in platform.members.iter().zip(layouts).enumerate() {
-            let (Hardware::Gpu { model, .. }, Some(layout)) = (&member.hardware, *layout) else { continue };
+        let (shape, all, mut groups) = (pass.shape(), &platform.members, Vec::<Group>::new());
+        let quote = Quote { pass, input, prices: &platform.resources.prices, has_company: all.len() > 1 };
+        for (index, (member, layout)) in all.iter().zip(layouts).enumerate().filter(|(index, _)| !unfit.contains_key(index)) {
             // Only the rows of the main pass stay on the cards.
-            let layout = if shape == main_shape { layout } else { Layout { resident_capacity: 0, ..layout } };
-            let member = CardMember { index, model, layout };
-            match cards.iter_mut().find(|(alike, _)| alike[0].model.file() == model.file()) {
-                Some((alike, _)) => alike.push(member),
-                None => cards.push((vec![member], CardPricer::new(&*pass.work))),
+            let layout = if shape == forecast.passes[0].shape() { *layout } else { Layout { resident_capacity: 0, ..*layout } };
+            let is_alike = |other: &Member| match other.model().zip(member.model()) {
+                Some((one, other)) => one.file() == other.file(),
+                None => other.spec.kind == member.spec.kind,
+            };
+            match groups.iter_mut().find(|group| is_alike(&all[group.members[0].0])) {
+                Some(group) => group.members.push((index, layout)),
+                None => groups.push(Group { members: vec![(index, layout)], pricer: member.backend().pricer(quote) }),
             }
         }
-        cards.iter_mut().for_each(|(alike, _)| alike.sort_by_key(|member| Reverse(member.model.sms())));
-        Self { platform, pass, input, shape, slabs: Slabs::of(shape, forecast.granule()), cards }
+        groups.iter_mut().for_each(|group| group.members.sort_by_key(|(index, _)| Reverse(size(&all[*index]))));
+        Self { platform, pass, shape, slabs: Slabs::of(shape, forecast.granule()), groups }
     }
 
     /// A split to price at before there are prices.
     pub fn guess(&self) -> Vec<u64> {
-        self.in_proportion_to(|hardware| match hardware {
-            Hardware::Gpu { model, .. } => model.sms().into(),
-            Hardware::Cpu { .. } => 1.0,
-        })
-    }
-
-    fn in_proportion_to(&self, weight: impl Fn(&Hardware) -> f64) -> Vec<u64> {
-        let weights: Vec<f64> = self.platform.members.iter().map(|member| weight(&member.hardware)).collect();
-        self.slabs.in_proportion(&weights)
+        self.slabs.in_proportion(&Vec::from_iter(self.platform.members.iter().map(|member| f64::from(size(member)))))
     }
 
     pub fn split(&mut self, costs: &mut Costs, strategy: Strategy, saved: Option<Vec<u64>>) -> Result<Vec<u64>> {
-        let slabs = self.slabs;
+        let (slabs, members) = (self.slabs, &self.platform.members);
+        // A CPU has no memory of its own to go by, so it counts as the smallest card.
+        let smallest = members.iter().filter_map(|member| member.hardware.memory).min().map_or(1, |memory| memory.0);
+        let memory = |index: usize| members[index].hardware.memory.map_or(smallest, |memory| memory.0) as f64;
         let chosen = match strategy {
             Strategy::Planned | Strategy::Fixed => saved,
-            Strategy::Even => Some(self.in_proportion_to(|_| 1.0)),
-            Strategy::Memory => Some(self.by_memory()),
+            Strategy::Even => Some(slabs.in_proportion(&costs.weights(|_| 1.0))),
+            Strategy::Memory => Some(slabs.in_proportion(&costs.weights(memory))),
         };
         let first = chosen.clone().map_or_else(|| slabs.best_split(costs), Ok)?;
+        if let Some(unfit) = costs.lost.iter().find(|member| first[**member] > 0) {
+            return Err(Error::input(format!("{} can no longer take its share; plan again", members[*unfit].spec)));
+        }
         // A device with no rows keeps its price, since that of a single row would say nothing.
         let sizes = first.iter().zip(self.guess()).map(|(rows, guess)| if *rows > 0 { *rows } else { guess });
-        self.price_cards(costs, &Vec::from_iter(sizes))?;
+        if let Some((index, cause)) = self.price_others(costs, &Vec::from_iter(sizes)).pop() {
+            return Err(cause.at(&members[index].spec));
+        }
         chosen.map_or_else(|| slabs.best_split(costs), Ok)
     }
 
-    /// The CPU has no memory of its own to go by, so it counts as the smallest card.
-    fn by_memory(&self) -> Vec<u64> {
-        let smallest =
-            self.cards.iter().flat_map(|(alike, _)| alike).map(|member| member.layout.memory).min().unwrap_or(Bytes(1));
-        self.in_proportion_to(|hardware| match hardware {
-            Hardware::Gpu { memory, .. } => memory.0 as f64,
-            Hardware::Cpu { .. } => smallest.0 as f64,
-        })
-    }
-
     /// Costs in which only the CPUs are filled in.
-    pub fn price_cpus(&self, threads: &[usize]) -> Result<Costs> {
-        let mut timed = BTreeMap::new();
-        let mut devices = Vec::new();
-        for member in self.platform.local_members() {
-            let time = |threads: &usize| price_cpu(self.pass, self.input, *threads, self.platform.members.len() > 1);
-            devices.push(match self.platform.members[member].hardware {
-                Hardware::Cpu { .. } => timed.entry(threads[member]).or_insert_with_key(time).clone()?,
-                Hardware::Gpu { .. } => DeviceCost::default(),
-            });
+    pub fn price_hosts(&mut self) -> Result<Costs> {
+        let Platform { members, ranks, .. } = self.platform;
+        let (mut devices, any_split) = (vec![DeviceCost::default(); members.len()], vec![0; members.len()]);
+        let is_own = |index: usize| members[index].is(Nature::Host) && self.platform.is_local(index);
+        for (index, cost) in self.groups.iter_mut().flat_map(|group| group.price(members, &any_split, is_own)) {
+            devices[index] = cost?;
         }
-        let devices = self.platform.ranks.gather(devices)?.concat();
+        let devices = ranks.gather(devices[self.platform.local_members()].to_vec())?.concat();
         Ok(Costs { devices, shared: self.shared_costs(), ..Costs::default() })
     }
 
-    pub fn price_cards(&mut self, costs: &mut Costs, split: &[u64]) -> Result<()> {
-        let (members, rows) = (&self.platform.members, self.shape.rows);
-        let priced = self.cards.par_iter_mut().flat_map_iter(|(alike, pricer)| {
-            let mut known = HashMap::new();
-            alike.iter().map(move |&CardMember { index, model, layout }| {
-                let price = || pricer.price(model, layout, split[index], rows > layout.resident_capacity);
-                let cost =
-                    known.entry((members[index].spec.name(), layout, split[index])).or_insert_with(price).clone();
-                cost.map(|cost| (index, cost)).map_err(|error| error.at(&members[index].spec))
-            })
-        });
-        priced.collect::<Result<Vec<_>>>()?.into_iter().for_each(|(index, cost)| costs.devices[index] = cost);
-        Ok(())
+    /// Returns the members that have no price, and why.
+    pub fn price_others(&mut self, costs: &mut Costs, split: &[u64]) -> Vec<(usize, Error)> {
+        let (members, mut refusals) = (&self.platform.members, Vec::new());
+        let picks = |index: usize| !members[index].is(Nature::Host) && !costs.lost.contains(&index);
+        let priced: Vec<_> = self.groups.par_iter_mut().flat_map_iter(|group| group.price(members, split, picks)).collect();
+        for (index, cost) in priced {
+            match cost {
+                Ok(cost) => costs.devices[index] = cost,
+                Err(cause) => refusals.push((index, cause)),
+            }
+        }
+        refusals
     }
 
     fn shared_costs(&self) -> Vec<SharedCost> {
@@ -160,4 +157,8 @@ impl<'a> Pricer<'a> {
         }
         costs
     }
+}
+
+fn size(member: &Member) -> u32 {
+    member.model().map_or(1, |model| model.sms())
 }

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::chores::Chores;
 use super::planner::Plan;
-use super::platform::{Member, Platform};
+use super::platform::{Platform};
+use crate::backend::Member;
 use super::search::{self, Found, Quote};
 use super::split::Slabs;
 use crate::error::{Error, Result};

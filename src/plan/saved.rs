@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::platform::{Hardware, Member, Platform};
+use super::platform::Platform;
 use super::split::Slabs;
 use super::summary::PlanSummary;
 use crate::data::{ReadOptions, Shape, Source, Table};
@@ -78,7 +78,7 @@ impl SavedPlan {
         let columns = origin.map(|origin| origin.provenance.columns.clone()).unwrap_or_default();
         let shares = summary.devices.iter().zip(&platform.members).map(|(share, member)| SavedShare {
             device: share.device.clone(),
-            hardware: hardware_of(member),
+            hardware: member.hardware.description.clone(),
             rows: share.rows,
             resident_rows: share.resident_rows,
             finish: Spelled(share.predicted_seconds),
@@ -115,8 +115,8 @@ impl SavedPlan {
             return Err(Error::input(format!("the plan is for {planned} devices, and there are {found}; plan again")));
         }
         for (share, member) in self.shares.iter().zip(&platform.members) {
-            let (planned, found) = (&share.hardware, hardware_of(member));
-            if *planned != found {
+            let (planned, found) = (&share.hardware, &member.hardware.description);
+            if planned != found {
                 return Err(Error::input(format!(
                     "the plan is for {planned}, and {} is {found}; plan again",
                     member.spec
@@ -153,13 +153,6 @@ impl SavedPlan {
             ))),
             None => Ok(()),
         }
-    }
-}
-
-fn hardware_of(member: &Member) -> String {
-    match &member.hardware {
-        Hardware::Gpu { model, .. } => format!("{} SMs of {}", model.sms(), model.product()),
-        Hardware::Cpu { threads } => format!("{threads} CPU threads"),
     }
 }
 

@@ -4,12 +4,11 @@ use serde::Serialize;
 
 use super::chores::Chores;
 use super::planner::{Plan, Sweeping};
-use super::platform::Hardware;
 use super::rent::Rental;
 use super::total::Phases;
+use crate::backend::{Member, Nature};
 use crate::data::Provenance;
 use crate::launch::Scalar;
-use crate::model::DeviceKind;
 use crate::units::{Bytes, BytesPerSecond, Seconds};
 use crate::workload::{Forecast, Input, Request};
 
@@ -91,10 +90,10 @@ impl Plan {
     pub fn summary(&self, chores: &Chores, request: &Request, forecast: &Forecast, input: &Input) -> PlanSummary {
         let main @ Sweeping { shape, costs, split, .. } = &self.sweeps[0];
         let members = &self.platform.members;
-        let alone = costs.seconds_alone(shape.rows).into_iter().enumerate();
+        let alone = costs.seconds_alone(shape.rows).into_iter().enumerate().filter(|(index, _)| !self.unfit.contains_key(index));
         let (best, best_seconds) = alone.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
         let (phases, meeting) = (self.phases(chores), self.meeting_seconds(main));
-        let even = main.slabs().in_proportion(&vec![1.0; members.len()]);
+        let even = main.slabs().in_proportion(&costs.weights(|_| 1.0));
         PlanSummary {
             workload: request.clone(),
             items: forecast.items,
@@ -139,10 +138,11 @@ impl Plan {
         let (finish, pass) = (costs.finish_seconds(split), costs.pass_seconds(split));
         let limiting = costs.limiting(split);
         let share = |index: usize| {
-            let (spec, cost, rows) = (&self.platform.members[index].spec, &costs.devices[index], split[index]);
+            let (member @ Member { spec, hardware, .. }, cost, rows) = (&self.platform.members[index], &costs.devices[index], split[index]);
             let resident_rows = cost.resident_rows(rows);
             let host = self.platform.members[index].host;
             let left_out = (rows == 0).then(|| match limiting {
+                _ if self.unfit.contains_key(&index) => self.unfit[&index].to_string(),
                 _ if costs.lost.contains(&index) => "it was lost".to_owned(),
                 _ if cost.own_seconds(1) >= pass => {
                     format!("it takes {} to start, longer than the whole pass", Seconds(cost.own_seconds(1)))
@@ -150,10 +150,7 @@ impl Plan {
                 Some(shared) => format!("{} is the limit, and more devices do not help", shared.name),
                 None => "there are too few rows for it to shorten the pass".to_owned(),
             });
-            let working_threads = match self.platform.members[index].hardware {
-                Hardware::Cpu { threads } if self.threads[index] < threads => Some(self.threads[index]),
-                _ => None,
-            };
+            let working_threads = Some(self.layouts[index].threads).filter(|threads| *threads < hardware.threads);
             DeviceShare {
                 device: spec.name().to_owned(),
                 host: (self.platform.hosts.len() > 1).then(|| self.platform.hosts[host].name.clone()),
@@ -166,7 +163,7 @@ impl Plan {
                 predicted_seconds: Seconds(finish[index]),
                 left_out,
                 working_threads,
-                emulated: matches!(spec.kind, DeviceKind::Emulated(_)),
+                emulated: member.is(Nature::Emulated),
                 measured_seconds: None,
                 peak_memory_bytes: None,
             }

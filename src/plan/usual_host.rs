@@ -18,6 +18,8 @@ pub const PASS_OVERHEAD: Seconds = Seconds(27e-6);
 
 /// A core's, in bytes of a file that cannot be read in place.
 pub const DECODING: BytesPerSecond = BytesPerSecond(80e6);
+/// A core's, in bytes of the decoded rows.
+pub const DECODING_PARQUET: BytesPerSecond = BytesPerSecond(240e6);
 /// A core's, when it hashes rows and finds their ranges.
 pub const SURVEYING: BytesPerSecond = BytesPerSecond(1e9);
 /// A core's, when it only hashes them.

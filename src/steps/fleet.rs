@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::flags::{flags, parse_from_str};
-use crate::fleet::{self, Catalogue};
+use crate::backend::Catalogue;
+use crate::fleet;
 use crate::model::{DeviceSpec, Fleet};
 use crate::units::{Bytes, BytesPerSecond, Spelled};
 

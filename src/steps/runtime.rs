@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::fleet::Catalogue;
+use crate::backend::{Catalogue, Resources};
 use crate::monitor::{CancelToken, Event, Monitor};
 use crate::report::Terminal;
 
@@ -14,13 +14,14 @@ use crate::report::Terminal;
 #[derive(Clone)]
 pub struct Runtime {
     monitor: Monitor,
+    resources: Resources,
 }
 
 impl Runtime {
     /// Its warnings, and on a terminal its progress bar, go to standard error.
     pub fn new() -> Self {
         let terminal = Terminal::default();
-        Self { monitor: Monitor::default() }.on_event(move |event| terminal.show(event))
+        Self { monitor: Monitor::default(), resources: Resources::of_user() }.on_event(move |event| terminal.show(event))
     }
 
     /// Sends all events to `listener`, and none to standard error. It is called on the threads that do the work.
@@ -38,7 +39,7 @@ impl Runtime {
     }
 
     pub(crate) fn call(&self) -> Call {
-        Call { runtime: self.clone(), catalogue: Catalogue::new(&self.monitor), started: Instant::now() }
+        Call { runtime: self.clone(), catalogue: Catalogue::new(&self.monitor, &self.resources), started: Instant::now() }
     }
 }
 

@@ -76,6 +76,6 @@ fn the_real_card_conforms() {
     let older = ["7.5", "7.0"].map(generation).into_iter();
     for model in older.filter(|older| older.compute_capability() < own.compute_capability()).chain([own.clone()]) {
         let trials = [&USUAL[..], &[kmeans::trials_with_many_centres]].concat();
-        conforms(&trials, &model, || RealGpu::new(context.clone(), 1).unwrap().with_file_access(FileAccess::Pin));
+        conforms(&trials, &model, || RealGpu::alone(&context).with_file_access(FileAccess::Pin));
     }
 }

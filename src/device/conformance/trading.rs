@@ -45,7 +45,7 @@ fn rows_that_change_hands_within_a_pass_give_the_same_result() {
         let layout = Layout::streaming(Bytes(4096 * KIB), 1);
         Box::new(Pipeline::new(EmulatedGpu::default(), GpuModel::built_in("t4").unwrap(), layout))
     };
-    let cpu = || -> Box<dyn Device> { Box::new(Cpu::new(2).unwrap()) };
+    let cpu = || -> Box<dyn Device> { Box::new(Cpu::new(2, &Default::default()).unwrap()) };
     let largest_sort = sorting::trials().into_iter().max_by_key(Trial::rows);
     for trial in largest_sort.into_iter().chain([Trial::new("smooth", image, 1, smooth)]) {
         for devices in [[card(), cpu()], [cpu(), card()]] {

@@ -58,7 +58,7 @@ impl Trial {
     }
 
     pub fn on_cpu(&self) -> Written {
-        self.on(Box::new(Cpu::new(3).unwrap()))
+        self.on(Box::new(Cpu::new(3, &Default::default()).unwrap()))
     }
 }
 

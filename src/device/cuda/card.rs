@@ -29,7 +29,7 @@ pub struct Card {
     /// Whether a launch is killed after a few seconds, because the card drives a display.
     pub has_watchdog: bool,
     /// That of the card which a slice is part of, and otherwise the same as `uuid`.
-    pub(super) board_uuid: String,
+    pub board_uuid: String,
     pub(super) driver: Version,
     pub(super) handle: sys::CUdevice,
 }

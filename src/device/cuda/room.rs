@@ -18,17 +18,19 @@ pub fn less_the_drivers(free: Bytes) -> Bytes {
     Bytes(free.0 - DRIVER_BYTES.min(free.0 / 4))
 }
 
-/// What our buffers may take, or why the card cannot be used. Opening a card is slow, so only one in doubt is opened.
-pub fn usable_memory(card: &Card) -> Result<Bytes> {
+/// What our buffers may take, or why the card cannot be used. Opening a card is slow, so one that is not
+/// `open` yet is opened only if it is in doubt.
+pub fn usable_memory(card: &Card, open: Option<Context>) -> Result<Bytes> {
     card.check_generation()?;
     let mode = card.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)?;
     if mode == CUcomputemode::CU_COMPUTEMODE_PROHIBITED as u32 {
         return Err(Error::device("the card's compute mode is `prohibited`"));
     }
     let is_open_to_us = |status: &Status| mode == CUcomputemode::CU_COMPUTEMODE_DEFAULT as u32 || status.processes == 0;
-    let free = match Status::of(card) {
-        Ok(status) if status.free_memory.0 >= AMPLE_BYTES && is_open_to_us(&status) => status.free_memory,
-        _ => Context::whole(card)?.free_memory()?,
+    let is_ample = |status: &Status| status.free_memory.0 >= AMPLE_BYTES && is_open_to_us(status);
+    let free = match open.is_none().then(|| Status::of(card).ok().filter(is_ample)).flatten() {
+        Some(status) => status.free_memory,
+        None => open.map_or_else(|| Context::whole(card), Ok)?.free_memory()?,
     };
     match less_the_drivers(free) {
         usable if usable.0 >= LEAST_BYTES => Ok(usable),

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::cache::{PriceKey, Prices};
 use super::cost::{DeviceCost, PerRow};
 use super::sample_launch::{Residence, SampleLaunch};
 use crate::device::chunks::{inner_chunk, typical_chunk};
@@ -9,7 +10,7 @@ use crate::device::layout::Layout;
 use crate::error::Result;
 use crate::model::GpuModel;
 use crate::timing::Resource;
-use crate::workload::{CardPass, Chunk, Initial, Lifetime, Pass, PassBuffer, Target};
+use crate::workload::{CardPass, Chunk, ExpectedPass, Initial, Lifetime, PassBuffer, Target};
 
 /// Below this, waves and tails make the cost of a row depend on how many there are.
 const NONLINEAR_SECONDS: f64 = 1e-3;
@@ -20,7 +21,8 @@ const HALO_COPIES: f64 = 4.0;
 /// long as any other with the same rows for each multiprocessor, so one estimate serves them all. That is quicker, and
 /// keeps the estimator's sampling error from unbalancing partitions.
 pub struct CardPricer<'a> {
-    pass: &'a dyn Pass,
+    pass: &'a ExpectedPass,
+    prices: &'a Prices,
     known: [Vec<Priced>; 2],
 }
 
@@ -45,13 +47,13 @@ impl Priced {
 }
 
 impl<'a> CardPricer<'a> {
-    pub fn new(pass: &'a dyn Pass) -> Self {
-        Self { pass, known: Default::default() }
+    pub fn new(pass: &'a ExpectedPass, prices: &'a Prices) -> Self {
+        Self { pass, prices, known: Default::default() }
     }
 
     /// The cost of a card that takes about `rows` rows. Ask for the largest partition first.
-    pub fn price(&mut self, gpu: &GpuModel, layout: Layout, rows: u64, may_stream: bool) -> Result<DeviceCost> {
-        let pass = &CardPass::new(self.pass, Target { gpu, memory: layout.memory })?;
+    pub fn cost(&mut self, gpu: &GpuModel, layout: Layout, rows: u64) -> Result<DeviceCost> {
+        let pass = &CardPass::new(&*self.pass.work, Target { gpu, memory: layout.memory })?;
         let (outline, rows, [known_resident, known_streamed]) = (pass.outline, rows.max(1), &mut self.known);
         let chunk = match outline.keeps_rows() {
             true => inner_chunk(pass, rows.min(layout.chunk_rows))?,
@@ -61,12 +63,12 @@ impl<'a> CardPricer<'a> {
         let calls = gpu.launch_overhead().0 * ((chunk.launches.len() + chunk.buffers.len()) as f64 + halo_copies);
         let mut resident = || {
             let chunk = inner_chunk(pass, rows.min(layout.resident_capacity).min(layout.longest_launch))?;
-            let kernels = per_row(pass, &chunk, Residence::Resident, known_resident)?;
+            let kernels = per_row(pass, &chunk, Residence::Resident, known_resident, self.prices)?;
             let between_launches = if chunk.len() == layout.longest_launch && rows > chunk.len() { calls } else { 0.0 };
             Ok(kernels + (renewal_seconds(gpu, &chunk) + between_launches) / chunk.len() as f64)
         };
         let mut streamed = || {
-            let kernels = per_row(pass, &chunk, Residence::Streamed, known_streamed)?;
+            let kernels = per_row(pass, &chunk, Residence::Streamed, known_streamed, self.prices)?;
             Ok::<_, crate::error::Error>(if rows > chunk.len() {
                 kernels.max(calls / chunk.len() as f64)
             } else {
@@ -74,7 +76,7 @@ impl<'a> CardPricer<'a> {
             })
         };
         let has_memo = chunk.buffers.iter().any(|buffer| buffer.is_memo() && buffer.bytes(1) > 0);
-        let compute = match (layout.resident_capacity, may_stream && has_memo) {
+        let compute = match (layout.resident_capacity, self.pass.rows > layout.resident_capacity && has_memo) {
             (0, _) => PerRow::always(streamed()?),
             (_, false) => PerRow::always(resident()?),
             (_, true) => {
@@ -94,7 +96,7 @@ impl<'a> CardPricer<'a> {
             Initial::Carried(_) => buffer.is_common(),
             _ => false,
         };
-        let broadcasts = chunk.total_bytes(is_sent) as f64 * self.pass.scale() / to_card;
+        let broadcasts = chunk.total_bytes(is_sent) as f64 * pass.pass.scale() / to_card;
         let steps = [upload, compute.streamed, download];
         Ok(DeviceCost {
             fixed: calls + halos + broadcasts + outline.sum_bytes().0 as f64 / to_host,
@@ -109,17 +111,21 @@ impl<'a> CardPricer<'a> {
 }
 
 /// The kernels' seconds for a row of this chunk.
-fn per_row(pass: &CardPass, chunk: &Chunk, residence: Residence, known: &mut Vec<Priced>) -> Result<f64> {
+fn per_row(pass: &CardPass, chunk: &Chunk, residence: Residence, known: &mut Vec<Priced>, prices: &Prices) -> Result<f64> {
     let (gpu, rows) = (pass.target.gpu, chunk.len());
     if let Some(seconds) = known.iter().find_map(|priced| priced.per_row(gpu.sms(), rows)) {
         return Ok(seconds);
     }
-    let samples = SampleLaunch::of(pass, chunk, residence)?;
-    let estimates = samples.par_iter().map(|sample| sample.estimate(gpu)).collect::<Result<Vec<_>>>()?;
-    let mut usage = estimates.iter().flat_map(|estimate| &estimate.utilisation);
-    let scales =
-        usage.all(|each| !matches!(each.resource, Resource::Dram | Resource::L2) || each.percent_of_peak < 50.0);
-    let seconds = estimates.iter().map(|estimate| estimate.kernel_seconds().0).sum();
+    let mut key = PriceKey::of_shape(pass, chunk);
+    key.add((gpu, residence));
+    key.add_values(chunk)?;
+    let (seconds, scales) = prices.get(key, || {
+        let samples = SampleLaunch::of(pass, chunk, residence)?;
+        let estimates = samples.par_iter().map(|sample| sample.estimate(gpu)).collect::<Result<Vec<_>>>()?;
+        let mut usage = estimates.iter().flat_map(|estimate| &estimate.utilisation);
+        let scales = usage.all(|each| !matches!(each.resource, Resource::Dram | Resource::L2) || each.percent_of_peak < 50.0);
+        Ok((estimates.iter().map(|estimate| estimate.kernel_seconds().0).sum::<f64>(), scales))
+    })?;
     known.push(Priced { sms: gpu.sms(), rows, seconds, scales, overlaps: residence == Residence::Streamed });
     Ok(seconds / rows as f64)
 }

@@ -1,11 +1,11 @@
-//! What a pass will take on a device: by the estimator for a card, and by timing a sample for the CPU.
+//! What a pass will take on a device.
 
+mod cache;
 mod card;
 mod cost;
-mod cpu;
 mod sample_launch;
 
+pub use cache::{PriceKey, Prices};
 pub use card::CardPricer;
 pub use cost::{DeviceCost, PerRow};
-pub use cpu::price_cpu;
 pub use sample_launch::{Residence, SampleLaunch};

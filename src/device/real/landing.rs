@@ -41,6 +41,15 @@ impl Landings {
         Ok((Landing { memory: Some(memory), len, home: Arc::downgrade(&self.spares) }, is_new))
     }
 
+    /// The smallest spares, up to so many bytes in all.
+    pub fn keep_only(&self, bytes: usize) {
+        let mut kept = 0;
+        self.spares.lock().retain(|spare| {
+            kept += spare.len();
+            kept <= bytes
+        });
+    }
+
     /// Sees to it that so many can be taken with none to pin.
     pub fn stock(&self, count: usize, len: usize) -> Result<()> {
         (0..count).into_par_iter().map(|_| self.take(len)).collect::<Result<Vec<_>>>().map(drop)

@@ -19,6 +19,7 @@ use staging::Staging;
 use super::cuda::{Context, DeviceMemory, Event, Function, Stream};
 use super::gpu::{Gpu, RowCopy, landed_parts};
 use super::kernels::Loaded;
+use super::open_devices::Lease;
 use crate::data::Source;
 use crate::device::chunks::OUTPUT_LANES;
 use crate::error::Result;
@@ -27,20 +28,27 @@ use crate::units::Seconds;
 
 /// Fewer bytes than this are quicker to copy than to hand to another core.
 const COPIED_A_TASK: usize = 1 << 18;
+/// Of pinned memory for downloads, between runs.
+const KEPT_LANDING_BYTES: usize = 32 << 20;
 
-pub struct RealGpu {
+/// What outlasts a run.
+pub struct OpenCard {
     // Dropping a stream waits for it, so the lanes go before any memory that their work uses.
     lanes: Vec<Lane>,
-    allocations: Vec<DeviceMemory>,
     kernels: Loaded<Function>,
     staging: Staging,
     landings: Landings,
-    files: Files,
     /// All cards and partitions that this process feeds.
     cards: usize,
+    context: Context,
+}
+
+pub struct RealGpu {
+    allocations: Vec<DeviceMemory>,
+    files: Files,
     unsteady: bool,
     marks: Vec<Event>,
-    context: Context,
+    card: Lease<OpenCard>,
 }
 
 struct Lane {
@@ -48,31 +56,52 @@ struct Lane {
     landing: Option<Landing>,
 }
 
-impl RealGpu {
-    pub fn new(context: Context, cards: usize) -> Result<Self> {
-        let lane = |_| Ok(Lane { stream: Stream::new(&context)?, landing: None });
+impl OpenCard {
+    pub fn new(context: &Context, cards: usize) -> Result<Self> {
+        let lane = |_| Ok(Lane { stream: Stream::new(context)?, landing: None });
         Ok(Self {
             lanes: (0..OUTPUT_LANES).map(lane).collect::<Result<_>>()?,
-            allocations: Vec::new(),
             kernels: Loaded::default(),
-            staging: Staging::new(&context, cards)?,
-            landings: Landings::new(&context),
-            files: Files::new(&context, FileAccess::Read),
+            staging: Staging::new(context, cards)?,
+            landings: Landings::new(context),
             cards,
-            unsteady: false,
-            marks: Vec::new(),
-            context,
+            context: context.clone(),
         })
     }
+}
 
-    pub fn with_file_access(self, access: FileAccess) -> Self {
-        Self { files: Files::new(&self.context, access), ..self }
+impl RealGpu {
+    pub fn new(card: Lease<OpenCard>) -> Self {
+        let files = Files::new(&card.context, FileAccess::Read);
+        Self { allocations: Vec::new(), files, unsteady: false, marks: Vec::new(), card }
+    }
+
+    pub fn with_file_access(mut self, access: FileAccess) -> Self {
+        self.files = Files::new(&self.card.context, access);
+        self
+    }
+
+    /// A whole card that nothing else keeps open.
+    #[cfg(test)]
+    pub fn alone(context: &Context) -> Self {
+        Self::new(Arc::<super::OpenDevices>::default().lease("", || OpenCard::new(context, 1)).unwrap())
+    }
+}
+
+impl Drop for RealGpu {
+    /// Waits for the lanes, before any memory that their work uses goes. Large pinned buffers go too.
+    fn drop(&mut self) {
+        let failures = (0..OUTPUT_LANES).filter(|lane| self.finish(*lane).is_err()).count();
+        self.card.landings.keep_only(KEPT_LANDING_BYTES);
+        if failures > 0 || self.card.staging.shrink().is_err() {
+            self.card.spoil();
+        }
     }
 }
 
 impl Gpu for RealGpu {
     fn allocate(&mut self, _: &str, bytes: u64) -> Result<u64> {
-        let memory = DeviceMemory::new(&self.context, bytes)?;
+        let memory = DeviceMemory::new(&self.card.context, bytes)?;
         let address = memory.address();
         self.allocations.push(memory);
         self.unsteady = true;
@@ -84,18 +113,19 @@ impl Gpu for RealGpu {
     }
 
     fn zero(&mut self, lane: usize, address: u64, bytes: u64) -> Result<()> {
-        self.lanes[lane].stream.zero(address, bytes)
+        self.card.lanes[lane].stream.zero(address, bytes)
     }
 
     fn copy(&mut self, lane: usize, to: u64, from: u64, bytes: u64) -> Result<()> {
-        self.lanes[lane].stream.copy(to, from, bytes)
+        self.card.lanes[lane].stream.copy(to, from, bytes)
     }
 
     fn upload(&mut self, lane: usize, address: u64, bytes: &[u8]) -> Result<()> {
-        let most = self.staging.piece_bytes;
+        let card = &mut *self.card;
+        let most = card.staging.piece_bytes;
         for (piece, address) in bytes.chunks(most).zip((address..).step_by(most)) {
-            self.unsteady |= self.staging.reserve(piece.len())?;
-            self.staging.send((lane, &self.lanes[lane].stream), address, piece.len(), |to| {
+            self.unsteady |= card.staging.reserve(piece.len())?;
+            card.staging.send((lane, &card.lanes[lane].stream), address, piece.len(), |to| {
                 let parts = to.par_chunks_mut(COPIED_A_TASK).zip(piece.par_chunks(COPIED_A_TASK));
                 parts.for_each(|(to, from)| to.copy_from_slice(from));
                 Ok(())
@@ -111,12 +141,13 @@ impl Gpu for RealGpu {
         address: u64,
         RowCopy { source, rows, again, watch }: RowCopy,
     ) -> Result<()> {
-        let (shape, stream, mut file) = (source.shape(), &self.lanes[lane].stream, self.files.of(source));
+        let card = &mut *self.card;
+        let (shape, stream, mut file) = (source.shape(), &card.lanes[lane].stream, self.files.of(source));
         if let Some(file) = file.as_mut().filter(|_| again) {
             self.unsteady |= watch.on_host(|| Ok(file.pin(&rows)))?;
         }
         let (file, place) = (file.as_deref(), |row: u64| address + (row - rows.start) * shape.row_bytes());
-        let most = file.map_or(rows.end - rows.start, |_| self.staging.piece_bytes as u64 / shape.row_bytes()).max(1);
+        let most = file.map_or(rows.end - rows.start, |_| card.staging.piece_bytes as u64 / shape.row_bytes()).max(1);
         for (part, pinned) in file.map_or_else(|| vec![(rows.clone(), None)], |file| file.parts(&rows)) {
             if let Some(bytes) = pinned {
                 // SAFETY: the windows are read-only, and outlive the lanes.
@@ -130,25 +161,27 @@ impl Gpu for RealGpu {
                     // Where the mapping has failed, reading names the cause.
                     if file.is_some_and(copy) { Ok(()) } else { source.read_in_parallel(piece.clone(), to) }
                 };
-                self.unsteady |= self.staging.reserve(len)?;
-                self.staging.send((lane, stream), place(piece.start), len, |to| watch.on_host(|| fill(to)))?;
+                self.unsteady |= card.staging.reserve(len)?;
+                card.staging.send((lane, stream), place(piece.start), len, |to| watch.on_host(|| fill(to)))?;
             }
         }
         Ok(())
     }
 
     fn launch(&mut self, lane: usize, launch: &Launch, addresses: &[u64]) -> Result<()> {
-        let function = self.kernels.get(&launch.kernel, |kernel| {
+        let card = &mut *self.card;
+        let function = card.kernels.get(&launch.kernel, |kernel| {
             self.unsteady = true;
-            Function::load(&self.context, kernel)
+            Function::load(&card.context, kernel)
         })?;
-        self.lanes[lane].stream.launch(function, launch, addresses)
+        card.lanes[lane].stream.launch(function, launch, addresses)
     }
 
     fn download(&mut self, lane: usize, parts: &[Range<u64>]) -> Result<()> {
-        let (landing, is_new) = self.landings.take(landed_parts(parts).last().map_or(0, |last| last.end))?;
+        let card = &mut *self.card;
+        let (landing, is_new) = card.landings.take(landed_parts(parts).last().map_or(0, |last| last.end))?;
         self.unsteady |= is_new;
-        let Lane { stream, landing: awaited } = &mut self.lanes[lane];
+        let Lane { stream, landing: awaited } = &mut card.lanes[lane];
         let landing = awaited.insert(landing).as_mut();
         for (part, place) in parts.iter().zip(landed_parts(parts)).filter(|(part, _)| !part.is_empty()) {
             // SAFETY: the lane holds the landing until `finish` or its own drop has waited.
@@ -158,35 +191,38 @@ impl Gpu for RealGpu {
     }
 
     fn prepare_launches(&mut self, launches: &[Launch]) -> Result<()> {
-        let load = |kernel: &_| Function::load(&self.context, kernel);
-        launches.iter().try_for_each(|launch| self.kernels.get(&launch.kernel, load).map(drop))
+        let card = &mut *self.card;
+        let load = |kernel: &_| Function::load(&card.context, kernel);
+        launches.iter().try_for_each(|launch| card.kernels.get(&launch.kernel, load).map(drop))
     }
 
     fn prepare_rows(&mut self, source: &Arc<dyn Source>, runs: &[Range<u64>], at_once: u64) -> Result<()> {
+        let card = &mut *self.card;
         let mut staged = at_once as usize;
         if let Some(file) = self.files.of(source) {
-            runs.iter().for_each(|run| file.prepare(run, self.cards));
-            staged = staged.min(self.staging.piece_bytes);
+            runs.iter().for_each(|run| file.prepare(run, card.cards));
+            staged = staged.min(card.staging.piece_bytes);
         }
-        self.staging.reserve(staged).map(drop)
+        card.staging.reserve(staged).map(drop)
     }
 
     fn prepare_landings(&mut self, count: u64, bytes: u64) -> Result<()> {
-        self.landings.stock(count as usize, bytes as usize)
+        self.card.landings.stock(count as usize, bytes as usize)
     }
 
     fn finish(&mut self, lane: usize) -> Result<Bytes> {
-        let Lane { stream, landing } = &mut self.lanes[lane];
+        let Lane { stream, landing } = &mut self.card.lanes[lane];
         stream.wait().map(|()| landing.take().map(Bytes::from_owner).unwrap_or_default())
     }
 
     fn mark(&mut self, lane: usize) -> Result<()> {
-        let event = Event::new(&self.context)?;
-        self.lanes[lane].stream.record(&event).map(|()| self.marks.push(event))
+        let card = &mut *self.card;
+        let event = Event::new(&card.context)?;
+        card.lanes[lane].stream.record(&event).map(|()| self.marks.push(event))
     }
 
     fn take_marks(&mut self) -> Result<Vec<Seconds>> {
-        self.lanes.iter().try_for_each(|lane| lane.stream.wait())?;
+        self.card.lanes.iter().try_for_each(|lane| lane.stream.wait())?;
         let marks = std::mem::take(&mut self.marks);
         marks.iter().map(|mark| mark.since(&marks[0])).collect()
     }

@@ -57,6 +57,12 @@ impl Staging {
         Ok(grows)
     }
 
+    /// Lets go of slots that have grown beyond a piece. No copy may be under way.
+    pub fn shrink(&mut self) -> Result<()> {
+        let mut large = self.slots.iter_mut().filter(|slot| slot.memory.len() > self.piece_bytes);
+        large.try_for_each(|slot| PinnedMemory::new(&self.context, 0).map(|empty| slot.memory = empty))
+    }
+
     /// Has `fill` write `len` bytes, which must have been reserved, and queues their copy on the lane's stream.
     pub fn send(
         &mut self,

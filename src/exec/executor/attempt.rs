@@ -11,7 +11,7 @@ use crate::exec::delivery::Delivery;
 use crate::exec::placement::Placement;
 use crate::exec::record::TimedPass;
 use crate::exec::workers::Fault;
-use crate::model::DeviceKind;
+use crate::backend::Nature;
 use crate::workload::{Outline, Pass, Sums};
 
 /// Passes shorter than this are polled for, unless a CPU device could use the core.
@@ -102,7 +102,7 @@ impl Executor<'_> {
 
     /// The holds of devices that may take each other's rows. Emulated ones may not, since their clock is their model.
     fn backlog(&self, devices: &[usize], outline: &Outline, placement: &Placement) -> Vec<Claims> {
-        let is_emulated = |device: &usize| matches!(self.platform.members[*device].spec.kind, DeviceKind::Emulated(_));
+        let is_emulated = |device: &usize| self.platform.members[*device].is(Nature::Emulated);
         if outline.keeps_rows() || !self.shares.is_corrected() || devices.iter().any(is_emulated) {
             return Vec::new();
         }
@@ -114,7 +114,7 @@ impl Executor<'_> {
 
     /// Whether the host's cores have no rows of their own.
     fn are_cards(&self, devices: &[usize]) -> bool {
-        devices.iter().all(|device| matches!(self.platform.members[*device].spec.kind, DeviceKind::Gpu(_)))
+        devices.iter().all(|device| self.platform.members[*device].is(Nature::Accelerator))
     }
 
     /// Also the sums of all ranks, and the steps of a card that looped alone.

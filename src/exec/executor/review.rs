@@ -8,7 +8,7 @@ use super::Executor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::record::{Incident, Mishap, TimedPass};
 use crate::exec::workers::Fault;
-use crate::model::DeviceKind;
+use crate::backend::Nature;
 use crate::units::{Bytes, Seconds};
 
 /// What all ranks learn of a device's part in a pass.
@@ -40,7 +40,7 @@ impl Executor<'_> {
                     continue;
                 }
             };
-            let is_emulated = matches!(self.platform.members[device].spec.kind, DeviceKind::Emulated(_));
+            let is_emulated = self.platform.members[device].is(Nature::Emulated);
             pass.devices[device] = (!is_emulated).then_some(seconds * each);
             pass.steady_devices[device] = pass.devices[device].filter(|_| steady);
             pass.split[device] = rows;
@@ -73,7 +73,7 @@ impl Executor<'_> {
             Fault::Hung(silence) => self.incident(device, Mishap::Hung, format!("it gave no answer for {silence}")),
         };
         if !self.shares.lose(device) {
-            let is_card = self.platform.members[device].spec.kind != DeviceKind::Cpu;
+            let is_card = self.platform.members[device].model().is_some();
             let poison = if is_card { " A CUDA fault can poison every context of a process." } else { "" };
             let kind = if is_full { ErrorKind::OutOfMemory } else { ErrorKind::Device };
             return Err(Error::new(kind, format!("{incident}.{poison} No device is left")));

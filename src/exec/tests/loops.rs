@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::*;
 use crate::data::{self, Noise};
 use crate::device::faulty::Call;
-use crate::device::{WorkDone, WorkOrder};
+use crate::device::{EmulatedGpu, Layout, WorkDone, WorkOrder};
 use crate::exec::{Checkpoint, Keeping};
 use crate::ranks::threads::on_ranks;
 use crate::units::Seconds;
@@ -99,14 +99,19 @@ impl Device for Moody {
 
 #[test]
 fn rows_change_hands_between_steps_in_one_process_and_between_ranks() {
-    const CARDS: &[&str] = &["sim:t4,sms=1"; 3];
+    const CARDS: &[&str] = &["sim:t4"; 3];
+    let a_cpu = platform(&[&["cpu"]], &Ranks::default()).members.remove(0);
     for hosts in [&[CARDS][..], &[&CARDS[..1], &CARDS[1..]]] {
         let folder = tempfile::tempdir().unwrap();
         let summaries = on_ranks(hosts.len(), |ranks| {
             let mut platform = platform(hosts, ranks);
-            // The times of real cards are believed.
-            platform.members.iter_mut().for_each(|member| member.spec.kind = DeviceKind::Gpu(0));
-            let open = |plan: &Plan, index, _| Ok(Box::new(Moody(open_with(&[], plan, index)?, index as u64)) as _);
+            // They pass for CPUs, whose times are believed.
+            let card = platform.members[0].model().unwrap().clone();
+            platform.members.iter_mut().for_each(|member| *member = Member { host: member.host, ..a_cpu.clone() });
+            let layout = Layout { resident_capacity: PLATE.rows, ..Layout::streaming(Bytes(MIB), 16) };
+            let open = |_: &Plan, index: usize, _| {
+                Ok(Box::new(Moody(Box::new(Pipeline::new(EmulatedGpu::default(), card.clone(), layout)), index as u64)) as _)
+            };
             heat(platform, Strategy::Planned, RunOptions { open: &open, ..RunOptions::default() }, folder.path())
         });
         assert!(summaries.into_iter().all(|summary| summary.unwrap().corrections >= 2));

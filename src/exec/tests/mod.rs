@@ -15,11 +15,12 @@ use std::time::Instant;
 use super::{Planning, RunOptions, RunSummary, run_with};
 use crate::data::{Shape, Sink, Source, Table};
 use crate::device::faulty::{Faulty, Flaw};
-use crate::device::{Device, Pipeline};
+use crate::device::{Cpu, Device, Pipeline};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::model::{DeviceKind, DeviceSpec, GpuModel};
-use crate::plan::{Hardware, HostLimits, Member, Plan, Platform, Strategy};
+use crate::backend::{Hardware, Member};
+use crate::plan::{HostLimits, Plan, Platform, Strategy};
 use crate::random::Draws;
 use crate::ranks::Ranks;
 use crate::units::{Bytes, MIB};
@@ -41,13 +42,12 @@ fn platform(hosts: &[&[&str]], ranks: &Ranks) -> Platform {
     let member = |host: usize, spec: &str| {
         let spec: DeviceSpec = spec.parse().unwrap();
         let hardware = match &spec.kind {
-            DeviceKind::Emulated(name) => Hardware::Gpu {
-                model: Box::new(GpuModel::built_in(name).unwrap().partition(1).unwrap()),
-                memory: spec.memory.unwrap_or(Bytes(MIB)),
-            },
-            _ => Hardware::Cpu { threads: 1 },
+            DeviceKind::Emulated(name) => {
+                Hardware::of_card(GpuModel::built_in(name).unwrap().partition(1).unwrap(), spec.memory.unwrap_or(Bytes(MIB)))
+            }
+            _ => Hardware { threads: 1, ..Hardware::default() },
         };
-        Member { spec, hardware, host, card: None }
+        Member { spec, hardware, host }
     };
     let members = hosts.iter().enumerate().flat_map(|(host, specs)| specs.iter().map(move |spec| member(host, spec)));
     let host = HostLimits { storage: HostLimits::USUAL_STORAGE, ..HostLimits::default() };
@@ -56,10 +56,11 @@ fn platform(hosts: &[&[&str]], ranks: &Ranks) -> Platform {
 
 fn open_with(flaws: &[(usize, Flaw)], plan: &Plan, index: usize) -> Result<Box<dyn Device>> {
     let flaw = flaws.iter().find(|(flawed, _)| *flawed == index);
-    match flaw.zip(plan.platform.members[index].model()).zip(plan.layouts[index]) {
-        Some((((_, flaw), model), layout)) => Ok(Box::new(Pipeline::new(Faulty::new(*flaw), model.clone(), layout))),
-        None => super::open::open_device(plan, index, None),
-    }
+    let (flaw, layout) = (flaw.map_or(Flaw::Has(u64::MAX), |(_, flaw)| *flaw), plan.layouts[index]);
+    Ok(match plan.platform.members[index].model() {
+        Some(model) => Box::new(Pipeline::new(Faulty::new(flaw), model.clone(), layout)),
+        None => Box::new(Cpu::new(layout.threads, &plan.platform.resources.devices)?),
+    })
 }
 
 /// The split starts even, so that every device has rows.

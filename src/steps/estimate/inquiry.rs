@@ -8,7 +8,7 @@ use crate::device::cuda::{Card, Context};
 use crate::device::trial::Trial;
 use crate::error::{Error, Result};
 use crate::flags::{flags, parse_choices};
-use crate::fleet::Catalogue;
+use crate::backend::Catalogue;
 use crate::model::{DeviceKind, DeviceSpec, GpuModel};
 use crate::ptx::plain_name;
 use crate::report::estimate::Estimated;

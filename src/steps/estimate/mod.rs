@@ -24,7 +24,7 @@ use crate::data::Operand;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
 use crate::flags::{Flags, Given};
-use crate::fleet::{self, Catalogue};
+use crate::backend::{Catalogue, or_cpu};
 use crate::model::{DeviceKind, DeviceSpec};
 use crate::report::estimate::{KernelEstimates, Row};
 use crate::report::estimates::Estimates;
@@ -77,7 +77,7 @@ pub fn estimate(file: &Path, data: Option<&Operand>, mut given: Given, call: &Ca
     if args.launch != LaunchFlags::default() || !args.variants.is_empty() {
         return Err(Error::input(format!("{name} chooses its own launches, so the flags of a launch do not apply")));
     }
-    let devices = if args.devices.is_empty() { fleet::cards_or_cpu(call.monitor()) } else { args.devices.clone() };
+    let devices = if args.devices.is_empty() { or_cpu(call.catalogue.discovered()) } else { args.devices.clone() };
     let request = Request::new(name, given)?;
     args.pictured(args.shape.footprint(&request, data)?, || {
         let (request, input) = args.shape.open(request, data, None, call.monitor())?;
@@ -175,7 +175,7 @@ impl EstimateFlags {
 
     fn devices(&self, catalogue: &Catalogue) -> Result<Vec<Device>> {
         let mut specs =
-            if self.devices.is_empty() { fleet::cards_found(&catalogue.monitor) } else { self.devices.clone() };
+            if self.devices.is_empty() { catalogue.discovered() } else { self.devices.clone() };
         if specs.is_empty() {
             specs.push(DeviceSpec::new(DeviceKind::Model(DEFAULT_MODEL.to_owned())));
         }

@@ -4,11 +4,10 @@ use std::path::Path;
 
 use super::inquiry::{Device, Inquiry};
 use super::prepare::Prepared;
-use crate::device::{Residence, SampleLaunch, price_cpu, typical_chunk};
+use crate::device::{Residence, SampleLaunch, typical_chunk};
 use crate::error::{Error, Result};
-use crate::fleet::{self, Catalogue};
-use crate::model::{DeviceKind, DeviceSpec};
-use crate::plan::Hardware;
+use crate::backend::{Catalogue, Quote, backend_of};
+use crate::model::DeviceSpec;
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
 use crate::report::estimates::{CpuEstimate, Estimates};
 use crate::units::{Bytes, Seconds};
@@ -21,34 +20,25 @@ pub fn of_workload(
     inquiry: &Inquiry,
     catalogue: &Catalogue,
 ) -> Result<Estimates> {
-    let pass = &request.forecast(input)?.passes[0];
-    let mut cpus = Vec::new();
-    for (place, spec) in devices.iter().enumerate().filter(|(_, spec)| spec.kind == DeviceKind::Cpu) {
-        let threads = fleet::cpu_threads(spec, 0);
-        cpus.push((
-            place,
-            CpuEstimate {
-                device: spec.to_string(),
-                seconds: Seconds(price_cpu(pass, input, threads, false)?.own_seconds(pass.rows)),
-                bottleneck: "cpu",
-                assumptions: vec![format!("timed on a sample, with {threads} threads")],
-            },
-        ));
+    let (forecast, mut rows, mut cpus) = (request.forecast(input)?, Vec::new(), Vec::new());
+    let pass = &forecast.passes[0];
+    for (place, spec) in devices.iter().enumerate() {
+        let (backend, hardware) = (backend_of(spec), catalogue.hardware(spec, 0).map_err(|error| error.at(spec))?);
+        if let Ok(target) = hardware.target() {
+            rows.push(on_card(pass, input, inquiry.device(spec, catalogue)?, target.memory, inquiry)?);
+            continue;
+        }
+        let quote = Quote { pass, input, prices: &catalogue.resources.prices, has_company: false };
+        let cost = backend.pricer(quote).price(&hardware, backend.layout(&hardware, &forecast, None)?, pass.rows)?;
+        let assumptions = vec![format!("timed on a sample, with {} threads", hardware.threads)];
+        let seconds = Seconds(cost.own_seconds(pass.rows));
+        cpus.push((place, CpuEstimate { device: spec.to_string(), seconds, bottleneck: "cpu", assumptions }));
     }
-    let cards = devices.iter().filter(|spec| spec.kind != DeviceKind::Cpu);
-    let rows = cards.map(|spec| on_card(pass, input, spec, inquiry, catalogue)).collect::<Result<Vec<_>>>()?;
     Ok(Estimates { cards: KernelEstimates { estimates: rows.into_iter().flatten().collect() }, cpus })
 }
 
-fn on_card(
-    pass: &ExpectedPass,
-    input: &Input,
-    spec: &DeviceSpec,
-    inquiry: &Inquiry,
-    catalogue: &Catalogue,
-) -> Result<Option<Row>> {
-    let device = inquiry.device(spec, catalogue)?;
-    let Hardware::Gpu { memory, .. } = catalogue.hardware(spec, 0)? else { return Ok(None) };
+fn on_card(pass: &ExpectedPass, input: &Input, device: Device, memory: Bytes, inquiry: &Inquiry) -> Result<Option<Row>> {
+    let spec = &device.spec;
     let mut assumptions = vec![match input {
         Input::Rows(source) => format!("the rows are like a sample of {}, and are on the card", source.name()),
         Input::Shape(_) => "the rows are noise, and are on the card".to_owned(),
@@ -61,15 +51,15 @@ fn on_card(
     };
     let note = format!("all rows take the time of one chunk, of {}; `plan` counts the copies too", chunk.len());
     assumptions.extend((chunk.len() < pass.rows).then_some(note));
-    let (samples, batches) =
+    let (samples, chunks) =
         (SampleLaunch::of(&on_card, &chunk, Residence::Resident)?, pass.rows as f64 / chunk.len() as f64);
     let needed = Bytes(samples.iter().take(1).flat_map(|first| &first.buffers).map(|buffer| buffer.bytes()).sum());
     if needed > memory {
         assumptions.push(format!("that takes {needed} and there is {memory}; `plan` counts the streaming too"));
     }
-    let each = samples.iter().map(|sample_launch| {
-        let mut estimated = estimate(sample_launch, &assumptions, &device, inquiry).map_err(|error| error.at(spec))?;
-        scale(&mut estimated, batches, batches);
+    let each = samples.iter().map(|sample| {
+        let mut estimated = estimate(sample, &assumptions, &device, inquiry).map_err(|error| error.at(spec))?;
+        scale(&mut estimated, chunks, chunks);
         Ok(estimated)
     });
     Ok(together(each.collect::<Result<_>>()?).map(|all| Row {
@@ -98,12 +88,12 @@ fn together(mut launches: Vec<Estimated>) -> Option<Estimated> {
 }
 
 fn estimate(
-    sample_launch: &SampleLaunch,
+    sample: &SampleLaunch,
     assumptions: &[String],
     device: &Device,
     inquiry: &Inquiry,
 ) -> Result<Estimated> {
-    let SampleLaunch { launch, buffers, options, miniature } = sample_launch;
+    let SampleLaunch { launch, buffers, options, miniature } = sample;
     let (launch, buffers, assumptions) = (launch.clone(), buffers.clone(), assumptions.to_vec());
     let mut prepared = Prepared { launch, buffers, options: options.clone(), assumptions };
     let Some(miniature) = miniature else { return inquiry.estimate(prepared, device, Path::new("")) };

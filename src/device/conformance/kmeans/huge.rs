@@ -51,7 +51,7 @@ fn is_exact_on(device: Box<dyn Device>, iterations: u32) {
 
 #[test]
 fn the_cpu_is_exact() {
-    is_exact_on(Box::new(Cpu::new(4).unwrap()), 1);
+    is_exact_on(Box::new(Cpu::new(4, &Default::default()).unwrap()), 1);
 }
 
 /// All rows are resident in the second iteration, so that one launch indexes them all.
@@ -61,5 +61,5 @@ fn the_real_card_is_exact() {
     let card = Card::at(0).unwrap();
     let model = GpuModel::of_product(&card.name).unwrap_or_else(|| GpuModel::built_in("t4").unwrap());
     let layout = Layout { resident_capacity: ROWS, ..Layout::streaming(Bytes(11 * GIB), 1 << 16) };
-    is_exact_on(Box::new(Pipeline::new(RealGpu::new(Context::whole(card).unwrap(), 1).unwrap(), model, layout)), 2);
+    is_exact_on(Box::new(Pipeline::new(RealGpu::alone(&Context::whole(card).unwrap()), model, layout)), 2);
 }

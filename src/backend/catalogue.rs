@@ -1,27 +1,42 @@
-//! The hardware behind a device's name.
+//! What back ends draw on: the models that a call names, and what outlasts the call.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::{BACKENDS, Hardware, backend_of};
 use crate::calibrate;
-use crate::device::cuda::{Card, less_the_drivers, usable_memory};
-use crate::device::host;
+use crate::device::cuda::Card;
+use crate::device::{OpenDevices, Prices};
 use crate::error::{Error, Result};
 use crate::model::{DeviceKind, DeviceSpec, GpuModel};
 use crate::monitor::Monitor;
-use crate::plan::Hardware;
+
+/// What a runtime keeps from call to call. Clones share it. By default, prices are not kept on disk.
+#[derive(Clone, Default)]
+pub struct Resources {
+    pub devices: Arc<OpenDevices>,
+    pub prices: Arc<Prices>,
+}
+
+impl Resources {
+    pub fn of_user() -> Self {
+        Self { prices: Prices::in_folder(calibrate::cache_folder().join("prices")).into(), ..Self::default() }
+    }
+}
 
 /// It reads each model once, since a large fleet names the same few many times. A file may change between two calls of
 /// the library, so each call has a catalogue of its own.
 pub struct Catalogue {
     pub monitor: Monitor,
+    pub resources: Resources,
     known: Mutex<Vec<(DeviceKind, GpuModel)>>,
 }
 
 impl Catalogue {
-    pub fn new(monitor: &Monitor) -> Self {
-        Self { monitor: monitor.clone(), known: Mutex::default() }
+    pub fn new(monitor: &Monitor, resources: &Resources) -> Self {
+        Self { monitor: monitor.clone(), resources: resources.clone(), known: Mutex::default() }
     }
 
     fn whole_model(&self, kind: &DeviceKind) -> Result<GpuModel> {
@@ -31,7 +46,7 @@ impl Catalogue {
         let is_path =
             |name: &str| name.contains(['.', '/']) || (GpuModel::built_in(name).is_err() && Path::new(name).is_file());
         let model = match kind {
-            DeviceKind::Gpu(index) => calibrate::model_of(Card::at(*index)?, &self.monitor)?,
+            DeviceKind::Gpu(index) => self.model_of(Card::at(*index)?)?,
             DeviceKind::Model(name) | DeviceKind::Emulated(name) if is_path(name) => GpuModel::load(Path::new(name))?,
             DeviceKind::Model(name) | DeviceKind::Emulated(name) => GpuModel::built_in(name).map_err(|error| {
                 Error::input(format!("unknown device: {error}; there are also cpu, gpu:N and sim:MODEL"))
@@ -52,20 +67,16 @@ impl Catalogue {
         spec.sms.map_or(Ok(model.clone()), |sms| model.partition(sms))
     }
 
-    pub fn hardware(&self, spec: &DeviceSpec, cards: usize) -> Result<Hardware> {
-        if spec.kind == DeviceKind::Cpu {
-            return Ok(Hardware::Cpu { threads: cpu_threads(spec, cards) });
-        }
-        // First, since a card that cannot be used cannot be calibrated either, and this says why.
-        let on_card =
-            if let DeviceKind::Gpu(index) = spec.kind { Some(usable_memory(Card::at(index)?)?) } else { None };
-        let model = self.gpu_model(spec)?;
-        let usable = on_card.unwrap_or_else(|| less_the_drivers(model.memory()));
-        Ok(Hardware::Gpu { memory: spec.memory.map_or(usable, |cap| cap.min(usable)), model: Box::new(model) })
+    /// Our own work makes a card look busy, so each card is looked at once.
+    pub fn model_of(&self, card: &Card) -> Result<GpuModel> {
+        self.resources.devices.shared(&card.uuid, || calibrate::model_of(card, &self.monitor))
     }
-}
 
-/// `cards` real cards each need a core to feed them.
-pub fn cpu_threads(spec: &DeviceSpec, cards: usize) -> usize {
-    spec.threads.map_or(host::threads().saturating_sub(cards).max(1), |threads| threads as usize)
+    pub fn hardware(&self, spec: &DeviceSpec, accelerators: usize) -> Result<Hardware> {
+        backend_of(spec).hardware(spec, accelerators, self)
+    }
+
+    pub fn discovered(&self) -> Vec<DeviceSpec> {
+        BACKENDS.iter().flat_map(|backend| backend.discover(self)).collect()
+    }
 }

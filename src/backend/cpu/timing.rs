@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::cost::{DeviceCost, PerRow};
+use crate::backend::{Hardware, Pricer, Quote};
+use crate::device::{DeviceCost, Layout, PerRow, PriceKey, host};
 use crate::error::{Error, Result};
-use crate::workload::{Bench, CpuThread, ExpectedPass, Input};
+use crate::workload::{Bench, CardPass, CpuThread, ExpectedPass, Input, Retry, reference_card};
 
 /// Long enough for clocks and caches to settle. A few rows are timed for no longer than a few passes take.
 const TIMING: Duration = Duration::from_millis(40);
@@ -12,12 +13,30 @@ const TIMING: Duration = Duration::from_millis(40);
 const CAREFUL_TIMING: Duration = Duration::from_millis(250);
 const WARP_ROWS: u64 = 32;
 
+pub struct Timer<'a>(pub Quote<'a>);
+
+impl Pricer for Timer<'_> {
+    /// A timing holds until this machine is started again.
+    fn price(&mut self, _: &Hardware, Layout { threads, .. }: Layout, _: u64) -> Result<DeviceCost> {
+        let Quote { pass, input, prices, has_company } = self.0;
+        let (on_card, outline) = (CardPass::new(&*pass.work, reference_card()?)?, pass.outline());
+        let chunk = on_card.chunk(0..pass.work.cpu_rows(pass.rows, threads as u64).min(on_card.outline.shape.rows), 1)?;
+        let mut key = PriceKey::of_shape(&on_card, &chunk);
+        key.add((outline, pass.times > 2, has_company, threads, host::threads(), host::machine()));
+        // The clusterings take about as long on any values.
+        if outline.retry != Retry::KeepRows {
+            key.add_values(&chunk)?;
+        }
+        prices.get(key, || time_pass(pass, input, threads, has_company))
+    }
+}
+
 /// Runs the pass on all the threads at once, since they share caches, clocks and often cores. Threads beyond this
 /// machine's are taken to be as fast as its own.
-pub fn price_cpu(pass: &ExpectedPass, input: &Input, threads: usize, has_company: bool) -> Result<DeviceCost> {
+fn time_pass(pass: &ExpectedPass, input: &Input, threads: usize, has_company: bool) -> Result<DeviceCost> {
     let timing = if has_company && pass.times > 2 { CAREFUL_TIMING } else { TIMING };
     let time_one = |thread: usize| time_thread(pass, input, [thread as u64, threads as u64], timing);
-    let running = threads.min(std::thread::available_parallelism().map_or(1, usize::from));
+    let running = threads.min(host::threads());
     let paces = std::thread::scope(|scope| {
         let timers: Vec<_> = (0..running).map(|thread| scope.spawn(move || time_one(thread))).collect();
         let joined =
