@@ -92,7 +92,7 @@ impl Plan {
 }
 
 impl Run {
-    pub(super) fn new(Outcome { ran, arrays }: Outcome) -> Result<Self> {
+    pub(super) fn new(Outcome { ran, arrays, .. }: Outcome) -> Result<Self> {
         let json = ran.json()?;
         let Ran::Now(summary) = ran else {
             // All that is left of a run that `resume` found finished is its report.

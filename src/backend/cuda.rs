@@ -34,7 +34,8 @@ impl Cuda {
 
 /// Says why, if it is not. A card that has no model yet is calibrated, since that may be what fails.
 pub fn is_usable(card: &Card, catalogue: &Catalogue) -> bool {
-    let warn = |cause: &Error| catalogue.monitor.warn(format_args!("gpu:{} ({}) is left out: {cause}", card.index, card.name));
+    let warn =
+        |cause: &Error| catalogue.monitor.warn(format_args!("gpu:{} ({}) is left out: {cause}", card.index, card.name));
     room_on(card, catalogue).and_then(|_| catalogue.model_of(card)).inspect_err(warn).is_ok()
 }
 
@@ -72,7 +73,8 @@ impl Backend for Cuda {
 
     fn open(&self, members: &[(&Member, bool)], Resources { devices, .. }: &Resources) -> Result<Vec<Box<dyn Opened>>> {
         let (count, mut opened) = (members.iter().filter(|(_, is_local)| *is_local).count(), Vec::new());
-        let (uuid_of, mut placed) = (|member: &Member| member.hardware.card.clone().map(|card| card.uuid), BTreeMap::new());
+        let (uuid_of, mut placed) =
+            (|member: &Member| member.hardware.card.clone().map(|card| card.uuid), BTreeMap::new());
         for (member, is_local) in members {
             // Ranks that share a card all split it the same way, and each keeps its own parts.
             let place: &mut usize = placed.entry(uuid_of(member)).or_default();
@@ -81,12 +83,16 @@ impl Backend for Cuda {
                 continue;
             }
             let parts = members.iter().filter(|(other, _)| uuid_of(other) == uuid_of(member));
-            let (card, sizes) = (card_of(&member.spec)?, Vec::from_iter(parts.filter_map(|(part, _)| Some(part.model()?.sms()))));
-            let (split, whole) = (format!("{} as {sizes:?}", card.uuid), devices.shared(&card.uuid, || Context::whole(card)));
+            let (card, sizes) =
+                (card_of(&member.spec)?, Vec::from_iter(parts.filter_map(|(part, _)| Some(part.model()?.sms()))));
+            let (split, whole) =
+                (format!("{} as {sizes:?}", card.uuid), devices.shared(&card.uuid, || Context::whole(card)));
             let gpu = match whole.and_then(|_| devices.shared(&split, || Context::partitions(card, &sizes))) {
                 Err(wrong_sizes) if wrong_sizes.is_bad_input() => return Err(wrong_sizes),
                 contexts => contexts.and_then(|contexts| {
-                    devices.lease(&format!("{split}, part {place} of {count}"), || OpenCard::new(&contexts[*place - 1], count))
+                    devices.lease(&format!("{split}, part {place} of {count}"), || {
+                        OpenCard::new(&contexts[*place - 1], count)
+                    })
                 }),
             };
             opened.push(Box::new(Waiting { gpu: gpu.map(RealGpu::new), hardware: member.hardware.clone() }) as _);
@@ -111,7 +117,9 @@ impl Opened for Waiting {
 
     fn into_device(self: Box<Self>, layout: Layout, access: FileAccess) -> Result<Box<dyn Device>> {
         Ok(match self.gpu {
-            Ok(gpu) => Box::new(Pipeline::new(gpu.with_file_access(access), self.hardware.target()?.gpu.clone(), layout)),
+            Ok(gpu) => {
+                Box::new(Pipeline::new(gpu.with_file_access(access), self.hardware.target()?.gpu.clone(), layout))
+            }
             Err(cause) => Box::new(Unopened(cause)),
         })
     }

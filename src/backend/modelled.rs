@@ -26,7 +26,8 @@ impl Backend for Emulated {
     fn open(&self, members: &[(&Member, bool)], _: &Resources) -> Result<Vec<Box<dyn Opened>>> {
         let open = |(member, _): &(&Member, bool)| {
             let model = member.hardware.target()?.gpu.clone();
-            Ok(Box::new(|layout| Ok(Box::new(Pipeline::new(EmulatedGpu::default(), model, layout)) as Box<dyn Device>)) as _)
+            Ok(Box::new(|layout| Ok(Box::new(Pipeline::new(EmulatedGpu::default(), model, layout)) as Box<dyn Device>))
+                as _)
         };
         members.iter().filter(|(_, is_local)| *is_local).map(open).collect()
     }

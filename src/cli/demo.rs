@@ -45,5 +45,6 @@ pub fn run(call: &Call) -> Result<Demo> {
         saved: None,
     };
     let options = RunOptions { monitor: catalogue.monitor.clone(), ..RunOptions::default() };
-    Ok(Demo { estimates, run: exec::run_with(options, &request, source, planning, &Sink::memory(), Instant::now())? })
+    let sink = Sink::memory(&*source);
+    Ok(Demo { estimates, run: exec::run_with(options, &request, source, planning, &sink, Instant::now())? })
 }

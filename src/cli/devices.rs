@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::backend::Catalogue;
 use crate::device::cuda::{Card, Status, usable_memory};
 use crate::device::host;
 use crate::error::Result;
 use crate::files::Footprint;
-use crate::backend::Catalogue;
 use crate::model::{DeviceKind, GpuModel};
 use crate::report::devices::{CardFound, CpuFound, Devices, Found, ModelKnown};
 use crate::steps::FleetFlags;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::array::Filling;
+use super::{CardArray, CardMemory};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
@@ -18,6 +19,7 @@ pub struct ArrayWriter {
 enum Target {
     File(File, PathBuf),
     Memory(Arc<Filling>),
+    Card(Arc<dyn CardMemory>),
 }
 
 impl ArrayWriter {
@@ -46,6 +48,19 @@ impl ArrayWriter {
         Ok((Self::to(Target::Memory(array.clone()), element, shape), array))
     }
 
+    pub(super) fn beside(other: &dyn CardMemory, element: Scalar, shape: &[u64]) -> Result<(Self, CardArray)> {
+        let memory = other.beside(shape.iter().product::<u64>() * stored(element).bytes() as u64)?;
+        let array =
+            CardArray { memory: memory.clone(), element: stored(element), lengths: shape.into(), strides: None };
+        Ok((Self::to(Target::Card(memory), element, shape), array))
+    }
+
+    /// Its memory, if that is a card's and holds the rows just as they are given.
+    pub fn on_card(&self) -> Option<Arc<dyn CardMemory>> {
+        let Target::Card(memory) = &self.target else { return None };
+        (self.element == stored(self.element)).then(|| memory.clone())
+    }
+
     fn to(target: Target, element: Scalar, shape: &[u64]) -> Self {
         Self { target, element, row_bytes: shape[1..].iter().product::<u64>() * stored(element).bytes() as u64 }
     }
@@ -59,6 +74,7 @@ impl ArrayWriter {
                 file.write_all_at(bytes, Self::HEADER_BYTES + offset).map_err(|cause| Error::writing(path, cause))?
             }
             Target::Memory(array) => array.write_at(offset as usize, bytes),
+            Target::Card(memory) => memory.write(offset, bytes)?,
         }
         Ok(())
     }

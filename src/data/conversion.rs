@@ -58,6 +58,13 @@ impl Conversion {
         element
     }
 
+    /// The conversion that leaves values of these types as they are, if they have one type that this only widens.
+    pub fn narrower(self, stored: &[Scalar]) -> Option<Self> {
+        let first = *stored.first()?;
+        let is_widened = self == Self::Rounded(Scalar::F32) && first.bytes() < Scalar::F32.bytes();
+        (is_widened && first != Scalar::Bool && stored.iter().all(|each| *each == first)).then_some(Self::Exact(first))
+    }
+
     /// Nothing if the number is refused.
     #[inline]
     pub fn bits(self, number: Number) -> Option<u64> {

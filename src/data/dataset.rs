@@ -15,7 +15,8 @@ pub struct Dataset {
     shape: Shape,
     conversion: Conversion,
     /// Each with its first row and the index of its shard.
-    parts: Vec<(Part, u64, usize)>,
+    parts: Arc<[(Part, u64, usize)]>,
+    stored: Option<Arc<dyn Source>>,
     origin: Origin,
     rest: Mutex<Option<Box<dyn RowStream>>>,
 }
@@ -65,8 +66,14 @@ impl Dataset {
         {
             provenance.notes.push(format!("{}: its {wider} values are rounded to {}", provenance.path, shape.element));
         }
-        let origin = Origin { piped, is_cut, image, id_name, ids, ..reader.origin(provenance) };
-        Ok(Self { shape, conversion, parts, origin, rest: Mutex::new(None) })
+        let parts = Arc::<[_]>::from(parts);
+        let rows_as = |conversion: Conversion, stored, origin| {
+            let shape = Shape { element: conversion.element(), ..shape };
+            Self { shape, conversion, parts: parts.clone(), stored, origin, rest: Mutex::new(None) }
+        };
+        let as_stored = |narrow| Arc::new(rows_as(narrow, None, reader.origin(provenance.clone()))) as _;
+        let stored = conversion.narrower(&stored).map(as_stored);
+        Ok(rows_as(conversion, stored, Origin { piped, is_cut, image, id_name, ids, ..reader.origin(provenance) }))
     }
 
     pub fn decoded_in(mut self, time: Seconds) -> Self {
@@ -147,6 +154,10 @@ impl Source for Dataset {
     fn check_unchanged(&self) -> Result<()> {
         let Some((.., shard)) = self.parts.iter().find(|(part, ..)| !part.stored.is_unchanged()) else { return Ok(()) };
         Err(Error::input(format!("{} changed while it was being read", self.shard_name(*shard))))
+    }
+
+    fn stored(&self) -> Option<&Arc<dyn Source>> {
+        self.stored.as_ref()
     }
 
     fn origin(&self) -> Option<&Origin> {

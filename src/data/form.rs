@@ -2,7 +2,7 @@
 
 use super::Precision;
 use super::conversion::{Conversion, common_type};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +32,21 @@ impl Form {
     /// Whether the file's bytes are taken with no regard to a format.
     pub fn is_opaque(self) -> bool {
         self.is_text() || matches!(self, Self::Bytes(_))
+    }
+
+    /// Refuses an array in memory that is not the bytes which an opaque form takes.
+    pub(super) fn check_bytes(self, element: Scalar, dims: usize) -> Result<()> {
+        let width = if let Self::Bytes(width) = self {
+            width
+        } else if self == Self::Text {
+            1
+        } else {
+            dims
+        };
+        match self.is_opaque() && (element != Scalar::U8 || dims != width) {
+            true => Err(Error::input(format!("this workload takes bytes, as an array of u8 with {width} columns"))),
+            false => Ok(()),
+        }
     }
 
     pub(super) fn is_sorted(self) -> bool {

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 use std::slice;
+use std::sync::Arc;
 
 use super::conversion::{Conversion, Number};
 use super::host_array::{Column, HostArray};
 use super::layout::Layout;
-use super::{Form, Names, Origin, Provenance, ReadOptions, Reader, Shape, Shard, Source};
+use super::{Names, Origin, Provenance, ReadOptions, Reader, Shape, Shard, Source};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
@@ -17,6 +18,7 @@ pub struct HostRows {
     conversion: Conversion,
     /// Whether each row lies in one piece, and needs no conversion.
     has_whole_rows: bool,
+    stored: Option<Arc<dyn Source>>,
     origin: Origin,
     _array: HostArray,
 }
@@ -32,26 +34,28 @@ impl HostRows {
         let chosen =
             if names.is_empty() { Names::none(all.len()) } else { Names(names.clone()) }.select(options)?.values;
         let columns = Vec::from_iter(chosen.iter().map(|column| all[*column]));
-        let conversion = reader.form.conversion(&Vec::from_iter(columns.iter().map(|column| column.element)));
+        let elements = Vec::from_iter(columns.iter().map(|column| column.element));
+        let conversion = reader.form.conversion(&elements);
         let least = u64::from(reader.form.is_sorted());
         let shape = Shape { rows, ..Shape::new(rows.max(least), columns.len() as u64, conversion.element())? };
-        let has_whole_rows = columns[0].element == shape.element && columns.is_sorted_by(Column::is_followed_by);
-        let width = match reader.form {
-            Form::Bytes(width) => width,
-            Form::Text => 1,
-            _ => shape.dims,
-        };
-        if reader.form.is_opaque() && (columns[0].element != Scalar::U8 || shape.dims != width) {
-            return Err(Error::input(format!("this workload takes bytes, as an array of u8 with {width} columns")));
-        }
+        reader.form.check_bytes(columns[0].element, shape.dims)?;
         let provenance = Provenance {
             columns: chosen.iter().filter_map(|column| names.get(*column).cloned()).collect(),
             shards: vec![Shard { path: name.clone(), first_row: 0, rows }],
             path: name,
             notes: Vec::new(),
         };
-        let origin = reader.origin(provenance);
-        Ok(Self { shape, columns, conversion, has_whole_rows, origin, _array: array.clone() })
+        let rows_as = |conversion: Conversion, stored| Self {
+            shape: Shape { element: conversion.element(), ..shape },
+            columns: columns.clone(),
+            conversion,
+            has_whole_rows: columns[0].element == conversion.element() && columns.is_sorted_by(Column::is_followed_by),
+            stored,
+            origin: reader.origin(provenance.clone()),
+            _array: array.clone(),
+        };
+        let stored = conversion.narrower(&elements).map(|narrow| Arc::new(rows_as(narrow, None)) as _);
+        Ok(rows_as(conversion, stored))
     }
 
     /// Of rows that lie together.
@@ -127,6 +131,10 @@ impl Source for HostRows {
 
     fn lend(&self, rows: Range<u64>) -> Option<&[u8]> {
         self.piece(rows).filter(|bytes| bytes.as_ptr().addr().is_multiple_of(self.shape.element.bytes()))
+    }
+
+    fn stored(&self) -> Option<&Arc<dyn Source>> {
+        self.stored.as_ref()
     }
 
     fn origin(&self) -> Option<&Origin> {

@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::host_rows::HostRows;
-use super::{Form, HostArray, Reader, Source, npy};
+use super::on_card::CardRows;
+use super::{CardArray, Form, HostArray, Reader, Source, npy};
 use crate::error::{Error, Result};
 use crate::flags::{Parse, Value};
 use crate::launch::Scalar;
@@ -31,6 +32,7 @@ pub struct Operand {
 #[derive(Debug, Clone)]
 enum Held {
     Array(HostArray),
+    OnCard(CardArray),
     /// By the names of a result's files.
     Folder(Arc<BTreeMap<String, HostArray>>),
 }
@@ -38,6 +40,10 @@ enum Held {
 impl Operand {
     pub fn array(name: &str, array: HostArray) -> Self {
         Self::holding(name, Held::Array(array))
+    }
+
+    pub fn on_card(name: &str, array: CardArray) -> Self {
+        Self::holding(name, Held::OnCard(array))
     }
 
     pub fn folder(name: &str, arrays: BTreeMap<String, HostArray>) -> Self {
@@ -86,6 +92,9 @@ impl Operand {
     pub fn open(&self, reader: &Reader) -> Result<Arc<dyn Source>> {
         if let Some(path) = self.path() {
             return reader.open(path);
+        }
+        if let Some(Held::OnCard(array)) = &self.held {
+            return Ok(Arc::new(CardRows::open(self.to_string(), array, reader).map_err(|error| error.at(self))?));
         }
         Ok(Arc::new(HostRows::open(self.to_string(), self.held_array()?, reader).map_err(|error| error.at(self))?))
     }

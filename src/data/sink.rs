@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::array::Filling;
-use super::{Array, ArrayWriter};
+use super::{Array, ArrayWriter, CardArray, CardMemory, Source};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
@@ -17,12 +17,21 @@ use crate::launch::Scalar;
 pub enum Sink {
     /// Every rank sees the same one.
     Folder(PathBuf),
-    Memory(Arc<Mutex<BTreeMap<String, Arc<Filling>>>>),
+    Memory(Arc<Arrays>),
+}
+
+#[derive(Default)]
+pub struct Arrays {
+    on_host: Mutex<BTreeMap<String, Arc<Filling>>>,
+    on_card: Mutex<BTreeMap<String, CardArray>>,
+    /// The rows, if they lie on a card.
+    rows: Option<Arc<dyn CardMemory>>,
 }
 
 impl Sink {
-    pub fn memory() -> Self {
-        Self::Memory(Arc::default())
+    /// For the result of a run on these rows.
+    pub fn memory(rows: &dyn Source) -> Self {
+        Self::Memory(Arc::new(Arrays { rows: rows.on_card().cloned(), ..Arrays::default() }))
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -37,7 +46,16 @@ impl Sink {
     pub fn create(&self, name: &str, element: Scalar, shape: &[u64]) -> Result<ArrayWriter> {
         let Self::Memory(arrays) = self else { return ArrayWriter::create(&self.path_of(name), element, shape) };
         let (writer, array) = ArrayWriter::in_memory(element, shape)?;
-        arrays.lock().insert(name.to_owned(), array);
+        arrays.on_host.lock().insert(name.to_owned(), array);
+        Ok(writer)
+    }
+
+    /// For an array with an entry for each row. It lies on the card that the rows lie on.
+    pub fn create_by_row(&self, name: &str, element: Scalar, shape: &[u64]) -> Result<ArrayWriter> {
+        let Self::Memory(arrays) = self else { return self.create(name, element, shape) };
+        let Some(rows) = &arrays.rows else { return self.create(name, element, shape) };
+        let (writer, array) = ArrayWriter::beside(&**rows, element, shape)?;
+        arrays.on_card.lock().insert(name.to_owned(), array);
         Ok(writer)
     }
 
@@ -57,10 +75,14 @@ impl Sink {
         files.for_each(|file| _ = File::create(file.path()));
     }
 
-    /// Those in memory.
+    pub fn take_card_arrays(&self) -> BTreeMap<String, CardArray> {
+        if let Self::Memory(arrays) = self { std::mem::take(&mut *arrays.on_card.lock()) } else { BTreeMap::new() }
+    }
+
+    /// Those in the host's memory.
     pub fn take_arrays(&self) -> BTreeMap<String, Array> {
         let Self::Memory(arrays) = self else { return BTreeMap::new() };
-        std::mem::take(&mut *arrays.lock())
+        std::mem::take(&mut *arrays.on_host.lock())
             .into_iter()
             .filter_map(|(name, array)| Some((name, array.take()?)))
             .collect()

@@ -1,11 +1,14 @@
 //! Where rows come from.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{AlignedBytes, Origin, Picture, Shape, Table};
+use super::on_card::convert;
+use super::{AlignedBytes, CardMemory, Origin, Picture, Shape, Table};
 use crate::error::Result;
+use crate::launch::Scalar;
 use crate::units::Seconds;
 
 pub trait Source: Send + Sync {
@@ -35,6 +38,21 @@ pub trait Source: Send + Sync {
     /// copying to a card: the bytes may change, and a page that the file has lost raises a signal.
     fn map(&self, _bytes: Range<u64>) -> Option<memmap2::Mmap> {
         None
+    }
+
+    /// The memory that holds all rows just as `read` gives them, if that is a card's.
+    fn on_card(&self) -> Option<&Arc<dyn CardMemory>> {
+        None
+    }
+
+    /// The same rows in the type in which they are stored, if that is narrower. Cards are sent these, and widen them.
+    fn stored(&self) -> Option<&Arc<dyn Source>> {
+        None
+    }
+
+    /// The type in which the rows cross a link. A sample tells that of the rows that it stands for.
+    fn stored_element(&self) -> Scalar {
+        self.stored().map_or(self.shape(), |stored| stored.shape()).element
     }
 
     /// An error if a file that is read in place was written to since it was opened.
@@ -70,6 +88,15 @@ pub trait Source: Send + Sync {
             self.read(start..start + block.len() as u64 / row_bytes, block)
         })
     }
+
+    /// Fills `bytes` with these rows, in this order.
+    fn read_chosen(&self, rows: &[u64], bytes: &mut [u8]) -> Result<()> {
+        let (shape, row_bytes) = (self.shape(), self.shape().row_bytes() as usize);
+        match self.on_card().filter(|_| rows.len() > 1 && matches!(shape.element, Scalar::F32 | Scalar::F64)) {
+            Some(memory) => convert::gather(&**memory, shape, rows, bytes),
+            None => bytes.par_chunks_mut(row_bytes).zip(rows).try_for_each(|(to, &row)| self.read(row..row + 1, to)),
+        }
+    }
 }
 
 pub trait RowStream: Send {
@@ -88,8 +115,7 @@ impl Table {
     pub fn gather(source: &dyn Source, rows: &[u64]) -> Result<Self> {
         let shape = Shape { rows: rows.len() as u64, ..source.shape() };
         let mut bytes = AlignedBytes::zeroed(shape.bytes() as usize);
-        let places = bytes.par_chunks_mut(shape.row_bytes() as usize);
-        places.zip(rows).try_for_each(|(bytes, &row)| source.read(row..row + 1, bytes))?;
+        source.read_chosen(rows, &mut bytes)?;
         Ok(Self { name: source.name(), shape, bytes })
     }
 }

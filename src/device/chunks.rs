@@ -35,7 +35,7 @@ pub fn too_small(memory: Bytes, needed: Bytes) -> Error {
 /// A card's partitions ask for as many bytes each, so that they get equal turns on its link.
 pub fn wanted_rows(CardPass { target: Target { gpu, .. }, outline, declared, .. }: &CardPass) -> u64 {
     let outputs = if outline.keeps_rows() { 0.0 } else { outline.output_bytes };
-    let row_bytes = outline.input_bytes.max(outputs).ceil() as u64;
+    let row_bytes = outline.held_input_bytes().max(outputs).ceil() as u64;
     let usual = |enough: u64| {
         let by_bytes = CHUNK_BYTES_AN_SM / row_bytes * u64::from(gpu.figures().multiprocessors);
         by_bytes.max(enough.min(CHUNK_ROWS_AN_SM * u64::from(gpu.sms()))).min(LARGEST_CHUNK_BYTES / row_bytes)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::watch::Watch;
-use crate::data::{Room, Source};
+use crate::data::{CardMemory, Room, Source};
 use crate::error::Result;
 use crate::launch::Launch;
 use crate::units::Seconds;
@@ -27,6 +27,11 @@ pub trait Gpu: Send {
 
     /// A card whose memory is the host's keeps its next buffers within this room.
     fn keep_within(&mut self, _room: &Arc<Room>) {}
+
+    /// Where this card's kernels find `memory`, if it is this card's.
+    fn address_of(&self, _memory: &dyn CardMemory) -> Option<u64> {
+        None
+    }
 
     fn allocate(&mut self, name: &str, bytes: u64) -> Result<u64>;
 

@@ -1,6 +1,7 @@
 //! Where work runs: real cards, emulated cards and the CPU, behind one trait.
 
 mod backlog;
+mod card_memory;
 mod chunks;
 mod cpu;
 pub mod cuda;
@@ -22,6 +23,7 @@ pub mod trial;
 mod watch;
 
 pub use backlog::Claims;
+pub use card_memory::RealMemory;
 pub use chunks::{OUTPUT_LANES, typical_chunk};
 pub use cpu::Cpu;
 pub use emulated::EmulatedGpu;

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use rangemap::RangeSet;
 
+use crate::data::CardMemory;
 use crate::error::{Error, Result};
 use crate::ranks::Ranks;
 use crate::workload::{Collect, Retry};
@@ -72,5 +73,9 @@ impl Collect for Delivery {
             }),
         };
         collected.inspect_err(|error| _ = self.failure.set(error.clone()))
+    }
+
+    fn destination(&self) -> Option<Arc<dyn CardMemory>> {
+        self.collector.read_recursive().as_ref()?.destination()
     }
 }

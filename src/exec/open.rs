@@ -55,7 +55,9 @@ pub(super) fn open_members(platform: &Platform) -> Result<Members> {
         let served = || (0..platform.members.len()).filter(is_served);
         let members = Vec::from_iter(served().map(|index| (&platform.members[index], platform.is_local(index))));
         if !members.is_empty() {
-            opened.extend(served().filter(|index| platform.is_local(*index)).zip(backend.open(&members, &platform.resources)?));
+            opened.extend(
+                served().filter(|index| platform.is_local(*index)).zip(backend.open(&members, &platform.resources)?),
+            );
         }
     }
     Ok(opened)

@@ -24,8 +24,7 @@ pub fn bind_to_cards(host: &mut Host, cards: &[&Card], catalogue: &Catalogue) ->
         }
     }
     let is_wanted = |card: &Card| wanted.iter().any(|(model, _)| model.product() == card.name);
-    let cards =
-        Vec::from_iter(cards.iter().copied().filter(|card| is_wanted(card) && is_usable(card, catalogue)));
+    let cards = Vec::from_iter(cards.iter().copied().filter(|card| is_wanted(card) && is_usable(card, catalogue)));
     // Or small partitions would spread over the cards that larger ones need whole.
     wanted.sort_by_key(|(model, _)| Reverse(model.sms()));
     for (model, spec) in wanted {

@@ -27,7 +27,13 @@ pub fn resolve(fleet: &Fleet, catalogue: &Catalogue) -> Result<Platform> {
         is_storage_stated: host.storage.is_some(),
     };
     let hosts = fleet.hosts.iter().enumerate().map(limits).collect();
-    let mut platform = Platform { hosts, network: fleet.network, ranks: ranks.clone(), resources: catalogue.resources.clone(), ..Platform::default() };
+    let mut platform = Platform {
+        hosts,
+        network: fleet.network,
+        ranks: ranks.clone(),
+        resources: catalogue.resources.clone(),
+        ..Platform::default()
+    };
 
     let own = fleet.hosts.iter().enumerate().filter(|(index, _)| ranks.count() == 1 || *index == ranks.index());
     let own = own.map(|(index, host)| members_of(index, host, catalogue)).collect::<Result<Vec<_>>>()?;
@@ -59,7 +65,8 @@ pub fn resolve(fleet: &Fleet, catalogue: &Catalogue) -> Result<Platform> {
 }
 
 fn members_of(index: usize, host: &Host, catalogue: &Catalogue) -> Result<Vec<Member>> {
-    let count = |nature| host.devices().filter(|spec| backend_of(spec).nature() == nature).flat_map(DeviceSpec::each).count();
+    let count =
+        |nature| host.devices().filter(|spec| backend_of(spec).nature() == nature).flat_map(DeviceSpec::each).count();
     if count(Nature::Emulated) > MOST_EMULATED {
         return Err(Error::input(format!(
             "a host emulates {MOST_EMULATED} cards at most; to plan for more, leave out `sim:`"
@@ -84,7 +91,12 @@ fn share_boards(platform: &mut Platform) {
     for members in boards.into_values().filter(|slices| slices.len() > 1).map(|slices| slices.concat()) {
         let first = &platform.members[members[0]];
         let name = format!("the host link of the card that {} is a slice of", first.spec.kind);
-        let link = |model: &GpuModel| SharedResource { name, kind: Bottleneck::Link, bandwidth: model.host_to_device(), members };
+        let link = |model: &GpuModel| SharedResource {
+            name,
+            kind: Bottleneck::Link,
+            bandwidth: model.host_to_device(),
+            members,
+        };
         platform.shared.extend(first.model().map(link));
     }
 }
@@ -92,7 +104,8 @@ fn share_boards(platform: &mut Platform) {
 /// Partitions of one real card share its link, its DRAM and its free memory.
 fn share_card(platform: &mut Platform, parts: Vec<usize>) -> Result<()> {
     let first = platform.members[parts[0]].clone();
-    let (Some(model), Some(RealCard { usable, uuid, .. }), name) = (first.model(), &first.hardware.card, &first.spec.kind)
+    let (Some(model), Some(RealCard { usable, uuid, .. }), name) =
+        (first.model(), &first.hardware.card, &first.spec.kind)
     else {
         return Ok(());
     };

@@ -2,9 +2,9 @@
 
 use super::chores::Chores;
 use super::planner::Plan;
-use super::platform::{HostLimits};
-use crate::backend::Member;
+use super::platform::HostLimits;
 use super::usual_host::CORES;
+use crate::backend::Member;
 use crate::workload::Input;
 
 impl Plan {

@@ -1,6 +1,6 @@
 //! What devices and their hosts cost.
 
-use super::platform::{Platform};
+use super::platform::Platform;
 use crate::backend::Member;
 use crate::units::Seconds;
 

@@ -72,7 +72,8 @@ impl Chores {
         let in_files = origin.and_then(files).map_or(rows, |files| files.iter().map(fs::Metadata::len).sum());
         let decoding = |origin: &Origin| {
             let is_parquet = origin.provenance.shards.iter().all(|shard| shard.path.ends_with(".parquet"));
-            let (bytes, rate) = if is_parquet && !origin.piped { (rows, DECODING_PARQUET) } else { (in_files, DECODING) };
+            let (bytes, rate) =
+                if is_parquet && !origin.piped { (rows, DECODING_PARQUET) } else { (in_files, DECODING) };
             Bytes(bytes) / (rate * decoding_cores(origin, cores) as f64)
         };
         let rate = if is_only_hashed(forecast) { HASHING } else { SURVEYING };
@@ -93,7 +94,9 @@ impl Chores {
 /// A fleet with a model in it is only described, and one with no real device has no use for this machine's times.
 fn is_here(platform: &Platform) -> bool {
     let has = |nature| platform.members.iter().any(|member| member.is(nature));
-    platform.hosts.len() == platform.ranks.count() && !has(Nature::Described) && (has(Nature::Host) || has(Nature::Accelerator))
+    platform.hosts.len() == platform.ranks.count()
+        && !has(Nature::Described)
+        && (has(Nature::Host) || has(Nature::Accelerator))
 }
 
 /// The clusterings check every value, and they alone have nothing but outputs by row.

@@ -2,9 +2,9 @@
 
 use super::alike::numbered;
 use super::planner::Plan;
-use super::platform::{Platform};
-use crate::backend::Member;
+use super::platform::Platform;
 use super::search::{self, Ladder};
+use crate::backend::Member;
 
 impl Plan {
     /// Sets of ladders to search, and whether they give every subset that differs. If those are too many, alike hosts

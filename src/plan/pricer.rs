@@ -29,7 +29,12 @@ pub struct PassPricer<'a> {
 }
 
 impl Group<'_> {
-    fn price(&mut self, all: &[Member], split: &[u64], picks: impl Fn(usize) -> bool) -> Vec<(usize, Result<DeviceCost>)> {
+    fn price(
+        &mut self,
+        all: &[Member],
+        split: &[u64],
+        picks: impl Fn(usize) -> bool,
+    ) -> Vec<(usize, Result<DeviceCost>)> {
         let mut known = HashMap::new();
         let price = |&(index, layout): &(usize, Layout)| {
             let price = || self.pricer.price(&all[index].hardware, layout, split[index]);
@@ -50,9 +55,12 @@ impl<'a> PassPricer<'a> {
     ) -> Self {
         let (shape, all, mut groups) = (pass.shape(), &platform.members, Vec::<Group>::new());
         let quote = Quote { pass, input, prices: &platform.resources.prices, has_company: all.len() > 1 };
-        for (index, (member, layout)) in all.iter().zip(layouts).enumerate().filter(|(index, _)| !unfit.contains_key(index)) {
+        for (index, (member, layout)) in
+            all.iter().zip(layouts).enumerate().filter(|(index, _)| !unfit.contains_key(index))
+        {
             // Only the rows of the main pass stay on the cards.
-            let layout = if shape == forecast.passes[0].shape() { *layout } else { Layout { resident_capacity: 0, ..*layout } };
+            let layout =
+                if shape == forecast.passes[0].shape() { *layout } else { Layout { resident_capacity: 0, ..*layout } };
             let is_alike = |other: &Member| match other.model().zip(member.model()) {
                 Some((one, other)) => one.file() == other.file(),
                 None => other.spec.kind == member.spec.kind,
@@ -109,7 +117,8 @@ impl<'a> PassPricer<'a> {
     pub fn price_others(&mut self, costs: &mut Costs, split: &[u64]) -> Vec<(usize, Error)> {
         let (members, mut refusals) = (&self.platform.members, Vec::new());
         let picks = |index: usize| !members[index].is(Nature::Host) && !costs.lost.contains(&index);
-        let priced: Vec<_> = self.groups.par_iter_mut().flat_map_iter(|group| group.price(members, split, picks)).collect();
+        let priced: Vec<_> =
+            self.groups.par_iter_mut().flat_map_iter(|group| group.price(members, split, picks)).collect();
         for (index, cost) in priced {
             match cost {
                 Ok(cost) => costs.devices[index] = cost,

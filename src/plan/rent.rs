@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::chores::Chores;
 use super::planner::Plan;
-use super::platform::{Platform};
-use crate::backend::Member;
+use super::platform::Platform;
 use super::search::{self, Found, Quote};
 use super::split::Slabs;
+use crate::backend::Member;
 use crate::error::{Error, Result};
 use crate::units::Seconds;
 

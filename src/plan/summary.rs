@@ -90,7 +90,11 @@ impl Plan {
     pub fn summary(&self, chores: &Chores, request: &Request, forecast: &Forecast, input: &Input) -> PlanSummary {
         let main @ Sweeping { shape, costs, split, .. } = &self.sweeps[0];
         let members = &self.platform.members;
-        let alone = costs.seconds_alone(shape.rows).into_iter().enumerate().filter(|(index, _)| !self.unfit.contains_key(index));
+        let alone = costs
+            .seconds_alone(shape.rows)
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| !self.unfit.contains_key(index));
         let (best, best_seconds) = alone.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
         let (phases, meeting) = (self.phases(chores), self.meeting_seconds(main));
         let even = main.slabs().in_proportion(&costs.weights(|_| 1.0));
@@ -138,7 +142,8 @@ impl Plan {
         let (finish, pass) = (costs.finish_seconds(split), costs.pass_seconds(split));
         let limiting = costs.limiting(split);
         let share = |index: usize| {
-            let (member @ Member { spec, hardware, .. }, cost, rows) = (&self.platform.members[index], &costs.devices[index], split[index]);
+            let (member @ Member { spec, hardware, .. }, cost, rows) =
+                (&self.platform.members[index], &costs.devices[index], split[index]);
             let resident_rows = cost.resident_rows(rows);
             let host = self.platform.members[index].host;
             let left_out = (rows == 0).then(|| match limiting {

@@ -70,7 +70,9 @@ impl Plan {
         let members = &self.platform.members[self.platform.members_of(host)];
         let mut cards = Vec::from_iter(members.iter().filter(|member| member.model().is_some()));
         // Partitions of a real card open together.
-        cards.dedup_by(|a, b| a.hardware.card.as_ref().zip(b.hardware.card.as_ref()).is_some_and(|(a, b)| a.uuid == b.uuid));
+        cards.dedup_by(|a, b| {
+            a.hardware.card.as_ref().zip(b.hardware.card.as_ref()).is_some_and(|(a, b)| a.uuid == b.uuid)
+        });
         match cards.len() as f64 {
             0.0 => Seconds(0.0),
             count => DRIVER_START + (CARD_OPENING * count - hidden).max(Seconds(0.0)) + CARD_CLOSING * count,

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::backend::Catalogue;
 use crate::error::Result;
 use crate::flags::{flags, parse_from_str};
-use crate::backend::Catalogue;
 use crate::fleet;
 use crate::model::{DeviceSpec, Fleet};
 use crate::units::{Bytes, BytesPerSecond, Spelled};

@@ -10,7 +10,7 @@ use super::out::{Found, Outputs};
 use super::reads;
 use super::running::{RunFlags, Task};
 use super::runtime::Call;
-use crate::data::{Array, LABELS, LABELS_CSV, Operand, Origin, Sharing, Sink, Source, label_views};
+use crate::data::{Array, CardArray, LABELS, LABELS_CSV, Operand, Origin, Sharing, Sink, Source, label_views};
 use crate::error::{Error, Result};
 use crate::exec::{Keeping, RunOptions, RunSummary, StoredReport};
 use crate::files::{Footprint, REPORT};
@@ -36,6 +36,9 @@ pub struct Outcome {
     pub ran: Ran,
     /// None of a run into a folder.
     pub arrays: BTreeMap<String, Array>,
+    /// Of rows that lie on a card: those with an entry for each row.
+    #[allow(dead_code)]
+    pub card_arrays: BTreeMap<String, CardArray>,
 }
 
 /// Without `--out`, the result stays in memory and no file is written.
@@ -74,20 +77,26 @@ pub fn run(subject: &Subject, data: Option<&Operand>, mut given: Given, call: &C
     };
     let task = Task { request, data: data.ok_or_else(|| Error::input(missing))?, saved, model, flags, call };
     match &flags.folder.out {
-        Some(out) => into_folder(task, out, footprint).map(|ran| Outcome { ran, arrays: BTreeMap::new() }),
+        Some(out) => into_folder(task, out, footprint).map(|ran| Outcome {
+            ran,
+            arrays: BTreeMap::new(),
+            card_arrays: BTreeMap::new(),
+        }),
         None => into_memory(task),
     }
 }
 
 fn into_memory(mut task: Task) -> Result<Outcome> {
     task.refuse_files()?;
-    let (source, sink) = (task.open(task.wanted()?)?, Sink::memory());
+    let source = task.open(task.wanted()?)?;
+    let sink = Sink::memory(&*source);
     let mut summary = task.execute(&source, &sink, RunOptions::default())?;
     summary.published.read = source.origin().map(Origin::options_by_name).unwrap_or_default();
     summary.result.warnings.iter().for_each(|warning| task.call.monitor().warn(warning));
     let mut arrays = sink.take_arrays();
     arrays.extend(summary.result.next_state.take().map(|state| (STATE.to_owned(), Array::of_text(state.text))));
-    summary.result.fault.take().map_or(Ok(Outcome { ran: Ran::Now(summary.into()), arrays }), Err)
+    let card_arrays = sink.take_card_arrays();
+    summary.result.fault.take().map_or(Ok(Outcome { ran: Ran::Now(summary.into()), arrays, card_arrays }), Err)
 }
 
 /// Nothing is read of the data until all outputs are held.

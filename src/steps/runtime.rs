@@ -5,6 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::backend::{Catalogue, Resources};
+use crate::data::{CardMemory, Owner};
+use crate::device::RealMemory;
+use crate::error::Result;
 use crate::monitor::{CancelToken, Event, Monitor};
 use crate::report::Terminal;
 
@@ -21,7 +24,8 @@ impl Runtime {
     /// Its warnings, and on a terminal its progress bar, go to standard error.
     pub fn new() -> Self {
         let terminal = Terminal::default();
-        Self { monitor: Monitor::default(), resources: Resources::of_user() }.on_event(move |event| terminal.show(event))
+        Self { monitor: Monitor::default(), resources: Resources::of_user() }
+            .on_event(move |event| terminal.show(event))
     }
 
     /// Sends all events to `listener`, and none to standard error. It is called on the threads that do the work.
@@ -38,8 +42,18 @@ impl Runtime {
         self
     }
 
+    /// Memory of the program's own on a card, as [`RealMemory::borrow`] takes it.
+    #[allow(dead_code)]
+    pub(crate) fn card_memory(&self, card: u32, address: u64, owner: Owner) -> Result<Arc<dyn CardMemory>> {
+        Ok(Arc::new(RealMemory::borrow(card, address, owner, &self.resources.devices)?))
+    }
+
     pub(crate) fn call(&self) -> Call {
-        Call { runtime: self.clone(), catalogue: Catalogue::new(&self.monitor, &self.resources), started: Instant::now() }
+        Call {
+            runtime: self.clone(),
+            catalogue: Catalogue::new(&self.monitor, &self.resources),
+            started: Instant::now(),
+        }
     }
 }
 

@@ -68,7 +68,7 @@ impl Setting {
 
     /// A file of the result in which each rank writes its own rows.
     pub fn share(&self, name: &str, element: Scalar, shape: &[u64]) -> Result<ArrayWriter> {
-        let created = self.ranks.is_first().then(|| self.sink.create(name, element, shape)).transpose()?;
+        let created = self.ranks.is_first().then(|| self.sink.create_by_row(name, element, shape)).transpose()?;
         self.ranks.gather(())?;
         created.map_or_else(|| ArrayWriter::join(&self.sink.path_of(name), element, shape), Ok)
     }

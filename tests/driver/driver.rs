@@ -149,7 +149,10 @@ impl Driver {
     /// The same, for a call that queues work on a stream.
     pub fn enter_stream(&mut self, stream: Handle) -> Result<(Handle, &mut Card)> {
         let (context, &mut Card { index, .. }) = self.enter()?;
-        self.streams.get(stream, context)?;
+        // The null handle names the default stream.
+        if stream != 0 {
+            self.streams.get(stream, context)?;
+        }
         Ok((context, &mut self.cards[index]))
     }
 }

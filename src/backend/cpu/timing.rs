@@ -20,7 +20,8 @@ impl Pricer for Timer<'_> {
     fn price(&mut self, _: &Hardware, Layout { threads, .. }: Layout, _: u64) -> Result<DeviceCost> {
         let Quote { pass, input, prices, has_company } = self.0;
         let (on_card, outline) = (CardPass::new(&*pass.work, reference_card()?)?, pass.outline());
-        let chunk = on_card.chunk(0..pass.work.cpu_rows(pass.rows, threads as u64).min(on_card.outline.shape.rows), 1)?;
+        let chunk =
+            on_card.chunk(0..pass.work.cpu_rows(pass.rows, threads as u64).min(on_card.outline.shape.rows), 1)?;
         let mut key = PriceKey::of_shape(&on_card, &chunk);
         key.add((outline, pass.times > 2, has_company, threads, host::threads(), host::machine()));
         // The clusterings take about as long on any values.

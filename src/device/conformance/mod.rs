@@ -3,6 +3,7 @@
 mod kmeans;
 mod mixtures;
 mod modes;
+mod on_card;
 mod sorting;
 mod trading;
 mod trial;
@@ -17,7 +18,8 @@ use crate::model::GpuModel;
 use crate::store;
 use crate::units::{Bytes, GIB};
 
-const USUAL: [fn() -> Vec<Trial>; 4] = [kmeans::trials, mixtures::trials, modes::trials, sorting::trials];
+const USUAL: [fn() -> Vec<Trial>; 5] =
+    [kmeans::trials, on_card::narrow_trials, mixtures::trials, modes::trials, sorting::trials];
 
 /// Two thirds of the rows stay on the card, and the rest stream in awkward chunks.
 fn conforms<G: Gpu + 'static>(trials: &[fn() -> Vec<Trial>], model: &GpuModel, gpu: impl Fn() -> G) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use crate::data::{self, Matrix, Source, Table};
+use crate::data::{self, Matrix, Sink, Source, Table};
 use crate::device::{Cpu, Device, WorkOrder};
 use crate::error::Result;
 use crate::launch::{Scalar, little_endian};
@@ -41,14 +41,19 @@ impl Trial {
         Table::read(&*self.source).unwrap().to_matrix()
     }
 
-    pub fn on(&self, device: Box<dyn Device>) -> Written {
-        let folder = tempfile::tempdir().unwrap();
-        let mut workload = self.request.start(self.source.clone(), &Setting::alone(folder.path())).unwrap();
+    pub fn run(&self, device: Box<dyn Device>, sink: Sink) -> Summary {
+        let setting = Setting::new(sink, Default::default(), Default::default());
+        let mut workload = self.request.start(self.source.clone(), &setting).unwrap();
         let mut alone = Alone { device, passes: 0 };
         while workload.phase().is_some() {
             workload.step(&mut alone).unwrap_or_else(|error| panic!("{}: {error}", self.name));
         }
-        let summary = workload.summary();
+        workload.summary()
+    }
+
+    pub fn on(&self, device: Box<dyn Device>) -> Written {
+        let folder = tempfile::tempdir().unwrap();
+        let summary = self.run(device, Sink::Folder(folder.path().into()));
         let names = match &summary.written[..] {
             [] => self.request.files().unwrap(),
             written => written.iter().map(|written| written.file.clone()).collect(),

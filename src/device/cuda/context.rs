@@ -85,6 +85,12 @@ impl Context {
         self.0.partition.as_ref().map_or(self, |partition| partition.parent.primary())
     }
 
+    /// The legacy one, which other libraries in this process use.
+    pub fn wait_for_default_stream(&self) -> Result<()> {
+        // SAFETY: a null handle names that stream.
+        self.call("the program's own work on the card", || unsafe { result::stream::synchronize(ptr::null_mut()) })
+    }
+
     /// What is free on the whole card.
     pub fn free_memory(&self) -> Result<Bytes> {
         self.primary().call("reading the free memory", result::mem_get_info).map(|(free, _)| Bytes(free as u64))

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::queue::Queue;
-use super::{Pipeline, Task};
+use super::{Pipeline, Task, input};
 use crate::device::chunks::{lane_room, own_bytes};
 use crate::device::gpu::{Gpu, RowCopy, landed_parts};
 use crate::device::pieces::{self, Piece};
@@ -104,10 +104,10 @@ impl<G: Gpu> Pipeline<G> {
     /// Buffers keep their size from chunk to chunk, since one that had to grow would wait for the kernels of every
     /// partition. An emulated card's fit a claimed chunk exactly, so that it can name a stray access.
     fn reserve_lane(&mut self, lane: usize, piece: &Piece, chunk: &Chunk, Task { pass, .. }: &Task) -> Result<()> {
-        let (own, place) = (
-            || chunk.buffers.iter().filter(|each| place_of(each, lane, piece) == Some(Place::Lane(lane))),
-            Place::Lane(lane),
-        );
+        let place = Place::Lane(lane);
+        let is_own = |buffer: &&PassBuffer| place_of(buffer, lane, piece) == Some(place) && !self.lies_here(buffer);
+        let own = Vec::from_iter(chunk.buffers.iter().filter(is_own));
+        let own = || own.iter();
         let (room, is_claimed) = (lane_room(chunk, self.layout.memory), !pass.outline.keeps_rows());
         if is_claimed
             && own().map(|buffer| self.storage.size(&buffer.name, place).max(chunk.bytes(buffer))).sum::<u64>() > room
@@ -133,7 +133,8 @@ impl<G: Gpu> Pipeline<G> {
             }
             place => place.map_or(0, |place| self.storage.address(&buffer.name, place)),
         };
-        chunk.buffers.iter().map(address).collect()
+        let in_place = |buffer| Some(input::in_place(&self.gpu, buffer)? + buffer.bytes(chunk.window.start));
+        chunk.buffers.iter().map(|buffer| in_place(buffer).unwrap_or_else(|| address(buffer))).collect()
     }
 
     /// Gives the chunk's own buffers their first contents.
@@ -148,10 +149,11 @@ impl<G: Gpu> Pipeline<G> {
                 match (&buffer.initial, buffer.source()) {
                     (Initial::CopyOf(other), _) => gpu.copy(*lane, address, addresses[*other], chunk.bytes(buffer))?,
                     (_, None) => fill_plainly(gpu, *lane, address, buffer, chunk.bytes(buffer))?,
+                    _ if input::in_place(gpu, buffer).is_some() => {}
                     (_, Some(source)) => {
                         for rows in pieces::at_most(&flight.missing_rows(buffer), at_once) {
                             let at = address + chunk.bytes_of(buffer, &rows).start;
-                            gpu.upload_rows(*lane, at, RowCopy { source: &source, rows, again, watch: &order.watch })?;
+                            input::load(gpu, *lane, at, RowCopy { source: &source, rows, again, watch: &order.watch })?;
                         }
                     }
                 }
@@ -178,6 +180,14 @@ impl<G: Gpu> Pipeline<G> {
 
     pub(super) fn start_downloads(&mut self, flight: &mut Flight, task: &Task) -> Result<()> {
         flight.downloads = flight.wanted_downloads(task);
+        if let [Download { buffer, first_row, bytes }] = &flight.downloads[..]
+            && let Some(memory) = task.order.collector.destination()
+            && let Some(first) = self.gpu.address_of(&*memory)
+        {
+            let to = first + flight.chunk.buffers[*buffer].bytes(*first_row);
+            self.gpu.copy(flight.lane, to, bytes.start, bytes.end - bytes.start)?;
+            (flight.downloads, self.destination) = (Vec::new(), Some(memory));
+        }
         let parts = Vec::from_iter(flight.downloads.iter().map(|download| download.bytes.clone()));
         if parts.is_empty() { Ok(()) } else { self.download(flight.lane, &flight.piece.rows, &parts) }
     }

@@ -1,6 +1,7 @@
 //! Runs a pass on a card: what fits stays there, and the rest streams through a few lanes while the card computes.
 
 mod common;
+mod input;
 mod lanes;
 mod looping;
 mod queue;
@@ -21,7 +22,7 @@ use super::order::{Device, WorkDone, WorkOrder};
 use super::spans::Tracer;
 use super::storage::Storage;
 use super::{Claims, pieces};
-use crate::data::Room;
+use crate::data::{CardMemory, Room};
 use crate::error::Result;
 use crate::model::GpuModel;
 use crate::workload::{CardPass, Chunk, Declared, Pass, Target};
@@ -35,6 +36,8 @@ pub struct Pipeline<G> {
     /// The loop whose common buffers are on the card.
     looping: Option<Looping>,
     tracer: Tracer,
+    /// Of the last outputs that stayed on the card. It must outlast the copies, even if this device is given up.
+    destination: Option<Arc<dyn CardMemory>>,
 }
 
 /// What need not be worked out again for each step.
@@ -58,7 +61,7 @@ struct Task<'a> {
 impl<G: Gpu> Pipeline<G> {
     pub fn new(gpu: G, model: GpuModel, layout: Layout) -> Self {
         let (storage, (resident, looping, tracer)) = (Storage::new(layout.card_memory), Default::default());
-        Self { gpu, model: model.into(), layout, storage, resident, looping, tracer }
+        Self { gpu, model: model.into(), layout, storage, resident, looping, tracer, destination: None }
     }
 
     /// With no resident rows yet.
@@ -159,7 +162,9 @@ impl<G: Gpu> Device for Pipeline<G> {
             self.gpu.prepare_launches(&[&task.pass.declared.setup[..], &chunk.launches].concat())?;
             for (buffer, source) in chunk.buffers.iter().filter_map(|buffer| Some((buffer, buffer.source()?))) {
                 let (runs, bytes) = (if lane == 0 { &order.rows[..] } else { &[] }, chunk.bytes(buffer));
-                order.watch.on_host(|| self.gpu.prepare_rows(&source, runs, lanes::with_slack(bytes)))?;
+                order.watch.on_host(|| {
+                    self.gpu.prepare_rows(source.stored().unwrap_or(&source), runs, lanes::with_slack(bytes))
+                })?;
             }
             chunk_rows = chunk.len().max(chunk_rows);
             let parts = Vec::from_iter(flight.wanted_downloads(&task).into_iter().map(|download| download.bytes));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::input::{self, ALIGNMENT};
 use super::{Pipeline, Task};
 use crate::data::Source;
 use crate::device::gpu::Gpu;
@@ -10,9 +11,6 @@ use crate::device::pieces::{self, Piece};
 use crate::device::storage::Place;
 use crate::error::Result;
 use crate::workload::{Buffers, Lifetime, Meeting, PassBuffer};
-
-/// A user's kernel may expect a buffer to start at a multiple of this.
-const ALIGNMENT: u64 = 128;
 
 #[derive(Default)]
 pub struct Resident {
@@ -65,6 +63,11 @@ impl Task<'_> {
 }
 
 impl<G: Gpu> Pipeline<G> {
+    /// Whether the buffer needs no memory of ours.
+    pub(super) fn lies_here(&self, buffer: &PassBuffer) -> bool {
+        input::in_place(&self.gpu, buffer).is_some()
+    }
+
     /// Those of the order's rows that can stay, and how many of them are in place already.
     pub(super) fn segments(&self, task @ Task { order, pass, .. }: &Task) -> (Vec<Piece>, u64) {
         let (outline, mut segments) = (pass.outline, Vec::new());
@@ -96,6 +99,7 @@ impl<G: Gpu> Pipeline<G> {
         let is_current = is_same && self.resident.version == order.step.map(|step| step.version);
         let fits = |buffer: &PassBuffer| {
             buffer.bytes(task.extent(&segments)) <= self.storage.size(&buffer.name, Place::Resident)
+                || self.lies_here(buffer)
         };
         let is_kept = is_current && task.resident_buffers().filter(|buffer| !buffer.is_memo()).all(fits);
         let in_place =
@@ -146,7 +150,7 @@ impl<G: Gpu> Pipeline<G> {
         let most = self.layout.resident_capacity.min(outline.shape.rows) + outline.halo.iter().sum::<u64>();
         let room = (extent + extent / 4).min(most).max(extent);
         for buffer in task.resident_buffers() {
-            if buffer.bytes(extent) > self.storage.size(&buffer.name, Place::Resident) {
+            if buffer.bytes(extent) > self.storage.size(&buffer.name, Place::Resident) && !self.lies_here(buffer) {
                 self.storage.reserve(&mut self.gpu, &buffer.name, Place::Resident, buffer.bytes(room))?;
             }
         }

@@ -42,7 +42,11 @@ impl Prices {
     }
 
     /// A file that is damaged counts as absent, and one that cannot be written only costs the next command its time.
-    pub fn get<T: Serialize + DeserializeOwned>(&self, key: PriceKey, work_out: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn get<T: Serialize + DeserializeOwned>(
+        &self,
+        key: PriceKey,
+        work_out: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let key = key.0.digest128();
         let path = self.folder.as_ref().map(|folder| folder.join(format!("{key:032x}.json")));
         let stored = || Some(serde_json::from_slice::<Stored>(&fs::read(path.as_ref()?).ok()?).ok()?.price);
@@ -51,7 +55,7 @@ impl Prices {
         let (is_new, price) = (found.is_none(), found.map_or_else(work_out, Ok)?);
         let value = serde_json::to_value(&price).unwrap_or_default();
         if let Some(path) = path.filter(|_| is_new) {
-            _ = write(&path, &Stored { format: Format, price: value.clone() }, key % 64 == 0);
+            _ = write(&path, &Stored { format: Format, price: value.clone() }, key.is_multiple_of(64));
         }
         let mut known = self.known.lock();
         if known.len() >= MOST_PRICES {

@@ -111,7 +111,13 @@ impl<'a> CardPricer<'a> {
 }
 
 /// The kernels' seconds for a row of this chunk.
-fn per_row(pass: &CardPass, chunk: &Chunk, residence: Residence, known: &mut Vec<Priced>, prices: &Prices) -> Result<f64> {
+fn per_row(
+    pass: &CardPass,
+    chunk: &Chunk,
+    residence: Residence,
+    known: &mut Vec<Priced>,
+    prices: &Prices,
+) -> Result<f64> {
     let (gpu, rows) = (pass.target.gpu, chunk.len());
     if let Some(seconds) = known.iter().find_map(|priced| priced.per_row(gpu.sms(), rows)) {
         return Ok(seconds);
@@ -123,7 +129,8 @@ fn per_row(pass: &CardPass, chunk: &Chunk, residence: Residence, known: &mut Vec
         let samples = SampleLaunch::of(pass, chunk, residence)?;
         let estimates = samples.par_iter().map(|sample| sample.estimate(gpu)).collect::<Result<Vec<_>>>()?;
         let mut usage = estimates.iter().flat_map(|estimate| &estimate.utilisation);
-        let scales = usage.all(|each| !matches!(each.resource, Resource::Dram | Resource::L2) || each.percent_of_peak < 50.0);
+        let scales =
+            usage.all(|each| !matches!(each.resource, Resource::Dram | Resource::L2) || each.percent_of_peak < 50.0);
         Ok((estimates.iter().map(|estimate| estimate.kernel_seconds().0).sum::<f64>(), scales))
     })?;
     known.push(Priced { sms: gpu.sms(), rows, seconds, scales, overlaps: residence == Residence::Streamed });

@@ -20,7 +20,7 @@ use super::cuda::{Context, DeviceMemory, Event, Function, Stream};
 use super::gpu::{Gpu, RowCopy, landed_parts};
 use super::kernels::Loaded;
 use super::open_devices::Lease;
-use crate::data::Source;
+use crate::data::{CardMemory, Source};
 use crate::device::chunks::OUTPUT_LANES;
 use crate::error::Result;
 use crate::launch::Launch;
@@ -100,6 +100,10 @@ impl Drop for RealGpu {
 }
 
 impl Gpu for RealGpu {
+    fn address_of(&self, memory: &dyn CardMemory) -> Option<u64> {
+        (memory.card() == self.card.context.card().index).then(|| memory.address())
+    }
+
     fn allocate(&mut self, _: &str, bytes: u64) -> Result<u64> {
         let memory = DeviceMemory::new(&self.card.context, bytes)?;
         let address = memory.address();

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::review::{Answer, Finished};
 use super::{Executor, watchdog};
+use crate::backend::Nature;
 use crate::device::{Claims, Device, Step, WorkDone, WorkOrder};
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::delivery::Delivery;
 use crate::exec::placement::Placement;
 use crate::exec::record::TimedPass;
 use crate::exec::workers::Fault;
-use crate::backend::Nature;
 use crate::workload::{Outline, Pass, Sums};
 
 /// Passes shorter than this are polled for, unless a CPU device could use the core.
@@ -40,6 +40,8 @@ pub enum Action<'a> {
     /// For this placement. With none, all rows are saved.
     Save(Option<&'a Placement>),
 }
+
+type Act = fn(&mut dyn Device, &WorkOrder) -> Result<WorkDone>;
 
 pub struct Completed {
     /// Of all ranks.
@@ -70,7 +72,7 @@ impl Executor<'_> {
         }
         let mut shared = self.backlog(&busy, &outline, placement).into_iter();
         for &device in &busy {
-            let (rows, act): (_, fn(&mut dyn Device, &WorkOrder) -> Result<WorkDone>) = match action {
+            let (rows, act): (_, Act) = match action {
                 Action::Prepare => (Some(placement), |device, order| device.prepare(order)),
                 Action::Run => (Some(placement), |device, order| device.run(order)),
                 Action::Save(next) => (next, |device, order| device.save(order)),

@@ -5,10 +5,10 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::Executor;
+use crate::backend::Nature;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::record::{Incident, Mishap, TimedPass};
 use crate::exec::workers::Fault;
-use crate::backend::Nature;
 use crate::units::{Bytes, Seconds};
 
 /// What all ranks learn of a device's part in a pass.

@@ -110,7 +110,8 @@ fn rows_change_hands_between_steps_in_one_process_and_between_ranks() {
             platform.members.iter_mut().for_each(|member| *member = Member { host: member.host, ..a_cpu.clone() });
             let layout = Layout { resident_capacity: PLATE.rows, ..Layout::streaming(Bytes(MIB), 16) };
             let open = |_: &Plan, index: usize, _| {
-                Ok(Box::new(Moody(Box::new(Pipeline::new(EmulatedGpu::default(), card.clone(), layout)), index as u64)) as _)
+                Ok(Box::new(Moody(Box::new(Pipeline::new(EmulatedGpu::default(), card.clone(), layout)), index as u64))
+                    as _)
             };
             heat(platform, Strategy::Planned, RunOptions { open: &open, ..RunOptions::default() }, folder.path())
         });

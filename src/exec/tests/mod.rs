@@ -13,13 +13,13 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use super::{Planning, RunOptions, RunSummary, run_with};
+use crate::backend::{Hardware, Member};
 use crate::data::{Shape, Sink, Source, Table};
 use crate::device::faulty::{Faulty, Flaw};
 use crate::device::{Cpu, Device, Pipeline};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::model::{DeviceKind, DeviceSpec, GpuModel};
-use crate::backend::{Hardware, Member};
 use crate::plan::{HostLimits, Plan, Platform, Strategy};
 use crate::random::Draws;
 use crate::ranks::Ranks;
@@ -42,9 +42,10 @@ fn platform(hosts: &[&[&str]], ranks: &Ranks) -> Platform {
     let member = |host: usize, spec: &str| {
         let spec: DeviceSpec = spec.parse().unwrap();
         let hardware = match &spec.kind {
-            DeviceKind::Emulated(name) => {
-                Hardware::of_card(GpuModel::built_in(name).unwrap().partition(1).unwrap(), spec.memory.unwrap_or(Bytes(MIB)))
-            }
+            DeviceKind::Emulated(name) => Hardware::of_card(
+                GpuModel::built_in(name).unwrap().partition(1).unwrap(),
+                spec.memory.unwrap_or(Bytes(MIB)),
+            ),
             _ => Hardware { threads: 1, ..Hardware::default() },
         };
         Member { spec, hardware, host }

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::lines::{self, Listing};
 use super::prepare::Prepared;
+use crate::backend::Catalogue;
 use crate::device::cuda::{Card, Context};
 use crate::device::trial::Trial;
 use crate::error::{Error, Result};
 use crate::flags::{flags, parse_choices};
-use crate::backend::Catalogue;
 use crate::model::{DeviceKind, DeviceSpec, GpuModel};
 use crate::ptx::plain_name;
 use crate::report::estimate::Estimated;

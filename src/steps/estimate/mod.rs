@@ -20,11 +20,11 @@ use super::input::ShapeFlags;
 use super::page::PageFlag;
 use super::reads;
 use super::runtime::Call;
+use crate::backend::{Catalogue, or_cpu};
 use crate::data::Operand;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
 use crate::flags::{Flags, Given};
-use crate::backend::{Catalogue, or_cpu};
 use crate::model::{DeviceKind, DeviceSpec};
 use crate::report::estimate::{KernelEstimates, Row};
 use crate::report::estimates::Estimates;
@@ -174,8 +174,7 @@ impl EstimateFlags {
     }
 
     fn devices(&self, catalogue: &Catalogue) -> Result<Vec<Device>> {
-        let mut specs =
-            if self.devices.is_empty() { catalogue.discovered() } else { self.devices.clone() };
+        let mut specs = if self.devices.is_empty() { catalogue.discovered() } else { self.devices.clone() };
         if specs.is_empty() {
             specs.push(DeviceSpec::new(DeviceKind::Model(DEFAULT_MODEL.to_owned())));
         }

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::inquiry::{Device, Inquiry};
 use super::prepare::Prepared;
+use crate::backend::{Catalogue, Quote, backend_of};
 use crate::device::{Residence, SampleLaunch, typical_chunk};
 use crate::error::{Error, Result};
-use crate::backend::{Catalogue, Quote, backend_of};
 use crate::model::DeviceSpec;
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
 use crate::report::estimates::{CpuEstimate, Estimates};
@@ -37,7 +37,13 @@ pub fn of_workload(
     Ok(Estimates { cards: KernelEstimates { estimates: rows.into_iter().flatten().collect() }, cpus })
 }
 
-fn on_card(pass: &ExpectedPass, input: &Input, device: Device, memory: Bytes, inquiry: &Inquiry) -> Result<Option<Row>> {
+fn on_card(
+    pass: &ExpectedPass,
+    input: &Input,
+    device: Device,
+    memory: Bytes,
+    inquiry: &Inquiry,
+) -> Result<Option<Row>> {
     let spec = &device.spec;
     let mut assumptions = vec![match input {
         Input::Rows(source) => format!("the rows are like a sample of {}, and are on the card", source.name()),
@@ -87,12 +93,7 @@ fn together(mut launches: Vec<Estimated>) -> Option<Estimated> {
     Some(Estimated { launches: steps, ..longest })
 }
 
-fn estimate(
-    sample: &SampleLaunch,
-    assumptions: &[String],
-    device: &Device,
-    inquiry: &Inquiry,
-) -> Result<Estimated> {
+fn estimate(sample: &SampleLaunch, assumptions: &[String], device: &Device, inquiry: &Inquiry) -> Result<Estimated> {
     let SampleLaunch { launch, buffers, options, miniature } = sample;
     let (launch, buffers, assumptions) = (launch.clone(), buffers.clone(), assumptions.to_vec());
     let mut prepared = Prepared { launch, buffers, options: options.clone(), assumptions };

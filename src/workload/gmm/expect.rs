@@ -102,7 +102,11 @@ impl RowPass for Expect {
     }
 
     fn results(&self) -> Results {
-        Results { outputs: Vec::from_iter(self.labels.then_some(LABEL_BYTES)), sum_cells: self.cells, memo_bytes: 0 }
+        Results {
+            outputs: Vec::from_iter(self.labels.then_some(LABEL_BYTES)),
+            sum_cells: self.cells,
+            ..Results::default()
+        }
     }
 
     fn broadcasts(&self, _: &GpuModel) -> Vec<Broadcast> {

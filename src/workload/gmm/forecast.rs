@@ -22,7 +22,7 @@ const UPDATING_SECONDS: f64 = 107e-9;
 /// Without an `extent`, the sample's is assumed.
 pub fn forecast(options: &Options, input: &Input, extent: Option<Extent>) -> Result<Forecast> {
     let (shape, given) = (input.shape(), options.checked_start(input.shape())?);
-    let sample = input.sample(rehearsal_rows(options, shape.dims), Draws::new(0))?;
+    let sample = input.stand_in(rehearsal_rows(options, shape.dims), Draws::new(0));
     let most = if given.is_some() { options.clusters.most } else { options.clusters.most.min(shape.rows as usize) };
     let mut rehearsal = Rehearsal::new(options, sample, shape.rows, most)?;
     rehearsal.block.extent = extent.unwrap_or(rehearsal.block.extent);
@@ -57,8 +57,8 @@ pub struct Rehearsal<'a> {
 }
 
 impl<'a> Rehearsal<'a> {
-    pub fn new(options: &'a Options, sample: Table, block_rows: u64, most: usize) -> Result<Self> {
-        let (survey, rows) = (Survey::of(&sample)?, sample.to_matrix());
+    pub fn new(options: &'a Options, sample: Arc<dyn Source>, block_rows: u64, most: usize) -> Result<Self> {
+        let (survey, rows) = (Survey::of(&*sample)?, Table::read(&*sample)?.to_matrix());
         let block = Block::new(block_rows, &survey, &rows.select(0..rows.len().min(TILE_ROWS)), options);
         let added = block.regulariser.iter().copied().fold(0.0, f64::max);
         let mixture = |count: usize| {
@@ -68,7 +68,7 @@ impl<'a> Rehearsal<'a> {
             Mixture::spheres(&means, options.covariance, variance + added)
         };
         let mixtures = (options.clusters.least.min(most)..=most).map(mixture).collect();
-        Ok(Self { options, sample: Arc::new(sample), block, mixtures })
+        Ok(Self { options, sample, block, mixtures })
     }
 
     /// The passes of `searches` searches, each on `blocks` blocks at once, and the host's work between those passes.

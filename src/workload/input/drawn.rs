@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::data::{AlignedBytes, Precision, Shape, Source, Table, check_values};
 use crate::error::Result;
+use crate::launch::Scalar;
 use crate::random::Draws;
 
 /// It holds no rows: each is fetched or made up, and checked, when it is read.
@@ -39,23 +40,25 @@ impl Source for Drawn {
                     chosen.sort_by_cached_key(|row| draws.fork(0).bits(*row));
                     chosen
                 };
-                (source, &chosen.get_or_init(choose)[rows.start as usize..])
+                (source, &chosen.get_or_init(choose)[rows.start as usize..rows.end as usize])
             }
             Self::Noise(_, draws) => {
                 shape.precision().encode((rows.start * dims..rows.end * dims).map(|index| draws.bell(index)), bytes);
                 return Ok(());
             }
         };
-        let mut values = AlignedBytes::zeroed(shape.row_bytes() as usize);
-        bytes.chunks_mut(values.len()).zip(chosen).try_for_each(|(bytes, &row)| {
-            source.read(row..row + 1, &mut values)?;
-            bytes.copy_from_slice(&values);
-            let checked = match shape.precision() {
-                Precision::F32 => check_values::<f32>(bytemuck::cast_slice(&values), shape.dims, |_| row),
-                Precision::F64 => check_values::<f64>(bytemuck::cast_slice(&values), shape.dims, |_| row),
-            };
-            checked.map_err(|error| error.at(source.name()))
-        })
+        let (mut values, row) = (AlignedBytes::zeroed(bytes.len()), |index: usize| chosen[index]);
+        source.read_chosen(chosen, &mut values)?;
+        bytes.copy_from_slice(&values);
+        let checked = match shape.precision() {
+            Precision::F32 => check_values::<f32>(bytemuck::cast_slice(&values), shape.dims, row),
+            Precision::F64 => check_values::<f64>(bytemuck::cast_slice(&values), shape.dims, row),
+        };
+        checked.map_err(|error| error.at(source.name()))
+    }
+
+    fn stored_element(&self) -> Scalar {
+        if let Self::Rows(source, ..) = self { source.stored_element() } else { self.shape().element }
     }
 }
 
@@ -89,5 +92,9 @@ impl Source for Head {
         let mut all = AlignedBytes::zeroed(self.shape.bytes() as usize);
         self.rows.read_in_parallel(0..self.shape.rows, &mut all)?;
         self.table.get_or_init(|| Table::holding(&self.name(), self.shape, all)).read(rows, bytes)
+    }
+
+    fn stored_element(&self) -> Scalar {
+        self.rows.stored_element()
     }
 }

@@ -19,8 +19,7 @@ impl Kept {
     pub fn gather(source: &dyn Source, rows: &[u64], room: &Arc<Room>) -> Result<Self> {
         let shape = Shape { rows: rows.len() as u64, ..source.shape() };
         let mut bytes = SpillArray::zeroed(shape.bytes() as usize, room)?;
-        let places = bytes.par_chunks_mut(shape.row_bytes() as usize);
-        places.zip(rows).try_for_each(|(bytes, &row)| source.read(row..row + 1, bytes))?;
+        source.read_chosen(rows, &mut bytes)?;
         Ok(Self { name: source.name(), shape, bytes })
     }
 

@@ -45,6 +45,11 @@ impl Input {
         Table::read(&*self.draw(count, draws))
     }
 
+    /// The same rows, for a pass that is priced on them.
+    pub fn stand_in(&self, count: u64, draws: Draws) -> Arc<dyn Source> {
+        Arc::new(Head::new(self.draw(count, draws), count))
+    }
+
     /// The same rows, none of which is held.
     pub fn draw(&self, count: u64, draws: Draws) -> Arc<dyn Source> {
         let shape = self.shape();

@@ -13,6 +13,7 @@ use super::launches::{self, Assignment, Paths};
 use super::limbs::Limbs;
 use super::offsets::Offsets;
 use super::sample::Sample;
+use super::totals::Totals;
 use crate::data::{AlignedBytes, Matrix, Precision, Real, Shape, Source, Table};
 use crate::error::Result;
 use crate::interp::vectorised;
@@ -30,6 +31,8 @@ pub enum Purpose {
     Accumulate { limbs: Arc<Limbs>, labels: bool },
     /// The outputs are each row's label and its float64 distance.
     Measure,
+    /// The sums are the [`Totals`]. The labels are an output only if asked for.
+    Total { labels: bool },
 }
 
 /// The screen for each kind of device is built when such a device first needs it.
@@ -80,7 +83,7 @@ impl Assign {
     fn limbs(&self) -> Option<&Limbs> {
         match &self.purpose {
             Purpose::Accumulate { limbs, .. } => Some(limbs),
-            Purpose::Measure => None,
+            Purpose::Measure | Purpose::Total { .. } => None,
         }
     }
 
@@ -91,7 +94,7 @@ impl Assign {
             [Slot::Rows, Slot::Broadcast(0), Slot::Broadcast(1), Slot::Broadcast(2)].map(|slot| results.arg(slot));
         let [scales, cells] = [Slot::Broadcast(3), Slot::Sums].map(|slot| buffer_if(limbs.is_some(), slot));
         let memo = buffer_if(limbs.is_some() && paths.memo, Slot::Memo);
-        let labels = buffer_if(!results.outputs.is_empty(), Slot::Output(0));
+        let labels = buffer_if(limbs.is_none() || !results.outputs.is_empty(), Slot::Output(0));
 
         let (kernel, screen) = self.kernel_for(gpu);
         let assignment = Assignment { kernel, screen: &screen, paths, shape, clusters: self.offsets.clusters(), limbs };
@@ -104,8 +107,9 @@ impl Assign {
             output.copy_from_slice(bytemuck::cast_slice(&labels));
         }
         let labelled = rows.chunks_exact(dims).zip(labels.iter().map(|label| *label as usize));
-        match self.limbs() {
-            Some(limbs) => vectorised(
+        let distance = |row, label| distance(row, self.offsets.centres.row(label));
+        match &self.purpose {
+            Purpose::Accumulate { limbs, .. } => vectorised(
                 pulp::Arch::new(),
                 #[inline(always)]
                 || {
@@ -115,11 +119,12 @@ impl Assign {
                     }
                 },
             ),
-            None => {
+            Purpose::Measure => {
                 for (output, (row, label)) in bytemuck::cast_slice_mut(&mut outputs[1]).iter_mut().zip(labelled) {
-                    *output = distance(row, self.offsets.centres.row(label));
+                    *output = distance(row, label);
                 }
             }
+            Purpose::Total { .. } => labelled.for_each(|(row, label)| Totals::add(sums, label, distance(row, label))),
         }
     }
 }
@@ -134,13 +139,20 @@ impl RowPass for Assign {
     }
 
     fn results(&self) -> Results {
+        let measured = || vec![LABEL_BYTES, size_of::<f64>() as u64];
         match &self.purpose {
             Purpose::Accumulate { limbs, labels } => Results {
                 outputs: Vec::from_iter(labels.then_some(LABEL_BYTES)),
                 sum_cells: limbs.cells(),
                 memo_bytes: LABEL_BYTES,
+                ..Results::default()
             },
-            Purpose::Measure => Results { outputs: vec![LABEL_BYTES, size_of::<f64>() as u64], ..Results::default() },
+            Purpose::Measure => Results { outputs: measured(), ..Results::default() },
+            Purpose::Total { labels } => {
+                let mut outputs = measured();
+                let scratch = outputs.split_off(usize::from(*labels));
+                Results { outputs, scratch, sum_cells: Totals::cells(self.offsets.clusters()), memo_bytes: 0 }
+            }
         }
     }
 
@@ -158,7 +170,10 @@ impl RowPass for Assign {
         let measuring = [Slot::Rows, Slot::Broadcast(0), Slot::Output(0), Slot::Output(1)];
         let measure =
             self.limbs().is_none().then(|| launches::distance(shape, measuring.map(|slot| results.arg(slot))));
-        [self.labelling(gpu, shape.rows, Paths::ALL)].into_iter().chain(measure).collect()
+        let adding = [Slot::Output(0), Slot::Output(1), Slot::Sums].map(|slot| results.arg(slot));
+        let total = matches!(self.purpose, Purpose::Total { .. })
+            .then(|| launches::totals(gpu, shape.rows, self.offsets.clusters(), adding));
+        [self.labelling(gpu, shape.rows, Paths::ALL)].into_iter().chain(measure).chain(total).collect()
     }
 
     fn rare_paths(&self, gpu: &GpuModel, rows: u64, has_memo: bool) -> Result<Option<RarePaths>> {

@@ -2,66 +2,17 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::exact_sum::ExactSum;
-use crate::data::ArrayWriter;
 use crate::error::Result;
 use crate::random::Draws;
 use crate::ranks::Ranks;
 use crate::workload::Collect;
-
-/// The inertia and which clusters have rows, and the labels if there is a file for them.
-pub struct Totals {
-    file: Option<ArrayWriter>,
-    inertia: Mutex<ExactSum>,
-    occupied: Vec<AtomicBool>,
-}
-
-impl Totals {
-    pub fn new(clusters: usize, file: Option<ArrayWriter>) -> Self {
-        Self { file, inertia: Mutex::default(), occupied: (0..clusters).map(|_| AtomicBool::new(false)).collect() }
-    }
-
-    pub fn inertia(&self) -> f64 {
-        self.inertia.lock().total()
-    }
-
-    pub fn occupied_clusters(&self) -> usize {
-        self.occupied.iter().filter(|occupied| occupied.load(Relaxed)).count()
-    }
-}
-
-impl Collect for Totals {
-    fn collect(&self, Range { start: first_row, .. }: Range<u64>, outputs: &[Bytes]) -> Result<()> {
-        for label in bytemuck::cast_slice::<_, i32>(&outputs[0]) {
-            // Reading first keeps the cores from fighting over the cache line.
-            if !self.occupied[*label as usize].load(Relaxed) {
-                self.occupied[*label as usize].store(true, Relaxed);
-            }
-        }
-        let mut sum = ExactSum::default();
-        bytemuck::cast_slice(&outputs[1]).iter().for_each(|distance| sum.add(*distance));
-        self.inertia.lock().merge(&sum);
-        self.file.as_ref().map_or(Ok(()), |file| file.write(first_row, &outputs[0]))
-    }
-
-    fn meet(&self, ranks: &Ranks) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), ArrayWriter::flush)?;
-        let mine = Vec::from_iter(self.occupied.iter().map(|occupied| occupied.load(Relaxed)));
-        let mut inertia = self.inertia.lock();
-        for (part, occupied) in ranks.gather((std::mem::take(&mut *inertia), mine))? {
-            inertia.merge(&part);
-            self.occupied.iter().zip(occupied).for_each(|(anywhere, there)| _ = anywhere.fetch_or(there, Relaxed));
-        }
-        Ok(())
-    }
-}
 
 /// Every row's label and distance.
 pub struct Nearest(Mutex<Vec<Option<(usize, f64)>>>);

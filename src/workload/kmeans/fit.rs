@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::CENTRES;
 use super::assign::{Assign, Purpose};
-use super::collectors::Totals;
 use super::forecast::forecast;
 use super::lloyd::Lloyd;
 use super::memory::{self, USUAL_LIMBS};
 use super::options::{Init, Metric, Options};
 use super::seeding::{self, Method};
+use super::totals::Totals;
 use super::unit_rows::{self, as_measured};
 use crate::data::{ArrayWriter, Matrix, Source, Survey};
 use crate::error::Result;
@@ -125,7 +125,8 @@ impl Kmeans {
             measure(&self.lloyd.source, fit, None, devices)?
         };
 
-        let (inertia, occupied, fitted) = (totals.inertia(), totals.occupied_clusters(), self.options.max_iter > 0);
+        let occupied = totals.sizes().iter().filter(|size| **size > 0).count();
+        let (inertia, fitted) = (totals.inertia(), self.options.max_iter > 0);
         let mut warnings = Vec::new();
         if fitted && occupied < clusters {
             let cause = if fit.converged { ", since there are fewer distinct rows than that; lower -k" } else { "" };
@@ -145,15 +146,9 @@ impl Kmeans {
     }
 }
 
-fn measure(
-    source: &Arc<dyn Source>,
-    fit: &Fit,
-    file: Option<ArrayWriter>,
-    devices: &mut dyn Sweep,
-) -> Result<Arc<Totals>> {
-    let totals = Arc::new(Totals::new(fit.centres.len(), file));
-    devices.sweep(Assign::new(source, &fit.centres, Purpose::Measure), totals.clone())?;
-    Ok(totals)
+fn measure(source: &Arc<dyn Source>, fit: &Fit, file: Option<ArrayWriter>, devices: &mut dyn Sweep) -> Result<Totals> {
+    let pass = Assign::new(source, &fit.centres, Purpose::Total { labels: file.is_some() });
+    devices.sweep(pass, file.map_or(Arc::new(()), |file| Arc::new(file))).map(Totals)
 }
 
 impl Workload for Kmeans {

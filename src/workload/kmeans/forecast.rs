@@ -49,17 +49,19 @@ pub fn forecast(options: &Options, input: &Input, limbs: Option<Arc<Limbs>>) -> 
     expect(purpose, fitted.rows, iterations);
 
     let mut host = UPDATING * (clusters as f64 * shape.dims as f64 * iterations as f64);
-    let mut measuring = if starts > 1 { starts } else { 0 };
+    let (judging, mut seeding) = (if starts > 1 { starts } else { 0 }, 0);
     if options.init == Init::PlusPlus {
         let (passes, choosing) = seeding_work(fitted, clusters);
-        measuring += starts * passes;
+        seeding = starts * passes;
         host = host + choosing * starts as f64;
     }
+    // These passes differ too little for each to be priced.
+    let measure = |labels| if seeding > 0 { Purpose::Measure } else { Purpose::Total { labels } };
     if options.labels && fitted.rows < shape.rows {
-        expect(Purpose::Measure, fitted.rows, measuring);
-        expect(Purpose::Measure, shape.rows, 1);
+        expect(measure(false), fitted.rows, seeding + judging);
+        expect(Purpose::Total { labels: true }, shape.rows, 1);
     } else {
-        expect(Purpose::Measure, fitted.rows, measuring + 1);
+        expect(measure(options.labels), fitted.rows, seeding + judging + 1);
     }
     let label_bytes = if options.labels { shape.rows * LABEL_BYTES } else { 0 };
     Ok(Forecast {

@@ -5,7 +5,7 @@ use super::kernels::{self, AssignKernel};
 use super::limbs::Limbs;
 use super::tolerance::Tolerance;
 use crate::data::Shape;
-use crate::launch::{Arg, Launch};
+use crate::launch::{Arg, Kernel, Launch};
 use crate::model::GpuModel;
 use crate::units::KIB;
 
@@ -92,5 +92,18 @@ pub fn distance(shape: Shape, buffers: [Arg; 4]) -> Launch {
         block: THREADS.into(),
         shared_bytes: 0,
         args: [Arg::value(shape.rows), Arg::value(shape.dims as u32)].into_iter().chain(buffers).collect(),
+    }
+}
+
+/// The buffers are the labels, the distances and the cells.
+pub fn totals(gpu: &GpuModel, rows: u64, clusters: usize, buffers: [Arg; 3]) -> Launch {
+    const THREADS: u32 = 512;
+    const BLOCKS_AN_SM: u32 = 2;
+    Launch {
+        kernel: Kernel::built_in("kmeans/totals", "totals"),
+        grid: (rows.div_ceil(THREADS.into()).min((BLOCKS_AN_SM * gpu.sms()).into()) as u32).into(),
+        block: THREADS.into(),
+        shared_bytes: 0,
+        args: [Arg::value(rows), Arg::value(clusters as u32)].into_iter().chain(buffers).collect(),
     }
 }

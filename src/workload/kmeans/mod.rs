@@ -7,7 +7,6 @@ mod collectors;
 mod cpu;
 mod descriptor;
 mod doubts;
-mod exact_sum;
 mod fit;
 mod float_screen;
 mod forecast;
@@ -24,6 +23,7 @@ mod pool;
 mod sample;
 pub(super) mod seeding;
 mod tolerance;
+mod totals;
 mod unit_rows;
 
 pub(super) use forecast::forecast_seeding;

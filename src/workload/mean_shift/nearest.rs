@@ -46,7 +46,7 @@ impl Nearest {
 
     pub fn expected(input: &Input, scales: &Scales, points: &Matrix) -> Result<ExpectedPass> {
         let rows = (PRICED_VALUES / input.shape().dims as u64).min(PRICED_ROWS);
-        let source: Arc<dyn Source> = Arc::new(input.sample(rows, Draws::new(0))?);
+        let source = input.stand_in(rows, Draws::new(0));
         let grid = Arc::new(Grid::new(&scales.of(points))?);
         let centres = grid.gather(&Vec::from_iter((0..points.len() as u32).step_by(points.len().div_ceil(GROUP))));
         let (grid, repeats) = stand_in(&grid, &centres, TILE);

@@ -20,6 +20,8 @@ pub struct PassBuffer {
     pub distribution: Distribution,
     pub initial: Initial,
     pub meeting: Meeting,
+    /// If no launch writes to it, rows that are on the card already need no copy.
+    pub is_read_only: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -88,6 +90,7 @@ impl PassBuffer {
             distribution: Distribution::Whole { bytes },
             initial: Initial::Undefined,
             meeting: Meeting::None,
+            is_read_only: false,
         }
     }
 

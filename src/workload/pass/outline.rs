@@ -68,6 +68,11 @@ impl Outline {
         self.resident_bytes > 0
     }
 
+    /// What a device holds of a typical row's input. That is more than crosses the link if the row is widened.
+    pub fn held_input_bytes(&self) -> f64 {
+        if self.keeps_rows() { self.input_bytes.max(self.shape.row_bytes() as f64) } else { self.input_bytes }
+    }
+
     /// What a card returns for a resident row.
     pub fn resident_output_bytes(&self) -> f64 {
         if self.is_repeated { 0.0 } else { self.output_bytes }
@@ -89,7 +94,7 @@ impl Outline {
 
     /// What so many of the CPU's threads hold between them, each with a block of so many rows.
     pub fn cpu_bytes(&self, block_rows: u64, threads: u64) -> Bytes {
-        let blocks = (threads * block_rows) as f64 * (self.input_bytes + self.output_bytes);
+        let blocks = (threads * block_rows) as f64 * (self.held_input_bytes() + self.output_bytes);
         Bytes((blocks as u64).saturating_add(threads.saturating_mul(self.sum_bytes().0)))
     }
 }

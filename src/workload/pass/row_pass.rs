@@ -68,6 +68,8 @@ pub trait RowPass: Send + Sync {
 pub struct Results {
     /// The bytes a row of each output that goes to the [`Collect`].
     pub outputs: Vec<u64>,
+    /// Those of further outputs, which only a chunk's own launches read.
+    pub scratch: Vec<u64>,
     pub sum_cells: usize,
     /// The bytes a row of the [memo](Initial::Memo). With one, the sums of the resident rows are a memo too.
     pub memo_bytes: u64,
@@ -90,20 +92,21 @@ impl Results {
             Slot::Memo => 1,
             Slot::Sums => 2,
             Slot::Output(index) => 3 + index,
-            Slot::Broadcast(index) => 3 + self.outputs.len() + index,
+            Slot::Broadcast(index) => 3 + self.outputs.len() + self.scratch.len() + index,
         })
     }
 }
 
 impl<T: RowPass> Pass for T {
     fn outline(&self) -> Outline {
-        let (shape, Results { outputs, sum_cells, memo_bytes }) = (self.source().shape(), self.results());
+        let (shape, Results { outputs, sum_cells, memo_bytes, .. }) = (self.source().shape(), self.results());
+        let stored_bytes = shape.dims * self.source().stored_element().bytes();
         Outline {
             granule: self.granule(),
             resident_bytes: shape.row_bytes() + memo_bytes,
             sum_cells,
             retry: Retry::KeepRows,
-            ..Outline::streaming(self.kind(), shape, shape.row_bytes() as f64, outputs.iter().sum::<u64>() as f64)
+            ..Outline::streaming(self.kind(), shape, stored_bytes as f64, outputs.iter().sum::<u64>() as f64)
         }
     }
 
@@ -115,13 +118,15 @@ impl<T: RowPass> Pass for T {
         let (results, mut declared) = (self.results(), Declared::default());
         let (buffers, sums) = (&mut declared.buffers, PassBuffer::whole("sums", self.outline().sum_bytes().0));
         let memo = |buffer: PassBuffer| buffer.lasting(Lifetime::Resident).starting(Initial::Memo);
-        buffers.add(PassBuffer::rows_of("rows", self.source()).lasting(Lifetime::Resident));
+        let rows = PassBuffer { is_read_only: true, ..PassBuffer::rows_of("rows", self.source()) };
+        buffers.add(rows.lasting(Lifetime::Resident));
         buffers.add(memo(PassBuffer::split("memo", results.memo_bytes)));
         let sums =
             if results.memo_bytes > 0 { memo(sums) } else { sums.lasting(Lifetime::Pass).starting(Initial::Zeros) };
         buffers.add(sums.meeting(Meeting::Add));
-        for (index, row_bytes) in results.outputs.into_iter().enumerate() {
-            buffers.add(PassBuffer::split(&format!("output {index}"), row_bytes).meeting(Meeting::Collect));
+        for (index, row_bytes) in results.outputs.iter().chain(&results.scratch).enumerate() {
+            let meeting = if index < results.outputs.len() { Meeting::Collect } else { Meeting::None };
+            buffers.add(PassBuffer::split(&format!("output {index}"), *row_bytes).meeting(meeting));
         }
         for (index, bytes) in self.broadcasts(target.gpu).into_iter().enumerate() {
             buffers.add(PassBuffer::holding(&format!("input {index}"), bytes).lasting(Lifetime::Pass));

@@ -14,6 +14,8 @@ mod study;
 mod summary;
 mod surprise;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use self::model::Model;
@@ -53,7 +55,7 @@ impl Learner for Td {
             element: precision.scalar(),
         };
         let sample = Table::from_fn(shape, |row, column| block.row((row * rows / shape.rows) as usize)[column]);
-        let rehearsal = Rehearsal::new(options, sample, rows, options.clusters.most.min(block.len()))?;
+        let rehearsal = Rehearsal::new(options, Arc::new(sample), rows, options.clusters.most.min(block.len()))?;
 
         let (at_once, searches) = if blocks.len() as u64 * windows.count > 1 && study::needs_summary(block, options) {
             let at_once = study::blocks_at_once(options, block.dims).min(blocks.len());

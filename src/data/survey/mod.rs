@@ -1,7 +1,11 @@
 //! One read of all rows before any work: it refuses values that cannot be clustered and finds each column's range.
 
+mod column;
+mod on_card;
+
 use std::ops::Range;
 
+use column::{Column, LARGEST_VALUE, summarise};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -14,46 +18,17 @@ use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::units::{GIB, MIB};
 
-/// Sums of squares of anything larger could overflow float64.
-const LARGEST_VALUE: f64 = 1e140;
 /// Segments are merged in order and their bounds depend on the shape alone, so no count of threads or ranks changes a
 /// bit. There is one for each GiB, within these bounds.
 const SEGMENTS: (u64, u64) = (256, 4096);
 /// The summaries of segments that wait to be merged. Those of wide rows take several rounds.
 const ROUND_BYTES: u64 = 8 * MIB;
-/// Narrow rows are taken several at a time, so that the loop over columns fills SIMD registers.
-const LANES: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Survey {
     pub columns: Vec<Column>,
     /// A hash of every value.
     pub digest: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Column {
-    /// The greatest magnitude.
-    pub largest: f64,
-    /// The least magnitude above zero; infinite if there is none.
-    pub smallest: f64,
-    count: f64,
-    mean: f64,
-    squared_deviations: f64,
-}
-
-impl Column {
-    const EMPTY: Self = Self { largest: 0.0, smallest: f64::INFINITY, count: 0.0, mean: 0.0, squared_deviations: 0.0 };
-
-    /// The pairwise update of Chan, Golub and LeVeque.
-    fn merge(&mut self, other: &Self) {
-        let (gap, share) = (other.mean - self.mean, other.count / (self.count + other.count).max(1.0));
-        self.squared_deviations += other.squared_deviations + gap * gap * self.count * share;
-        self.mean += gap * share;
-        self.count += other.count;
-        self.largest = self.largest.max(other.largest);
-        self.smallest = self.smallest.min(other.smallest);
-    }
 }
 
 impl Survey {
@@ -80,13 +55,24 @@ impl Survey {
                 Precision::F64 => Self::of_segment::<f64>(source, rows, monitor),
             }
         };
+        let of_several = |segments: Range<u64>| -> Vec<Result<Self>> {
+            let Some(memory) = source.on_card() else { return segments.into_par_iter().map(of_segment).collect() };
+            match on_card::segments(&**memory, shape, segment_rows, segments.clone()) {
+                Err(error) => vec![Err(error)],
+                Ok(found) => match segments.zip(&found).find(|(_, (columns, _))| columns.iter().any(Column::is_spoilt))
+                {
+                    // The host finds the value, and names it.
+                    Some((spoilt, _)) => vec![of_segment(spoilt)],
+                    None => found.into_iter().map(|(columns, digest)| Ok(Self { columns, digest })).collect(),
+                },
+            }
+        };
         let (segments, count) = (shape.rows.div_ceil(segment_rows), ranks.count() as u64);
         let round = (ROUND_BYTES / (shape.dims * size_of::<Column>()) as u64).max(count);
         let mut survey = Self { columns: vec![Column::EMPTY; shape.dims], digest: 0 };
         for first in (0..segments).step_by(round as usize) {
             let start_of = |rank: usize| first + round.min(segments - first) * rank as u64 / count;
-            let mine: Vec<_> =
-                (start_of(ranks.index())..start_of(ranks.index() + 1)).into_par_iter().map(of_segment).collect();
+            let mine = of_several(start_of(ranks.index())..start_of(ranks.index() + 1));
             for segment in ranks.gather(mine.into_iter().collect::<Result<Vec<_>>>()?)?.into_iter().flatten() {
                 survey.absorb(segment.columns, &segment.digest.to_le_bytes());
             }
@@ -95,8 +81,7 @@ impl Survey {
     }
 
     pub fn mean_variance(&self) -> f64 {
-        let variances = self.columns.iter().map(|column| column.squared_deviations / column.count);
-        variances.sum::<f64>() / self.columns.len() as f64
+        self.columns.iter().map(Column::variance).sum::<f64>() / self.columns.len() as f64
     }
 
     fn of_segment<T: Real>(source: &dyn Source, rows: Range<u64>, monitor: &Monitor) -> Result<Self> {
@@ -112,7 +97,7 @@ impl Survey {
                 #[inline(always)]
                 || summarise(values, shape.dims),
             );
-            if lanes.iter().any(|lane| lane.mean.is_nan() || lane.largest > LARGEST_VALUE) {
+            if lanes.iter().any(Column::is_spoilt) {
                 check_values(values, shape.dims, |row| start + row as u64).map_err(|error| error.at(source.name()))?;
             }
             survey.absorb(lanes, bytes);
@@ -125,41 +110,6 @@ impl Survey {
         let dims = self.columns.len();
         lanes.iter().enumerate().for_each(|(lane, part)| self.columns[lane % dims].merge(part));
     }
-}
-
-/// Lane i holds part of column i modulo `dims`.
-#[inline(always)]
-fn summarise<T: Real>(values: &[T], dims: usize) -> Vec<Column> {
-    let width = (dims * LANES.div_ceil(dims)).min(values.len());
-    // Moments about a value of the data, since those about zero cancel.
-    let shifts: Vec<f64> = values[..width].iter().map(|value| (*value).into()).collect();
-    let [mut sums, mut squares, mut largest, mut smallest] = [0.0, 0.0, 0.0, f64::INFINITY].map(|x| vec![x; width]);
-    for line in values.chunks(width) {
-        let len = line.len();
-        let (shifts, sums, squares) = (&shifts[..len], &mut sums[..len], &mut squares[..len]);
-        let (largest, smallest) = (&mut largest[..len], &mut smallest[..len]);
-        for lane in 0..len {
-            let value: f64 = line[lane].into();
-            let (size, deviation) = (value.abs(), value - shifts[lane]);
-            sums[lane] += deviation;
-            squares[lane] += deviation * deviation;
-            largest[lane] = if size > largest[lane] { size } else { largest[lane] };
-            smallest[lane] = if size > 0.0 && size < smallest[lane] { size } else { smallest[lane] };
-        }
-    }
-    let lane = |lane: usize| {
-        let count = (values.len() - lane).div_ceil(width) as f64;
-        let offset = sums[lane] / count;
-        let squared_deviations = (squares[lane] - sums[lane] * offset).max(0.0);
-        Column {
-            largest: largest[lane],
-            smallest: smallest[lane],
-            count,
-            mean: shifts[lane] + offset,
-            squared_deviations,
-        }
-    };
-    (0..width).map(lane).collect()
 }
 
 /// `row_number` says where each of these rows lies in its source.

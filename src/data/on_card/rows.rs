@@ -1,0 +1,71 @@
+//! A [`CardArray`] as a source. It is used where it lies if it has just the rows that are asked for, and else converted
+//! once on its card.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::convert::Stored;
+use super::{CardArray, CardMemory};
+use crate::data::layout::Layout;
+use crate::data::{Form, Origin, Provenance, Reader, Shape, Shard, Source};
+use crate::error::{Error, Result};
+use crate::launch::Scalar;
+
+pub struct CardRows {
+    shape: Shape,
+    memory: Arc<dyn CardMemory>,
+    origin: Origin,
+}
+
+impl CardRows {
+    pub fn open(name: String, array: &CardArray, reader: &Reader) -> Result<Self> {
+        if reader.options.describe_a_table() {
+            return Err(Error::input("no option for reading applies to an array on a card; slice it instead"));
+        }
+        let (layout, rows) = Layout::of_array(array.element, &array.lengths)?;
+        let element = reader.form.conversion(&[array.element]).element();
+        let least = u64::from(reader.form.is_sorted());
+        let shape = Shape { rows, ..Shape::new(rows.max(least), layout.dims as u64, element)? };
+        reader.form.check_bytes(array.element, shape.dims)?;
+        let dense = [shape.row_bytes() as i64, element.bytes() as i64];
+        let is_dense = |[down, across]: [i64; 2]| down == dense[0] && (across == dense[1] || shape.dims == 1);
+        let memory = if rows == 0 || element == array.element && array.strides.is_none_or(is_dense) {
+            array.memory.clone()
+        } else if reader.form == Form::Floats && matches!(element, Scalar::F32 | Scalar::F64) {
+            let from = Stored::new(array.memory.address(), array.element, shape.dims, array.strides);
+            let converted = array.memory.beside(shape.bytes())?;
+            converted.launch(&from.convert(None, shape, converted.address()))?;
+            converted
+        } else {
+            return Err(Error::input(format!("on a card, this workload takes a contiguous array of {element}")));
+        };
+        let shards = vec![Shard { path: name.clone(), first_row: 0, rows }];
+        Ok(Self { shape, memory, origin: reader.origin(Provenance { path: name, shards, ..Provenance::default() }) })
+    }
+}
+
+impl Source for CardRows {
+    fn name(&self) -> String {
+        self.origin.provenance.path.clone()
+    }
+
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        self.memory.read(rows.start * self.shape.row_bytes(), bytes)
+    }
+
+    fn read_in_parallel(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        self.read(rows, bytes)
+    }
+
+    fn on_card(&self) -> Option<&Arc<dyn CardMemory>> {
+        Some(&self.memory)
+    }
+
+    fn origin(&self) -> Option<&Origin> {
+        Some(&self.origin)
+    }
+}
