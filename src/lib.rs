@@ -63,6 +63,9 @@ mod api;
 
 mod cli;
 
+#[cfg(feature = "python")]
+mod python;
+
 #[doc(hidden)]
 pub mod stand_in;
 

@@ -8,8 +8,8 @@ mod queues;
 mod signals;
 mod uses;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
@@ -54,9 +54,13 @@ enum Command {
     Completions { shell: Shell },
 }
 
-/// The whole of the command.
-pub fn main() -> ExitCode {
-    let line = CommandLine::parse();
+/// The whole of the command, whose name is the first of `words`. Returns its exit status.
+pub fn main(words: Vec<OsString>) -> u8 {
+    // Under a cap, freed pages go back to the system at once, since they would count against it.
+    if words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--host-memory")) {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    }
+    let line = CommandLine::parse_from(words);
     let call = runtime(matches!(line.command, Command::Run(_) | Command::Predict(_))).call();
     let named = match &line.command {
         Command::Run(args) => args.named_fleet(),
@@ -82,12 +86,12 @@ fn runtime(takes_signals: bool) -> Runtime {
     Runtime::new().on_event(listener).cancelled_by(&cancel)
 }
 
-fn exit(outcome: Result<()>) -> ExitCode {
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+fn exit(outcome: Result<()>) -> u8 {
+    let Err(error) = outcome else { return 0 };
     if ranks::world().is_first() {
         let _ = writeln!(io::stderr(), "error: {error}");
     }
-    ExitCode::from(error.exit_status())
+    error.exit_status()
 }
 
 fn dispatch(line: CommandLine, ranks: &Ranks, call: &Call) -> Result<()> {

@@ -62,6 +62,17 @@ impl HostArray {
         unsafe { Self::new(lengths, columns, Arc::new(bytes)) }
     }
 
+    /// A table of these columns, with a name for each or with none.
+    #[cfg(feature = "python")]
+    pub fn side_by_side(parts: Vec<Self>, names: Vec<String>) -> crate::error::Result<Self> {
+        let rows = parts.first().and_then(|first| first.lengths.first()).copied().unwrap_or(0);
+        if parts.iter().any(|part| part.lengths != [rows]) || ![0, parts.len()].contains(&names.len()) {
+            return Err(crate::error::Error::input("a table's columns must have one length, and a name each"));
+        }
+        let (lengths, columns) = (vec![rows, parts.len() as u64], parts.iter().map(|part| part.columns[0]).collect());
+        Ok(Self { lengths, names, columns, owner: Arc::new(parts) })
+    }
+
     pub fn of_result(array: &Array) -> Self {
         Self::owning(array.bytes.clone(), array.element, array.shape().into())
     }

@@ -36,7 +36,7 @@ impl Shape {
         Ok(Self { rows, dims: dims as usize, element })
     }
 
-    pub(super) fn checked_dims(dims: u64) -> Result<usize> {
+    pub fn checked_dims(dims: u64) -> Result<usize> {
         match dims {
             1..=MOST_DIMS => Ok(dims as usize),
             0 => Err(Error::input("there are no values: a row has 0 columns")),

@@ -1,0 +1,39 @@
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, final
+
+from numpy.typing import NDArray
+
+from ._progress import Watcher
+
+VERSION: str
+
+@final
+class Rows:
+    @staticmethod
+    def array(name: str, array: NDArray[Any]) -> Rows: ...
+    @staticmethod
+    def table(name: str, columns: Sequence[NDArray[Any]], names: Sequence[str]) -> Rows: ...
+    @staticmethod
+    def folder(name: str, arrays: Mapping[str, NDArray[Any]]) -> Rows: ...
+    @staticmethod
+    def dlpack(name: str, capsule: object) -> Rows: ...
+
+@final
+class Array:
+    @property
+    def __array_interface__(self) -> dict[str, Any]: ...
+
+_Options: TypeAlias = Sequence[tuple[str, Rows | str | None]]
+_Printed: TypeAlias = tuple[str, str, str | None]
+_Finished: TypeAlias = tuple[_Printed, dict[str, Array]]
+
+def estimate(file: str, data: Rows | str | None, options: _Options, watcher: Watcher) -> _Printed: ...
+def plan(workload: str, data: Rows | str | None, options: _Options, watcher: Watcher) -> _Printed: ...
+def run(workload: str, data: Rows | str, options: _Options, watcher: Watcher) -> _Finished: ...
+def predict(model: Rows | str, data: Rows | str, options: _Options, watcher: Watcher) -> _Finished: ...
+def is_job(workload: str) -> bool: ...
+def run_options() -> list[str]: ...
+def release() -> None:
+    """Closes the cards and stops the threads that are kept between calls. The next call opens them again."""
+
+def main(words: Sequence[str]) -> int: ...

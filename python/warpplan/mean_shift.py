@@ -1,0 +1,59 @@
+"""Mean shift with a uniform kernel."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ._estimator import Devices, Estimator, Options
+from ._sklearn import ClusterMixin
+
+
+def widths(bandwidth: Any) -> list[Any] | None:
+    return None if bandwidth is None else list(np.atleast_1d(bandwidth))
+
+
+class MeanShift(ClusterMixin, Estimator):
+    """Mean shift, with the same bytes on any devices.
+
+    Parameters
+    ----------
+    bandwidth : float or one for each column, optional
+        By default it is estimated from a sample. `bandwidth_` has what was used.
+    max_iter : int
+    bin_seeding, n_jobs
+        Accepted as scikit-learn has them. The seeds are always thinned, and `devices` says where the work goes.
+    devices : str or list of str, optional
+        Such as `"gpu:0"`, `"cpu"` or `"sim:h100"`. By default the GPUs found, or else the CPU.
+    options : dict, optional
+        Any other flags of `warpplan run`, such as `{"host_memory": "8GiB", "columns": ["x", "y"]}`.
+    """
+
+    _workload = "mean-shift"
+    _attributes: ClassVar = {"centres.npy": "cluster_centers_"}
+
+    cluster_centers_: Any
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Any = None,
+        max_iter: int = 300,
+        bin_seeding: bool = True,
+        n_jobs: int | None = None,
+        devices: Devices = None,
+        options: Options = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.max_iter = max_iter
+        self.bin_seeding = bin_seeding
+        self.n_jobs = n_jobs
+        self.devices = devices
+        self.options = options
+
+    def fit(self, X: Any, y: object = None) -> "MeanShift":
+        self._fit(X, {"bandwidth": widths(self.bandwidth), "max_iter": self.max_iter})
+        self.bandwidth_ = np.array(self.report_.workload.bandwidth)
+        return self
+
+    def fit_predict(self, X: Any, y: object = None) -> Any:
+        return self.fit(X).labels_
