@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _inputs, _native
 from ._native import Rows
 from ._progress import Watcher
 from .reports import Report
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, Any]
 
 # A larger result stays in the pages that it was written to. Smaller ones are copied, so as not to keep a mapping each.
 LARGEST_COPIED_BYTES = 1 << 20
@@ -49,13 +48,17 @@ def _text(value: Any) -> str:
     return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def run(subject: str | Arrays, rows: Rows | str, keywords: Mapping[str, Any]) -> tuple[Report, Arrays]:
+def run(subject: str | Arrays, data: _inputs.Input, keywords: Mapping[str, Any]) -> tuple[Report, Arrays]:
     """Runs a workload, or labels the rows with a result. The arrays go by the names of their files."""
+    if data.card is not None and not any(keywords.get(name) for name in ["devices", "device", "fleet"]):
+        keywords = {**keywords, "devices": f"gpu:{data.card}"}
     with Watcher() as watcher:
         if isinstance(subject, str):
-            printed, results = _native.run(subject, rows, options(keywords), watcher)
+            printed, results, on_card = _native.run(subject, data.rows, options(keywords), watcher)
         else:
-            printed, results = _native.predict(Rows.folder("the model", subject), rows, options(keywords), watcher)
+            printed, results, on_card = _native.predict(
+                Rows.folder("the model", subject), data.rows, options(keywords), watcher
+            )
     arrays = {name: np.asarray(array) for name, array in results.items()}
     arrays = {name: array.copy() if array.nbytes <= LARGEST_COPIED_BYTES else array for name, array in arrays.items()}
-    return Report(*printed), arrays
+    return Report(*printed), {**arrays, **on_card}

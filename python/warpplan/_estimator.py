@@ -51,7 +51,7 @@ class Estimator(BaseEstimator):
         rows = self._read(X, _inputs.listed(options.get("columns")))
         if "out" in options:
             raise InputError("an estimator keeps its result in memory; warpplan.run(..., out=) writes a folder")
-        report, arrays = _calls.run(self._workload, rows.rows, {"devices": self.devices, **keywords, **options})
+        report, arrays = _calls.run(self._workload, rows, {"devices": self.devices, **keywords, **options})
         self.report_, self.n_iter_ = report, report.iterations
         self.n_features_in_ = rows.shape[1] if rows.shape else report.data_dims
         vars(self).pop("feature_names_in_", None)
@@ -67,7 +67,7 @@ class Estimator(BaseEstimator):
         model = {file: np.ascontiguousarray(self._array(attribute)) for file, attribute in self._attributes.items()}
         model["report.json"] = np.frombuffer(self.report_.to_json().encode(), np.uint8)
         placing = {name: value for name, value in (self.options or {}).items() if name.replace("-", "_") in PLACING}
-        return _calls.run(model, self._read_more(X).rows, {"devices": self.devices, **placing, **keywords})
+        return _calls.run(model, self._read_more(X), {"devices": self.devices, **placing, **keywords})
 
     def _matrix(self, X: Any) -> Any:
         """The model's columns of X, as one array on the host."""

@@ -19,6 +19,8 @@ class Input:
     # None for a path.
     shape: tuple[int, ...] | None = None
     names: list[str] = field(default_factory=list)
+    # The card that it lies on.
+    card: int | None = None
 
 
 def is_path(data: object) -> bool:
@@ -41,7 +43,7 @@ def read(data: Any, name: str, wanted: Collection[str] = ()) -> Input:
         shape = (len(data), len(columns))
         return Input(Rows.table(name, columns, names), shape, names)
     if _tensors.is_tensor(data):
-        return Input(_tensors.rows(name, data), tuple(data.shape))
+        return Input(_tensors.rows(name, data), tuple(data.shape), card=_tensors.card_of(data))
     array = numbers(data, name)
     # An array with no columns has no rows to describe, and the caller says so.
     return Input(Rows.array(name, array.reshape(0) if array.shape[1:] == (0,) else array), array.shape)

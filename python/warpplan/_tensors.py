@@ -1,12 +1,18 @@
 """Arrays of PyTorch, CuPy and any other library that speaks DLPack. None of those is imported here."""
 
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import Rows
+from ._native import CardTensor, Rows
+
+# DLPack's types of device.
+CUDA, MANAGED = 2, 13
+# The producer makes this stream wait for its own work, and the library waits for it.
+LEGACY_DEFAULT_STREAM = 1
 
 
 def is_tensor(data: object) -> bool:
@@ -25,10 +31,28 @@ def _library(data: object) -> str:
     )
 
 
+def card_of(tensor: Any) -> int | None:
+    kind, index = tensor.__dlpack_device__()
+    return int(index) if kind in (CUDA, MANAGED) else None
+
+
+def _its_card(tensor: Any) -> Any:
+    """Makes that the library's current card for a while."""
+    match _library(tensor):
+        case "torch":
+            return sys.modules["torch"].cuda.device(tensor.device)
+        case "cupy":
+            return tensor.device
+    return nullcontext()
+
+
 def rows(name: str, tensor: Any) -> Rows:
     if _library(tensor) == "torch":
-        tensor = tensor.detach()
-    return Rows.dlpack(name, tensor.__dlpack__())
+        tensor = tensor.detach().resolve_neg()
+    if card_of(tensor) is None:
+        return Rows.dlpack(name, tensor.__dlpack__())
+    with _its_card(tensor):
+        return Rows.dlpack(name, tensor.__dlpack__(stream=LEGACY_DEFAULT_STREAM))
 
 
 def to_host(tensor: Any) -> NDArray[Any]:
@@ -41,16 +65,14 @@ def to_host(tensor: Any) -> NDArray[Any]:
     return np.from_dlpack(tensor)
 
 
-def in_kind(array: NDArray[Any], like: Any) -> Any:
+def in_kind(array: NDArray[Any] | CardTensor, like: Any) -> Any:
     """As an array of the same library as `like`, and on the same device, if that is a tensor."""
     if not is_tensor(like):
         return array
-    match _library(like):
-        case "torch":
-            return sys.modules["torch"].from_numpy(array).to(like.device)
-        case "cupy":
-            with like.device:
-                return sys.modules["cupy"].asarray(array)
-    if hasattr(like, "__array_namespace__"):
-        return like.__array_namespace__().asarray(array, device=like.device)
-    return array
+    library = sys.modules.get(_library(like)) or getattr(like, "__array_namespace__", lambda: None)()
+    if library is None:
+        return array
+    with nullcontext() if card_of(like) is None else _its_card(like):
+        if isinstance(array, CardTensor):
+            return library.from_dlpack(array)
+        return library.asarray(array) if _library(like) == "cupy" else library.asarray(array, device=like.device)

@@ -29,7 +29,7 @@ def run(workload: str | os.PathLike[str], data: Any, /, *, devices: Devices = No
     With `out=`, the result goes to that folder as the command writes it, and the arrays are mapped from there.
     """
     name = os.fspath(workload)
-    rows = _inputs.read(data, "the data", _columns(options)).rows
+    rows = _inputs.read(data, "the data", _columns(options))
     report, arrays = _calls.run(name, rows, {"devices": devices, **_with_settings(name, options)})
     if (out := options.get("out")) is not None:
         paths = [Path(out, record.file) for record in report.get("files") or []]
@@ -52,7 +52,9 @@ def sort(keys: Any, values: Any = None, *, descending: bool = False, devices: De
     outputs = run("sort", keys, values=held and held.rows, descending=descending, devices=devices, **options)
     if held is None:
         return outputs["keys"]
-    return outputs["keys"], outputs["values"] if held.shape is None else outputs["values"].reshape(held.shape)
+    return outputs["keys"], outputs["values"].reshape(held.shape) if held.shape and held.shape[1:] == (1,) else outputs[
+        "values"
+    ]
 
 
 def plan(workload: str | os.PathLike[str], data: Any = None, /, *, devices: Devices = None, **options: Any) -> Report:

@@ -1,48 +1,15 @@
 //! Arrays in both directions, with no copy, through NumPy's array interface.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyDict, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 
-use super::dlpack;
-use crate::data::{self, Column, HostArray, Operand};
+use crate::data::{self, Column, HostArray};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
-/// What a call takes in place of a path. It keeps its arrays alive.
-#[pyclass(frozen, module = "warpplan._native")]
-pub struct Rows(pub Operand);
-
-#[pymethods]
-impl Rows {
-    #[staticmethod]
-    fn array(name: &str, array: &Bound<PyAny>) -> PyResult<Self> {
-        Ok(Self(Operand::array(name, host_array(array)?)))
-    }
-
-    /// Columns of one length, each of its own type.
-    #[staticmethod]
-    fn table(name: &str, columns: Vec<Bound<PyAny>>, names: Vec<String>) -> PyResult<Self> {
-        let columns = columns.iter().map(host_array).collect::<PyResult<_>>()?;
-        Ok(Self(Operand::array(name, HostArray::side_by_side(columns, names)?)))
-    }
-
-    /// A result's arrays, by the names of their files.
-    #[staticmethod]
-    fn folder(name: &str, arrays: BTreeMap<String, Bound<PyAny>>) -> PyResult<Self> {
-        let arrays = arrays.into_iter().map(|(name, array)| Ok((name, host_array(&array)?)));
-        Ok(Self(Operand::folder(name, arrays.collect::<PyResult<_>>()?)))
-    }
-
-    #[staticmethod]
-    fn dlpack(name: &str, capsule: &Bound<PyCapsule>) -> PyResult<Self> {
-        dlpack::operand(name, capsule).map(Self)
-    }
-}
-
-fn host_array(array: &Bound<PyAny>) -> PyResult<HostArray> {
+pub fn host_array(array: &Bound<PyAny>) -> PyResult<HostArray> {
     let interface = array.getattr("__array_interface__")?;
     let (address, _is_read_only): (usize, bool) = interface.get_item("data")?.extract()?;
     let element = element(&interface.get_item("typestr")?.extract::<String>()?)?;

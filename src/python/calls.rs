@@ -8,7 +8,9 @@ use std::time::Instant;
 
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Rows};
+use super::arrays::Array;
+use super::dlpack::CardTensor;
+use super::rows::Rows;
 use super::waiting::wait_for;
 use crate::data::Operand;
 use crate::error::Result;
@@ -21,7 +23,7 @@ use crate::workload::{Named, job};
 
 /// A report as JSON, as text and as a page.
 type Printed = (String, String, Option<String>);
-type Finished = (Printed, BTreeMap<String, Array>);
+type Finished = (Printed, BTreeMap<String, Array>, BTreeMap<String, CardTensor>);
 /// A name with no value is a switch.
 type Options = Vec<(String, Option<Argument>)>;
 
@@ -81,7 +83,7 @@ pub fn predict(model: Argument, data: Argument, options: Options, watcher: &Boun
 
 fn finish(subject: Subject, data: Operand, given: Given, watcher: &Bound<PyAny>) -> PyResult<Finished> {
     wait_for(watcher, move |call| {
-        let Outcome { ran, arrays } = steps::run(&subject, Some(&data), given, call)?;
+        let Outcome { ran, arrays, card_arrays } = steps::run(&subject, Some(&data), given, call)?;
         let untraced = Timeline::new(Instant::now());
         let page = match &ran {
             Ran::Now(summary) => Some(
@@ -89,7 +91,11 @@ fn finish(subject: Subject, data: Operand, given: Given, watcher: &Bound<PyAny>)
             ),
             Ran::Earlier { .. } => None,
         };
-        Ok(((ran.json()?, ran.text(), page), arrays.into_iter().map(|(name, array)| (name, Array(array))).collect()))
+        Ok((
+            (ran.json()?, ran.text(), page),
+            arrays.into_iter().map(|(name, array)| (name, Array(array))).collect(),
+            card_arrays.into_iter().map(|(name, array)| (name, CardTensor(array))).collect(),
+        ))
     })
 }
 

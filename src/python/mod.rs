@@ -4,6 +4,7 @@ mod arrays;
 mod calls;
 mod dlpack;
 mod main;
+mod rows;
 mod waiting;
 
 use pyo3::prelude::*;
@@ -17,13 +18,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::arrays::{Array, Rows};
-    #[pymodule_export]
     use super::calls::{estimate, is_job, plan, predict, run, run_options};
     #[pymodule_export]
     use super::main::main;
     #[pymodule_export]
     use super::waiting::release;
+    #[pymodule_export]
+    use super::{arrays::Array, dlpack::CardTensor, rows::Rows};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

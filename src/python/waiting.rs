@@ -31,6 +31,11 @@ fn check_process() -> PyResult<()> {
     if *PROCESS.get_or_init(process::id) == process::id() { Ok(()) } else { Err(exception("ForkError", FORKED)) }
 }
 
+/// The one that all calls share.
+pub fn runtime(py: Python) -> PyResult<Runtime> {
+    check_process().map(|()| py.detach(|| RUNTIME.lock().get_or_insert_default().clone()))
+}
+
 /// Closes the cards and stops the threads that are kept between calls. The next call opens them again.
 #[pyfunction]
 pub fn release(py: Python) -> PyResult<()> {
@@ -70,11 +75,9 @@ pub fn wait_for<T: Send + 'static>(
     watcher: &Bound<PyAny>,
     work: impl FnOnce(&Call) -> Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    check_process()?;
     let (py, heard, cancel) = (watcher.py(), Arc::new(Mutex::new(Heard::default())), CancelToken::default());
     let (hearing, terminal) = (heard.clone(), watcher.getattr("uses_terminal")?.is_truthy()?.then(Terminal::default));
-    let runtime = py.detach(|| RUNTIME.lock().get_or_insert_default().clone());
-    let runtime = runtime.cancelled_by(&cancel).on_event(move |event| {
+    let runtime = runtime(py)?.cancelled_by(&cancel).on_event(move |event| {
         hearing.lock().hear(&event);
         if let Some(terminal) = terminal.as_ref().filter(|_| !matches!(event, Event::Warning(_))) {
             terminal.show(event);

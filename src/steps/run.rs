@@ -37,7 +37,7 @@ pub struct Outcome {
     /// None of a run into a folder.
     pub arrays: BTreeMap<String, Array>,
     /// Of rows that lie on a card: those with an entry for each row.
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "python"), allow(dead_code))]
     pub card_arrays: BTreeMap<String, CardArray>,
 }
 

@@ -43,7 +43,7 @@ impl Runtime {
     }
 
     /// Memory of the program's own on a card, as [`RealMemory::borrow`] takes it.
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "python"), allow(dead_code))]
     pub(crate) fn card_memory(&self, card: u32, address: u64, owner: Owner) -> Result<Arc<dyn CardMemory>> {
         Ok(Arc::new(RealMemory::borrow(card, address, owner, &self.resources.devices)?))
     }
