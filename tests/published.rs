@@ -15,7 +15,7 @@ const FIRST_BUFFER: u64 = 8 << 42;
 /// `values` are the probe's `steps`, `mask` and `shape`.
 fn seconds(model: &str, launch: &str, data: &str, values: [u64; 3]) -> f64 {
     let values = values.map(|value| format!("--arg u32={value}")).join(" ");
-    let line = format!("estimate microbench/{launch} --device {model} --arg {data} --arg u64[3] {values} --json");
+    let line = format!("estimate kernels/ptx/probes/{launch} --device {model} --arg {data} --arg u64[3] {values} --json");
     let output = Command::new(env!("CARGO_BIN_EXE_warpplan")).args(line.split(' ')).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let estimate = &serde_json::from_slice::<Value>(&output.stdout).unwrap()["estimates"][0];
@@ -24,13 +24,13 @@ fn seconds(model: &str, launch: &str, data: &str, values: [u64; 3]) -> f64 {
 
 /// Of 2 GiB of traffic, which wraps around the region.
 fn gigabytes_a_second(model: &str, (kernel, arrays): (&str, u64), region: u64) -> f64 {
-    let launch = format!("stream.ptx --kernel {kernel} --grid {} --block 256", 2048 * MIB / arrays / 4096);
+    let launch = format!("{kernel}.ptx --grid {} --block 256", 2048 * MIB / arrays / 4096);
     2048e-9 * MIB as f64 / seconds(model, &launch, &format!("u32[{}]", region / 4), [1, region - 1, region / arrays])
 }
 
 /// Of a load, from the difference of two chases that are 256 loads apart.
 fn nanoseconds(model: &str, pointers: &str) -> f64 {
-    let (launch, data) = ("latency.ptx --kernel chase_l2 --grid 1 --block 32", format!("u64[{MIB}]={pointers}"));
+    let (launch, data) = ("chase_l2.ptx --grid 1 --block 32", format!("u64[{MIB}]={pointers}"));
     1e9 * (seconds(model, launch, &data, [24, 0, 32]) - seconds(model, launch, &data, [8, 0, 32])) / 256.0
 }
 

@@ -14,6 +14,8 @@ const FIRST_PATIENCE: usize = 3;
 /// Devices this far apart need no more than this many, since the last correction may have followed a passing state.
 const WIDE_SPREAD: f64 = 0.04;
 const WIDE_PATIENCE: usize = 6;
+/// Devices that finish this far apart do not all wait for what they share, whatever was predicted.
+const UNSATURATED_SPREAD: f64 = 0.02;
 /// While the evidence is weak, it is gathered over at least this many passes.
 const REMEMBERED_PASSES: usize = 24;
 
@@ -38,12 +40,15 @@ impl Balancer {
         self.timed.iter_mut().zip(times).for_each(|(timed, time)| timed.extend(*time));
         self.passes += 1;
         let typical: Vec<Option<Seconds>> = self.timed.iter().map(|timed| median(timed)).collect();
-        let is_wide = spread(typical.iter().flatten().map(|time| time.0)) > WIDE_SPREAD;
-        let is_due = self.passes >= self.patience || (is_wide && self.passes >= WIDE_PATIENCE);
+        let apart = spread(typical.iter().flatten().map(|time| time.0));
+        let is_due = self.passes >= self.patience || (apart > WIDE_SPREAD && self.passes >= WIDE_PATIENCE);
 
-        let mut decision = self.propose(split, times, BEYOND_NOISE)?;
+        let mut decision = self.propose(self.costs.clone(), split, times, BEYOND_NOISE)?;
         if decision.is_none() && is_due && self.is_beyond_doubt(&typical) {
-            decision = self.propose(split, &typical, WORTH_MOVING)?;
+            decision = self.propose(self.costs.clone(), split, &typical, WORTH_MOVING)?;
+            if decision.is_none() && apart > UNSATURATED_SPREAD {
+                decision = self.propose(self.unsaturated(), split, &typical, WORTH_MOVING)?;
+            }
             self.patience *= if decision.is_some() { 2 } else { 1 };
         }
         if is_due || decision.is_some() {
@@ -57,7 +62,7 @@ impl Balancer {
     /// Takes some of the times of the pass that follows a correction, and acts only on a large change. A device that
     /// turns slow in the middle of a pass has shown only a part of that.
     pub fn observe_partial_pass(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
-        Ok(self.propose(split, times, BEYOND_NOISE)?.map(|decision| self.adopt(decision)))
+        Ok(self.propose(self.costs.clone(), split, times, BEYOND_NOISE)?.map(|decision| self.adopt(decision)))
     }
 
     fn adopt(&mut self, (costs, split): (Costs, Vec<u64>)) -> Vec<u64> {
@@ -78,8 +83,14 @@ impl Balancer {
         slow - quick >= 3.0 * deviations / (passes - 1.0) / passes.sqrt()
     }
 
-    fn propose(&self, split: &[u64], times: &[Option<Seconds>], least_gain: f64) -> Result<Option<(Costs, Vec<u64>)>> {
+    /// Without what resident rows share, such as the DRAM of a card's partitions.
+    fn unsaturated(&self) -> Costs {
         let mut costs = self.costs.clone();
+        costs.shared.retain(|shared| shared.users.iter().all(|(_, cost)| cost.resident == 0.0));
+        costs
+    }
+
+    fn propose(&self, mut costs: Costs, split: &[u64], times: &[Option<Seconds>], least_gain: f64) -> Result<Option<(Costs, Vec<u64>)>> {
         let predicted = costs.finish_seconds(split);
         let mut factors = vec![None; split.len()];
         for (device, cost) in costs.devices.iter_mut().enumerate() {
@@ -126,16 +137,16 @@ mod tests {
     use super::*;
     use crate::data::Shape;
     use crate::launch::Scalar;
-    use crate::plan::{DeviceCost, PerRow};
+    use crate::plan::{DeviceCost, PerRow, SharedCost};
     use crate::random::Draws;
 
     /// Runs passes on three devices that were all priced alike. Returns each pass's spread, and the corrections.
     fn simulate(passes: u64, slowness: impl Fn(u64, usize) -> f64) -> (Vec<f64>, usize) {
-        simulate_with(false, passes, slowness)
+        simulate_with(false, Vec::new(), passes, slowness)
     }
 
     /// With `loading`, a device that gains rows is not steady in that pass, as a card is not.
-    fn simulate_with(loading: bool, passes: u64, slowness: impl Fn(u64, usize) -> f64) -> (Vec<f64>, usize) {
+    fn simulate_with(loading: bool, shared: Vec<SharedCost>, passes: u64, slowness: impl Fn(u64, usize) -> f64) -> (Vec<f64>, usize) {
         let shape = Shape { rows: 3 << 24, dims: 8, element: Scalar::F32 };
         let cost = DeviceCost {
             fixed: 1e-5,
@@ -144,7 +155,7 @@ mod tests {
             ..DeviceCost::default()
         };
         let mut split = vec![1 << 24; 3];
-        let costs = Costs { devices: vec![cost; 3], ..Costs::default() };
+        let costs = Costs { devices: vec![cost; 3], shared, ..Costs::default() };
         let mut balancer = Balancer::new(&Sweeping {
             kind: "test",
             shape,
@@ -183,7 +194,7 @@ mod tests {
             7 => 1.5,
             _ => 2.0,
         };
-        let (spreads, corrections) = simulate_with(true, 14, |pass, device| [1.0, slowness(pass), 1.0][device]);
+        let (spreads, corrections) = simulate_with(true, Vec::new(), 14, |pass, device| [1.0, slowness(pass), 1.0][device]);
         assert!(spreads[8] > 0.3 && spreads[9..].iter().all(|spread| *spread < 0.001), "{spreads:?}");
         assert_eq!(corrections, 2);
     }
@@ -207,6 +218,14 @@ mod tests {
         let (spreads, corrections) = simulate(30, |pass, device| if device == 0 { slowness(pass) } else { 1.0 });
         assert!(spreads[9] > 0.07 && spreads[15..].iter().all(|spread| *spread < 0.001), "{spreads:?}");
         assert_eq!(corrections, 3);
+    }
+
+    #[test]
+    fn devices_that_were_expected_to_wait_for_each_other_are_balanced_when_they_do_not() {
+        let users = (0..3).map(|user| (user, PerRow::always(0.5e-9))).collect();
+        let dram = vec![SharedCost { name: "DRAM".into(), users, spared: 0.0 }];
+        let (spreads, _) = simulate_with(false, dram, 12, |_, device| [3.0, 3.0, 2.75][device]);
+        assert!(spreads[0] > 0.08 && spreads[11] < 0.01, "{spreads:?}");
     }
 
     #[test]

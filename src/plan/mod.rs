@@ -24,7 +24,7 @@ mod usual_host;
 
 pub use chores::{Chores, Elapsed};
 #[cfg(test)]
-pub use costs::PerRow;
+pub use costs::{PerRow, SharedCost};
 pub use costs::{Costs, DeviceCost};
 pub use network::measure_network;
 pub use planner::{Plan, Sweeping};

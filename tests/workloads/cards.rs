@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::jobs::desk_with_job;
 use crate::stand_in::{Machine, cached, card};
-use crate::support::{Desk, each, tree};
+use crate::support::{Desk, each, noise, tree};
 
 const KMEANS: &str = "run kmeans rows.npy -k 4 --max-iter 3";
 /// So that every card has rows, however few there are.
@@ -101,6 +101,31 @@ fn sort() {
 #[test]
 fn a_direct_job() {
     holds_on_unlike_cards(&desk_with_job(), "run job.yaml rows.npy");
+}
+
+#[test]
+fn a_loop() {
+    let desk = Desk::with_blobs(300, 20, 7);
+    holds_on_unlike_cards(&desk, "run heat rows.npy --set steps=4");
+    let alone = Machine::new(&desk, &[card("t4", json!({}))]);
+    assert_eq!(same_as_cpu(&desk, &alone, "run heat rows.npy --set steps=4").0["iterations"], 4);
+}
+
+#[test]
+fn rows_that_are_stored_narrow() {
+    let desk = Desk::new();
+    desk.save("rows.npy", 5, &Vec::from_iter((0..5005).map(|index| (100.0 * noise(index)) as i16)));
+    holds_on_unlike_cards(&desk, KMEANS);
+}
+
+#[test]
+fn a_card_that_cannot_take_a_job_is_left_out() {
+    let (desk, line) = (desk_with_job(), "run job.yaml rows.npy");
+    desk.write("job.yaml", desk.text("job.yaml").replace("  - block:", "  - shared: 80000\n    block:"));
+    run_on_cpu(&desk, line);
+    let (report, warnings) = same_as_cpu(&desk, &Machine::new(&desk, &unlike(json!({}))), line);
+    assert_eq!(working(&report), ["gpu:0", "gpu:2", "gpu:3"]);
+    assert!(warnings.contains("gpu:1 is left out"), "{warnings}");
 }
 
 #[test]

@@ -11,27 +11,26 @@ extern "C" __global__ void heat(const float* __restrict__ before, float* __restr
     const int first = own_start + blockIdx.y * ROWS_A_THREAD, end = own_start + own_rows;
     // Floats without a sign are in the order of their bits, and a NaN comes last.
     int most = 0;
-    if (column < columns) {
-        const bool is_inner = column > 0 && column < columns - 1;
-        const auto at = [&](int row, int across) { return before[size_t(min(max(row, 0), rows - 1)) * columns + across]; };
-        // All loads are issued before any is needed.
-        float own[ROWS_A_THREAD + 2], sides[ROWS_A_THREAD];
+    const auto update = [&](size_t at) {
+        const float value = __fmul_rn(
+            0.25f, (before[at - columns] + before[at + columns]) + (before[at - 1] + before[at + 1]));
+        most = max(most, __float_as_int(value - before[at]) & 0x7fffffff);
+        return value;
+    };
+    const bool is_inner = column > 0 && column < columns - 1;
+    const size_t start = size_t(first) * columns + column;
+    if (is_inner && first > 0 && first + ROWS_A_THREAD <= min(end, rows - 1)) {
+        // With no branch between them, the loads are all in flight together.
+        float values[ROWS_A_THREAD];
 #pragma unroll
-        for (int step = 0; step < ROWS_A_THREAD + 2; step++) own[step] = at(first + step - 1, column);
+        for (int step = 0; step < ROWS_A_THREAD; step++) values[step] = update(start + size_t(step) * columns);
 #pragma unroll
-        for (int step = 0; step < ROWS_A_THREAD; step++) {
-            sides[step] = at(first + step, column - is_inner) + at(first + step, column + is_inner);
-        }
-#pragma unroll
-        for (int step = 0; step < ROWS_A_THREAD; step++) {
-            const int row = first + step;
-            if (row >= end) break;
-            float value = own[step + 1];
-            if (is_inner && row > 0 && row < rows - 1) {
-                value = __fmul_rn(0.25f, (own[step] + own[step + 2]) + sides[step]);
-                most = max(most, __float_as_int(value - own[step + 1]) & 0x7fffffff);
-            }
-            after[size_t(row) * columns + column] = value;
+        for (int step = 0; step < ROWS_A_THREAD; step++) after[start + size_t(step) * columns] = values[step];
+    } else if (column < columns) {
+#pragma unroll 1
+        for (int row = first; row < min(end, first + ROWS_A_THREAD); row++) {
+            const size_t at = size_t(row) * columns + column;
+            after[at] = is_inner && row > 0 && row < rows - 1 ? update(at) : before[at];
         }
     }
     for (int distance = 16; distance > 0; distance /= 2) most = max(most, __shfl_xor_sync(~0u, most, distance));

@@ -132,3 +132,22 @@ impl Write for PriceKey {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_price_outlasts_its_process_and_a_damaged_one_is_worked_out_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let price = |name: &str, fresh: f64| {
+            let mut key = PriceKey(Xxh3::new());
+            key.add(name);
+            Prices::in_folder(folder.path().into()).get(key, || Ok(fresh)).unwrap()
+        };
+        let awkward = 0.1 + 0.2e-9;
+        assert_eq!([price("one", awkward), price("one", 2.0), price("other", 3.0)], [awkward, awkward, 3.0]);
+        fs::read_dir(&folder).unwrap().for_each(|file| fs::write(file.unwrap().path(), "{").unwrap());
+        assert_eq!([price("one", 4.0), price("one", 5.0)], [4.0, 4.0]);
+    }
+}
