@@ -15,7 +15,8 @@ const FIRST_BUFFER: u64 = 8 << 42;
 /// `values` are the probe's `steps`, `mask` and `shape`.
 fn seconds(model: &str, launch: &str, data: &str, values: [u64; 3]) -> f64 {
     let values = values.map(|value| format!("--arg u32={value}")).join(" ");
-    let line = format!("estimate kernels/ptx/probes/{launch} --device {model} --arg {data} --arg u64[3] {values} --json");
+    let line =
+        format!("estimate kernels/ptx/probes/{launch} --device {model} --arg {data} --arg u64[3] {values} --json");
     let output = Command::new(env!("CARGO_BIN_EXE_warpplan")).args(line.split(' ')).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let estimate = &serde_json::from_slice::<Value>(&output.stdout).unwrap()["estimates"][0];

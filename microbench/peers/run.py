@@ -18,6 +18,7 @@ import jobs
 import loops
 import mixtures
 import papers
+import patches
 import scale
 import segments
 import sorting
@@ -32,6 +33,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "partitions": balance.partitions,
     "streamed": balance.streamed,
     "with-cpu": balance.with_cpu,
+    "patches": patches.whole_card,
+    "patches-partitions": patches.partitions,
     "slowed": balance.slowed,
     "whole-command": scale.whole_command,
     "totals": totals.totals,

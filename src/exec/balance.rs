@@ -90,7 +90,13 @@ impl Balancer {
         costs
     }
 
-    fn propose(&self, mut costs: Costs, split: &[u64], times: &[Option<Seconds>], least_gain: f64) -> Result<Option<(Costs, Vec<u64>)>> {
+    fn propose(
+        &self,
+        mut costs: Costs,
+        split: &[u64],
+        times: &[Option<Seconds>],
+        least_gain: f64,
+    ) -> Result<Option<(Costs, Vec<u64>)>> {
         let predicted = costs.finish_seconds(split);
         let mut factors = vec![None; split.len()];
         for (device, cost) in costs.devices.iter_mut().enumerate() {
@@ -146,7 +152,12 @@ mod tests {
     }
 
     /// With `loading`, a device that gains rows is not steady in that pass, as a card is not.
-    fn simulate_with(loading: bool, shared: Vec<SharedCost>, passes: u64, slowness: impl Fn(u64, usize) -> f64) -> (Vec<f64>, usize) {
+    fn simulate_with(
+        loading: bool,
+        shared: Vec<SharedCost>,
+        passes: u64,
+        slowness: impl Fn(u64, usize) -> f64,
+    ) -> (Vec<f64>, usize) {
         let shape = Shape { rows: 3 << 24, dims: 8, element: Scalar::F32 };
         let cost = DeviceCost {
             fixed: 1e-5,
@@ -194,7 +205,8 @@ mod tests {
             7 => 1.5,
             _ => 2.0,
         };
-        let (spreads, corrections) = simulate_with(true, Vec::new(), 14, |pass, device| [1.0, slowness(pass), 1.0][device]);
+        let (spreads, corrections) =
+            simulate_with(true, Vec::new(), 14, |pass, device| [1.0, slowness(pass), 1.0][device]);
         assert!(spreads[8] > 0.3 && spreads[9..].iter().all(|spread| *spread < 0.001), "{spreads:?}");
         assert_eq!(corrections, 2);
     }

@@ -23,9 +23,9 @@ mod turns;
 mod usual_host;
 
 pub use chores::{Chores, Elapsed};
+pub use costs::{Costs, DeviceCost};
 #[cfg(test)]
 pub use costs::{PerRow, SharedCost};
-pub use costs::{Costs, DeviceCost};
 pub use network::measure_network;
 pub use planner::{Plan, Sweeping};
 pub use platform::{Bottleneck, HostLimits, Platform, SharedResource};

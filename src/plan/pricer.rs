@@ -12,6 +12,7 @@ use crate::backend::{Member, Nature, Pricer, Quote};
 use crate::data::Shape;
 use crate::device::Layout;
 use crate::error::{Error, Result};
+use crate::model::Figures;
 use crate::workload::{ExpectedPass, Forecast, Input};
 
 /// The members of one back end and model, from the largest down, each with its layout.
@@ -138,12 +139,14 @@ impl<'a> PassPricer<'a> {
                 Bottleneck::Link => vec![PerRow::when_streamed(row), returned],
                 Bottleneck::BothWays if output > 0.0 => vec![PerRow { streamed: row + output, ..returned }],
                 Bottleneck::BothWays => Vec::new(),
-                // A streamed row is written by the copy and then read.
                 Bottleneck::Dram => {
-                    vec![PerRow {
-                        resident: outline.resident_bytes as f64 + returned.resident,
-                        streamed: 2.0 * row + output,
-                    }]
+                    // A streamed row is written by the copy and then read.
+                    let streamed = row + outline.held_input_bytes() + output;
+                    let bytes = PerRow { resident: outline.resident_bytes as f64 + returned.resident, streamed };
+                    // A loop writes what it will read, and so gets only the rate of a copy.
+                    let card = self.platform.members[resource.members[0]].model().filter(|_| outline.is_repeated);
+                    let slower = |card: &Figures| card.dram_read_efficiency.0 / card.dram_copy_efficiency.0;
+                    vec![bytes.times(card.map_or(1.0, |card| slower(card.figures())))]
                 }
             };
             costs.extend(bytes.into_iter().filter(|bytes| bytes.streamed > 0.0).map(|bytes| SharedCost {

@@ -79,7 +79,7 @@ fn storage_is_read_once_if_the_host_holds_the_rows_and_else_in_every_pass() {
     assert!((phases.sum::<f64>() - held["predicted_total_seconds"].as_f64().unwrap()).abs() < 1e-6);
 
     assert!(assumes(&held, "memory is unlimited") && !assumes(&streamed, "memory is unlimited"));
-    assert!(assumes(&held, "all 4 passes") && !assumes(&held, "2.00 GB/s") && assumes(&plan(""), "2.00 GB/s"));
+    assert!(assumes(&held, "makes 4 passes") && !assumes(&held, "2.00 GB/s") && assumes(&plan(""), "2.00 GB/s"));
 }
 
 #[test]
