@@ -6,6 +6,7 @@ mod array_writer;
 mod arrays;
 mod binary;
 mod binary_stream;
+mod card_rows;
 mod columns;
 mod conversion;
 mod dataset;

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::card_rows::CardRows;
 use super::host_rows::HostRows;
-use super::on_card::CardRows;
 use super::{CardArray, Form, HostArray, Reader, Source, npy};
 use crate::error::{Error, Result};
 use crate::flags::{Parse, Value};

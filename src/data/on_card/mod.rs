@@ -1,12 +1,9 @@
 //! Arrays that lie in a card's memory: a program's own, which are read there, and the results that go back beside them.
 
 pub mod convert;
-mod rows;
 
 use std::fmt;
 use std::sync::Arc;
-
-pub use rows::CardRows;
 
 use crate::error::Result;
 use crate::launch::{Launch, Scalar};

@@ -4,10 +4,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::convert::Stored;
-use super::{CardArray, CardMemory};
-use crate::data::layout::Layout;
-use crate::data::{Form, Origin, Provenance, Reader, Shape, Shard, Source};
+use super::layout::Layout;
+use super::on_card::convert::Stored;
+use super::{CardArray, CardMemory, Form, Origin, Provenance, Reader, Shape, Shard, Source};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
