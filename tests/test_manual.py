@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from answers import customers
 from conftest import BINARY
 from PIL import Image
 
@@ -54,6 +55,7 @@ def furnish(folder):
         np.savetxt(folder / f"{name}.csv", points[:500], delimiter=",")
     people = "".join(f"p{number},{a},{b},{c}\n" for number, (a, b, c) in enumerate(points[:50]))
     (folder / "people.csv").write_text("name,height,weight,age\n" + people)
+    customers(200).to_csv(folder / "customers.csv", index=False)
     Image.fromarray(random.integers(0, 256, (24, 24), np.uint8)).save(folder / "photo.png")
     shutil.copy(ROOT / "LICENSE-APACHE", folder / "book.txt")
     (folder / "tests").symlink_to(ROOT / "tests")

@@ -28,10 +28,22 @@ struct Exchange {
     int2 labels[WARPS][PAIRS];
 };
 
+// Multiplies a value of one of the tile's rows by that row's weight.
+struct Weights {
+    const double* of_rows;
+    __device__ Weights from(u64 row) const { return {of_rows + row}; }
+    __device__ double times(int row, double value) const { return mul(value, of_rows[row]); }
+};
+
+struct NoWeights {
+    __device__ NoWeights from(u64) const { return {}; }
+    __device__ double times(int, double value) const { return value; }
+};
+
 // `own` has at least the lane's two rows.
-template <typename Rows, typename Own>
+template <typename Rows, typename Own, typename W>
 __device__ void expect(const Rows& rows, const Own& own, int count, int panels, const Problem& problem,
-                       const Task& task, const double* table, double2* held, u64* cells, int* labels) {
+                       const Task& task, const double* table, double2* held, u64* cells, int* labels, W weights) {
     __shared__ Exchange exchange;
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     const int components = task.components, record = task.record, kept = min(components, problem.held);
@@ -87,8 +99,9 @@ __device__ void expect(const Rows& rows, const Own& own, int count, int panels, 
     const int turn = (warp + blockIdx.x) % WARPS;
     const bool has_first = 2 * lane < count, has_second = 2 * lane + 1 < count;
     if (turn == WARPS - 1) {
-        double likelihood = add(has_first ? add(first.log_density, log_of_at_least_one(total.x)) : 0,
-                                has_second ? add(second.log_density, log_of_at_least_one(total.y)) : 0);
+        double likelihood =
+            add(has_first ? weights.times(2 * lane, add(first.log_density, log_of_at_least_one(total.x))) : 0,
+                has_second ? weights.times(2 * lane + 1, add(second.log_density, log_of_at_least_one(total.y))) : 0);
 #pragma unroll
         for (int gap = 16; gap > 0; gap /= 2) likelihood = add(likelihood, __shfl_xor_sync(~0u, likelihood, gap));
         if (lane == 0) task.likelihood_format.add_to(cells, 1, [&](auto commit) { commit(likelihood, 0); });
@@ -97,7 +110,8 @@ __device__ void expect(const Rows& rows, const Own& own, int count, int panels, 
     }
     if (task.moments == NONE) return;
 
-    const double2 scale = {has_first ? __drcp_rn(total.x) : 0, has_second ? __drcp_rn(total.y) : 0};
+    const double2 scale = {has_first ? weights.times(2 * lane, __drcp_rn(total.x)) : 0,
+                           has_second ? weights.times(2 * lane + 1, __drcp_rn(total.y)) : 0};
     const int squares = task.moments == FULL ? panels * (panels + 1) / 2 : panels;
 #pragma unroll 1
     for (int start = 0; start < components; start += problem.held) {
@@ -123,9 +137,9 @@ __device__ void expect(const Rows& rows, const Own& own, int count, int panels, 
 
 enum class Width { NARROW, STAGED, IN_PLACE };
 
-template <typename T, Width WIDTH>
+template <typename T, Width WIDTH, typename W>
 __device__ void run(const Problem& problem, const T* rows, const Task* tasks, const double* tables, u64* cells,
-                    int* labels) {
+                    int* labels, W weights) {
     extern __shared__ double2 dynamic[];
     const u64 offset = (u64)blockIdx.x * ROWS, block = (problem.first_row + offset) / problem.block_rows;
     const u64 row = problem.first_row + offset - block * problem.block_rows;
@@ -137,7 +151,7 @@ __device__ void run(const Problem& problem, const T* rows, const Task* tasks, co
     const int panels = WIDTH == Width::NARROW ? 1 : panels_of(problem.dims);
     const auto go = [&](const auto& tile, const auto& own) {
         expect(tile, own, count, panels, problem, task, tables + task.table, dynamic, cells + task.cells,
-               labels ? labels + offset : nullptr);
+               labels ? labels + offset : nullptr, weights.from(offset));
     };
     if constexpr (WIDTH == Width::IN_PLACE) {
         go(in_place, in_place);
@@ -154,11 +168,17 @@ __device__ void run(const Problem& problem, const T* rows, const Task* tasks, co
     }
 }
 
-#define EXPECT_KERNEL(name, T, WIDTH)                                                                \
-    extern "C" __global__ void __launch_bounds__(THREADS, 4)                                         \
-        name(const Problem problem, const T* __restrict__ rows, const Task* __restrict__ tasks,      \
-             const double* __restrict__ tables, u64* __restrict__ cells, int* __restrict__ labels) { \
-        run<T, Width::WIDTH>(problem, rows, tasks, tables, cells, labels);                           \
+#define PARAMETERS(T)                                                                                 \
+    const Problem problem, const T *__restrict__ rows, const Task *__restrict__ tasks,                \
+        const double *__restrict__ tables, u64 *__restrict__ cells, int *__restrict__ labels
+
+#define EXPECT_KERNEL(name, T, WIDTH)                                                                 \
+    extern "C" __global__ void __launch_bounds__(THREADS, 4) name(PARAMETERS(T)) {                    \
+        run<T, Width::WIDTH>(problem, rows, tasks, tables, cells, labels, NoWeights{});               \
+    }                                                                                                 \
+    extern "C" __global__ void __launch_bounds__(THREADS, 4)                                          \
+        weighted_##name(PARAMETERS(T), const double* __restrict__ weights) {                          \
+        run<T, Width::WIDTH>(problem, rows, tasks, tables, cells, labels, Weights{weights});          \
     }
 
 // For rows of up to four columns, for wider ones, and for those too wide for shared memory.

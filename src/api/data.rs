@@ -98,6 +98,18 @@ impl<'a> DataView<'a> {
         Ok(self)
     }
 
+    /// Says that a column of values in memory holds indices into `words`, so that `one-hot` names its columns by those.
+    /// Any other number, such as -1, is a missing cell.
+    pub fn with_categories(mut self, column: usize, words: impl IntoIterator<Item = impl ToString>) -> Result<Self> {
+        match &mut self.0 {
+            Rows::Owned(array) | Rows::Borrowed(array) if array.lengths.get(1) > Some(&(column as u64)) => {
+                array.categories.push((column, words.into_iter().map(|word| word.to_string()).collect()))
+            }
+            _ => return Err(Error::input(format!("categories are for values in memory that have a column {column}"))),
+        }
+        Ok(self)
+    }
+
     pub(super) fn size(&self) -> Option<[(&str, u64); 2]> {
         if let Rows::Sized { rows, columns } = self.0 { Some([("rows", rows), ("dims", columns)]) } else { None }
     }

@@ -5,15 +5,20 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Dropped;
 use super::array::Filling;
 use super::{CardArray, CardMemory};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
+use crate::units::MIB;
 
 pub struct ArrayWriter {
     target: Target,
     element: Scalar,
     row_bytes: u64,
+    /// The rows that it leaves room for, and how many of them it has.
+    gaps: Option<(Arc<Dropped>, u64)>,
+    rows: u64,
 }
 
 enum Target {
@@ -62,10 +67,40 @@ impl ArrayWriter {
     }
 
     fn to(target: Target, element: Scalar, shape: &[u64]) -> Self {
-        Self { target, element, row_bytes: shape[1..].iter().product::<u64>() * stored(element).bytes() as u64 }
+        Self {
+            target,
+            element,
+            row_bytes: shape[1..].iter().product::<u64>() * stored(element).bytes() as u64,
+            gaps: None,
+            rows: shape[0],
+        }
     }
 
-    pub fn write(&self, first_row: u64, bytes: &[u8]) -> Result<()> {
+    /// It is then given only the kept rows. The first `count` of the dropped ones get -1 or NaN, which is all bits set.
+    pub fn with_gaps(self, dropped: Arc<Dropped>, count: u64) -> Self {
+        Self { gaps: (count > 0).then_some((dropped, count)), ..self }
+    }
+
+    pub fn write(&self, first_row: u64, mut bytes: &[u8]) -> Result<()> {
+        let Some((dropped, count)) = &self.gaps else { return self.write_in_place(first_row, bytes) };
+        // Each gap is written with the kept row that follows it, or else with the last.
+        let (end, size) = (first_row + bytes.len() as u64 / self.row_bytes, self.row_bytes as usize);
+        let gaps_before = |row: u64| row.checked_sub(1).map_or(Ok(0), |earlier| dropped.before_kept(earlier));
+        let gaps = gaps_before(first_row)?..if end + count == self.rows { *count } else { gaps_before(end)? };
+        let (mut start, mut pending) = (first_row + gaps.start, Vec::new());
+        dropped.for_each(gaps, |place| {
+            let kept = bytes.split_off(..(place - start) as usize * size - pending.len()).unwrap_or_default();
+            pending.extend_from_slice(kept);
+            pending.resize(pending.len() + size, u8::MAX);
+            if pending.len() >= MIB as usize {
+                self.write_in_place(std::mem::replace(&mut start, place + 1), &std::mem::take(&mut pending))?;
+            }
+            Ok(())
+        })?;
+        self.write_in_place(start, &[&pending, bytes].concat())
+    }
+
+    fn write_in_place(&self, first_row: u64, bytes: &[u8]) -> Result<()> {
         let widened = || Vec::from_iter(bytes.as_chunks().0.iter().flat_map(|&[low, high]| [0, 0, low, high]));
         let (bytes, offset) =
             (if self.element == Scalar::Bf16 { &widened() } else { bytes }, first_row * self.row_bytes);

@@ -13,7 +13,7 @@ pub struct BinaryStream {
     inflow: Inflow,
     format: Binary,
     layout: Layout,
-    selection: Selection,
+    pub selection: Selection,
     rows_read: u64,
     /// Where a header counts them. After a `.npy` array another may follow.
     rows_left: Option<u64>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::layout::Layout;
 use super::on_card::convert::Stored;
-use super::{CardArray, CardMemory, Form, Origin, Provenance, Reader, Shape, Shard, Source};
+use super::{CardArray, CardMemory, Form, Names, Origin, Provenance, Reader, Shape, Shard, Source};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
@@ -18,7 +18,7 @@ pub struct CardRows {
 
 impl CardRows {
     pub fn open(name: String, array: &CardArray, reader: &Reader) -> Result<Self> {
-        if reader.options.describe_a_table() {
+        if reader.options.describe_a_table() || reader.options.weight_column.is_some() {
             return Err(Error::input("no option for reading applies to an array on a card; slice it instead"));
         }
         let (layout, rows) = Layout::of_array(array.element, &array.lengths)?;
@@ -39,7 +39,9 @@ impl CardRows {
             return Err(Error::input(format!("on a card, this workload takes a contiguous array of {element}")));
         };
         let shards = vec![Shard { path: name.clone(), first_row: 0, rows }];
-        Ok(Self { shape, memory, origin: reader.origin(Provenance { path: name, shards, ..Provenance::default() }) })
+        let categories = Names::none(shape.dims).select(&reader.options)?.category_places();
+        let origin = Origin { categories, ..reader.origin(Provenance { path: name, shards, ..Provenance::default() }) };
+        Ok(Self { shape, memory, origin })
     }
 }
 

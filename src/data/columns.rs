@@ -18,6 +18,27 @@ pub struct Selection {
     pub id: Option<usize>,
     /// By `--columns` or by a model. The other columns may then hold anything.
     pub is_chosen: bool,
+    /// Those of `values` that are one-hot columns.
+    pub categories: Vec<usize>,
+    /// The last of `values`, if that holds the weights.
+    pub weight: Option<usize>,
+}
+
+impl Selection {
+    /// Whether a column is in use as something else than a measurement.
+    pub fn is_special(&self, column: usize) -> bool {
+        self.categories.contains(&column) || self.weight == Some(column)
+    }
+
+    /// The values that are neither categories nor weights.
+    pub fn measures(&self) -> Vec<usize> {
+        self.values.iter().copied().filter(|column| !self.is_special(*column)).collect()
+    }
+
+    /// Where the one-hot columns lie in a row.
+    pub fn category_places(&self) -> Vec<usize> {
+        (0..self.values.len()).filter(|place| self.categories.contains(&self.values[*place])).collect()
+    }
 }
 
 impl Names {
@@ -31,13 +52,28 @@ impl Names {
 
     /// A model's columns, or those of `--columns`, or else all but the ids.
     pub fn select(&self, options: &ReadOptions) -> Result<Selection> {
-        let by_flags = self.select_by_flags(options)?;
-        if options.model_columns.is_empty() || !self.has_any() {
-            return Ok(by_flags);
+        let mut selection = self.select_by_flags(options)?;
+        if !options.model_columns.is_empty() && self.has_any() {
+            let offered = if selection.is_chosen { selection.values } else { (0..self.0.len()).collect() };
+            selection.values = self.match_model(&options.model_columns, &offered, selection.is_chosen)?;
+            selection.is_chosen = true;
         }
-        let offered = if by_flags.is_chosen { by_flags.values } else { (0..self.0.len()).collect() };
-        let values = self.match_model(&options.model_columns, &offered, by_flags.is_chosen)?;
-        Ok(Selection { values, id: by_flags.id, is_chosen: true })
+        if let Some(model) = &options.model_preparation {
+            // A list of Parquet is one column here and many in the model, so names are surer than places.
+            let by_name = self.has_any() && !options.model_columns.is_empty();
+            let column = |place: usize| {
+                let is_named =
+                    |column: &usize| self.0[*column].to_lowercase() == model.inputs[place].name.to_lowercase();
+                if by_name {
+                    selection.values.iter().copied().find(is_named)
+                } else {
+                    selection.values.get(place).copied()
+                }
+            };
+            selection.categories.extend(Vec::from_iter(model.categories().into_iter().filter_map(column)));
+        }
+        selection.values.extend(selection.weight);
+        Ok(selection)
     }
 
     /// For each name of `model`, one of the `offered` columns. If those `are_chosen`, none may be left over.
@@ -76,11 +112,25 @@ impl Names {
         if options.columns.is_empty() {
             values.extend((0..self.0.len()).filter(|column| Some(*column) != id));
         }
+        let mut categories = Vec::new();
+        for item in &options.one_hot {
+            categories.extend(self.range(item).map_err(|error| error.at("--one-hot"))?);
+        }
+        for column in &categories {
+            values.extend(Some(*column).filter(|column| !values.contains(column)));
+        }
+        let find_weights = |name: &String| self.find(name).map_err(|error| error.at("--weights names no file"));
+        let weight = options.weight_column.as_ref().map(find_weights).transpose()?;
+        if let Some(both) = weight.filter(|weight| categories.contains(weight)) {
+            return Err(Error::input(format!("--one-hot and --weights both name {}", self.describe(both))));
+        }
+        values.retain(|column| Some(*column) != weight);
         let mut taken = vec![false; self.0.len()];
         match values.iter().find(|column| std::mem::replace(&mut taken[**column], true)) {
             Some(twice) => Err(Error::input(format!("--columns has {} twice", self.describe(*twice)))),
+            None if values.is_empty() && weight.is_some() => Err(Error::input("it has no column but the --weights")),
             None if values.is_empty() => Err(Error::input("it has no column but the --id-column")),
-            None => Ok(Selection { values, id, is_chosen: !options.columns.is_empty() }),
+            None => Ok(Selection { values, id, is_chosen: !options.columns.is_empty(), categories, weight }),
         }
     }
 

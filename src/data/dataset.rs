@@ -28,7 +28,9 @@ impl Dataset {
         let (alone, is_cut) = (files.len() == 1, files.iter().any(|(_, contents)| contents.is_cut));
         let mut provenance = Provenance { path: name, ..Provenance::default() };
         let (mut parts, mut rows, mut ids, mut id_name, mut image) = (vec![], 0, Spool::default(), Vec::new(), None);
-        let mut empty = Vec::new();
+        // A stream goes on adding to the words of its one file.
+        let words = files.first().map(|(_, contents)| contents.words.clone()).unwrap_or_default();
+        let (mut empty, mut categories) = (Vec::new(), Vec::new());
         for (index, (path, contents)) in files.into_iter().enumerate() {
             let first_row = rows;
             for part in contents.parts {
@@ -45,6 +47,10 @@ impl Dataset {
                 provenance.columns = contents.names.to_vec();
             }
             ids.append(contents.ids);
+            words.add_all(&contents.words.all());
+            if rows > first_row {
+                categories = contents.categories;
+            }
             (id_name, image) = (contents.id_name.max(id_name), contents.image.filter(|_| alone));
             provenance.shards.push(Shard { path, first_row, rows: rows - first_row });
         }
@@ -73,7 +79,11 @@ impl Dataset {
         };
         let as_stored = |narrow| Arc::new(rows_as(narrow, None, reader.origin(provenance.clone()))) as _;
         let stored = conversion.narrower(&stored).map(as_stored);
-        Ok(rows_as(conversion, stored, Origin { piped, is_cut, image, id_name, ids, ..reader.origin(provenance) }))
+        Ok(rows_as(
+            conversion,
+            stored,
+            Origin { piped, is_cut, categories, words, image, id_name, ids, ..reader.origin(provenance) },
+        ))
     }
 
     pub fn decoded_in(mut self, time: Seconds) -> Self {

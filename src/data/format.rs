@@ -13,7 +13,7 @@ use crate::store;
 const JUDGED_BYTES: u64 = 4096;
 
 /// What we read, and what we only know, each with the way on.
-const SIGNATURES: [(&[u8], Result<Format, &str>); 20] = [
+const SIGNATURES: [(&[u8], Result<Format, &str>); 21] = [
     (b"PAR1\x15", Ok(Format::Parquet)),
     (b"PK\x03\x04", Ok(Format::Arrays(Archive::Npz))),
     (b"\x89HDF", Ok(Format::Arrays(Archive::Hdf5))),
@@ -24,7 +24,8 @@ const SIGNATURES: [(&[u8], Result<Format, &str>); 20] = [
     (b"II+\0\x08\0\0\0", Ok(Format::Image(Codec::Tiff))),
     (b"MM\0+\0\x08\0\0", Ok(Format::Image(Codec::Tiff))),
     (b"\xd0\xcf\x11\xe0", Err("an Excel workbook; save one sheet as CSV")),
-    (b"ARROW1", Err("an Arrow or Feather file; save it as Parquet")),
+    (b"ARROW1", Ok(Format::Arrow)),
+    (b"FEA1", Err("a file of Feather's first version; save it again as Feather or Parquet")),
     (b"\x28\xb5\x2f\xfd", Err("compressed with zstd; pipe it in with `zstd -dc FILE | warpplan ... -`")),
     (b"\xfd7zXZ", Err("compressed with xz; pipe it in with `xz -dc FILE | warpplan ... -`")),
     (b"BZh91AY", Err("compressed with bzip2; pipe it in with `bzip2 -dc FILE | warpplan ... -`")),
@@ -42,6 +43,7 @@ pub enum Format {
     Arrays(Archive),
     Image(Codec),
     Parquet,
+    Arrow,
     Text,
     /// Its bytes are the rows.
     Opaque,
@@ -102,6 +104,7 @@ pub fn detect(inflow: &mut Inflow, path: &Path, len: Option<u64>, options: &Read
         ("safetensors", _) => Format::Arrays(Archive::Safetensors),
         ("bin" | "raw", _) if !is_text => Format::Binary(Binary::Raw),
         ("parquet", _) => Format::Parquet,
+        ("arrow" | "arrows" | "feather" | "ipc", _) => Format::Arrow,
         ("pgm" | "ppm" | "pnm" | "pbm", _) => Format::Image(Codec::Netpbm),
         ("csv" | "tsv" | "txt", _) if !head.starts_with(b"\0\0") => Format::Text,
         _ => match head {
@@ -109,6 +112,8 @@ pub fn detect(inflow: &mut Inflow, path: &Path, len: Option<u64>, options: &Read
                 Format::Image(Codec::Netpbm)
             }
             [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] if options.dims.is_none() => Format::Arrays(Archive::Safetensors),
+            // A stream of Arrow starts with a mark and the length of its schema, which is a multiple of 8.
+            [0xff, 0xff, 0xff, 0xff, length, _, _, 0, ..] if length % 8 == 0 && options.dims.is_none() => Format::Arrow,
             [] if options.dims.is_some() && options.dtype.is_some() => Format::Binary(Binary::Raw),
             _ if is_text && (options.dims.is_none() || options.encoding.is_some() || head.is_ascii()) => Format::Text,
             _ => Format::Binary(vecs_element(inflow, options)?.map_or(Binary::Raw, Binary::Vecs)),

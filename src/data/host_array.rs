@@ -16,6 +16,8 @@ pub struct HostArray {
     pub lengths: Vec<u64>,
     /// One for each column, or none.
     pub names: Vec<String>,
+    /// Columns of whole numbers that stand for these words, each with its index. Any other number is a missing cell.
+    pub categories: Vec<(usize, Arc<[String]>)>,
     columns: Arc<[Column]>,
     owner: Owner,
 }
@@ -50,7 +52,7 @@ impl HostArray {
     /// # Safety
     /// Every value must be readable, and must not be written, for as long as `owner` lives.
     pub unsafe fn new(lengths: Vec<u64>, columns: Vec<Column>, owner: Owner) -> Self {
-        Self { lengths, names: Vec::new(), columns: columns.into(), owner }
+        Self { lengths, names: Vec::new(), categories: Vec::new(), columns: columns.into(), owner }
     }
 
     /// Whole rows, one after another.
@@ -70,7 +72,7 @@ impl HostArray {
             return Err(crate::error::Error::input("a table's columns must have one length, and a name each"));
         }
         let (lengths, columns) = (vec![rows, parts.len() as u64], parts.iter().map(|part| part.columns[0]).collect());
-        Ok(Self { lengths, names, columns, owner: Arc::new(parts) })
+        Ok(Self { lengths, names, categories: Vec::new(), columns, owner: Arc::new(parts) })
     }
 
     pub fn of_result(array: &Array) -> Self {

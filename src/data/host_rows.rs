@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::conversion::{Conversion, Number};
 use super::host_array::{Column, HostArray};
 use super::layout::Layout;
+use super::words::Words;
 use super::{Names, Origin, Provenance, ReadOptions, Reader, Shape, Shard, Source};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
@@ -15,6 +16,8 @@ pub struct HostRows {
     shape: Shape,
     /// Those that were chosen.
     columns: Vec<Column>,
+    /// For each column that stands for words, its place and their codes.
+    codes: Vec<(usize, Vec<f64>)>,
     conversion: Conversion,
     /// Whether each row lies in one piece, and needs no conversion.
     has_whole_rows: bool,
@@ -27,14 +30,25 @@ impl HostRows {
     pub fn open(name: String, array: &HostArray, reader: &Reader) -> Result<Self> {
         let options = &reader.options;
         if (ReadOptions { columns: Vec::new(), ..options.clone() }).describe_a_table() {
-            return Err(Error::input("of the options for reading, only --columns applies to an array"));
+            return Err(Error::input("of the options for reading a file, only --columns applies to an array"));
         }
         let (all, names) = (array.columns(), &array.names);
         let (_, rows) = Layout::of_array(Scalar::U8, &array.lengths)?;
-        let chosen =
-            if names.is_empty() { Names::none(all.len()) } else { Names(names.clone()) }.select(options)?.values;
+        let offered = if names.is_empty() { Names::none(all.len()) } else { Names(names.clone()) };
+        let (selection, words) = (offered.select(options)?, Words::default());
+        let (chosen, mut codes) = (&selection.values, Vec::new());
+        for (column, texts) in &array.categories {
+            let Some(place) = chosen.iter().position(|chosen| chosen == column) else { continue };
+            if !selection.categories.contains(column) {
+                let column = offered.describe(*column);
+                return Err(Error::input(format!("{column} holds text; leave it out, or name it in --one-hot")));
+            }
+            codes.push((place, texts.iter().map(|text| words.code(text.trim())).collect()));
+        }
         let columns = Vec::from_iter(chosen.iter().map(|column| all[*column]));
-        let elements = Vec::from_iter(columns.iter().map(|column| column.element));
+        // The code of a word needs all of float64.
+        let elements =
+            Vec::from_iter(columns.iter().map(|column| column.element).chain(codes.first().map(|_| Scalar::F64)));
         let conversion = reader.form.conversion(&elements);
         let least = u64::from(reader.form.is_sorted());
         let shape = Shape { rows, ..Shape::new(rows.max(least), columns.len() as u64, conversion.element())? };
@@ -43,15 +57,22 @@ impl HostRows {
             columns: chosen.iter().filter_map(|column| names.get(*column).cloned()).collect(),
             shards: vec![Shard { path: name.clone(), first_row: 0, rows }],
             path: name,
-            notes: Vec::new(),
+            ..Provenance::default()
         };
         let rows_as = |conversion: Conversion, stored| Self {
             shape: Shape { element: conversion.element(), ..shape },
             columns: columns.clone(),
             conversion,
-            has_whole_rows: columns[0].element == conversion.element() && columns.is_sorted_by(Column::is_followed_by),
+            codes: codes.clone(),
+            has_whole_rows: codes.is_empty()
+                && columns[0].element == conversion.element()
+                && columns.is_sorted_by(Column::is_followed_by),
             stored,
-            origin: reader.origin(provenance.clone()),
+            origin: Origin {
+                categories: selection.category_places(),
+                words: words.clone(),
+                ..reader.origin(provenance.clone())
+            },
             _array: array.clone(),
         };
         let stored = conversion.narrower(&elements).map(|narrow| Arc::new(rows_as(narrow, None)) as _);
@@ -126,6 +147,12 @@ impl Source for HostRows {
                 _ => self.convert_to::<8>(rows, bytes),
             }
         });
+        for (place, codes) in &self.codes {
+            for value in bytes.as_chunks_mut().0.iter_mut().skip(*place).step_by(self.shape.dims) {
+                let index = Some(f64::from_le_bytes(*value)).filter(|index| *index >= 0.0);
+                *value = index.and_then(|index| codes.get(index as usize)).unwrap_or(&f64::NAN).to_le_bytes();
+            }
+        }
         filled.map_err(|error| error.at(self.name()))
     }
 

@@ -99,6 +99,11 @@ impl Header {
         }
     }
 
+    /// Of an array that a run has written, which may be wider than rows that are read.
+    pub fn width_and_rows(&self) -> (usize, u64) {
+        (self.lengths.iter().skip(1).product::<u64>() as usize, self.lengths.first().copied().unwrap_or(1))
+    }
+
     /// The array as rows, and their number.
     pub fn rows(&self) -> Result<(Layout, u64)> {
         let (plain, rows) = Layout::of_array(self.element, &self.lengths)?;
@@ -125,6 +130,8 @@ fn element_type(dtype: &DType) -> Result<(Scalar, bool)> {
         TypeChar::Float => 'f',
         TypeChar::Int => 'i',
         TypeChar::Uint => 'u',
+        // NumPy lacks bfloat16, so ml_dtypes and JAX save it as two raw bytes.
+        TypeChar::RawData if plain.size_field() == 2 => return Ok((Scalar::Bf16, false)),
         TypeChar::Bool => return Ok((Scalar::Bool, false)),
         _ => return Err(unsupported()),
     };

@@ -21,7 +21,7 @@ use super::pipe::Pipe;
 use super::reader::Reading;
 use super::stored::Stored;
 use super::workspace::Workspace;
-use super::{Form, Reader, Source, arrays, binary, opaque, parquet, picture, shards, stream, text};
+use super::{Form, Reader, Source, arrays, arrow, binary, opaque, parquet, picture, shards, stream, text};
 use crate::error::{Error, Result};
 use crate::monitor::{Activity, Amount, Counted};
 use crate::units::Seconds;
@@ -141,8 +141,12 @@ impl Reader {
     fn piped(&self, opened: Opened) -> Result<Dataset> {
         let name = opened.name.clone();
         let started = match opened.format {
-            Format::Binary(binary) if self.streams => BinaryStream::new(opened.inflow, binary, &self.options)
-                .map(|stream| (Box::new(stream) as _, Contents::default())),
+            Format::Binary(binary) if self.streams => {
+                BinaryStream::new(opened.inflow, binary, &self.options).map(|stream| {
+                    let contents = Contents { categories: stream.selection.category_places(), ..Contents::default() };
+                    (Box::new(stream) as _, contents)
+                })
+            }
             Format::Text if self.streams => text::stream(opened.inflow, self.reading()),
             _ => return Dataset::new(name.clone(), vec![(name, opened.contents(self.reading())?)], self, true),
         };
@@ -159,6 +163,7 @@ impl Opened {
         let read = || match format {
             Format::Text => text::decode(inflow, reading),
             Format::Parquet => parquet::decode(by_range(inflow)?, reading),
+            Format::Arrow => arrow::decode(by_range(inflow)?, reading),
             Format::Binary(binary) => {
                 by_range(inflow).and_then(|stored| in_place(&stored, binary::extents(binary, &stored, options)?))
             }
@@ -174,7 +179,7 @@ impl Opened {
             Format::Opaque => opaque::contents(by_range(inflow)?, reading),
         };
         let mut contents = read().map_err(|error| error.at(name))?;
-        if !matches!(format, Format::Text | Format::Parquet | Format::Opaque) {
+        if !matches!(format, Format::Text | Format::Parquet | Format::Arrow | Format::Opaque) {
             let note =
                 |Partition { key, .. }: &Partition| format!("only a table gets the column `{key}` from its folder");
             contents.notes.extend(reading.partitions.iter().map(note));

@@ -1,9 +1,11 @@
 //! What a user can say about a file that the file does not say itself.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Missing, Preparation};
 use crate::error::{Error, Result};
 use crate::flags::{flags, parse_choices, parse_from_str};
 use crate::launch::Scalar;
@@ -59,6 +61,15 @@ flags! {
         /// The order of shards, where that of their names is not that of their numbers, as with part-2 and part-10
         #[serde(skip_serializing_if = "Option::is_none")]
         shard_order: Option<ShardOrder> => "ORDER",
+        /// What a clustering does about a cell that is empty, null, NaN or marked like NA [default: refuse]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        missing: Option<Missing> => "RULE",
+        /// Columns of categories; each value of these becomes a column of 0 and 1
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        one_hot: Vec<String> => "COLUMNS".commas(),
+        /// Cluster each column scaled to mean 0 and variance 1; the result is written in the data's own units
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        standardize: bool,
     }
     others {
         /// The columns of a stored model. A file that has names gives exactly these, in this order.
@@ -67,11 +78,17 @@ flags! {
         /// Unless columns are chosen, an image gives its colours, and not its greys and places.
         #[serde(skip)]
         colours: bool,
+        /// That of a stored model, which is repeated in place of a new one.
+        #[serde(skip)]
+        model_preparation: Option<Arc<Preparation>>,
+        /// It is read last, and is not clustered.
+        #[serde(skip)]
+        weight_column: Option<String>,
     }
 }
 
 parse_from_str!(Scalar, Encoding, Mark);
-parse_choices!(ShardOrder, LastLine);
+parse_choices!(ShardOrder, LastLine, Missing);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -90,7 +107,42 @@ pub enum LastLine {
 impl ReadOptions {
     /// Whether no flag was given.
     pub fn is_default(&self) -> bool {
-        Self { model_columns: Vec::new(), colours: false, ..self.clone() } == Self::default()
+        self.flags_alone() == Self::default()
+    }
+
+    fn flags_alone(&self) -> Self {
+        Self { model_columns: Vec::new(), colours: false, model_preparation: None, weight_column: None, ..self.clone() }
+    }
+
+    /// For rows that must be read as a stored model's were. `columns` are the names of its prepared columns.
+    pub fn for_model(self, columns: &[String], preparation: Arc<Preparation>) -> Self {
+        let model_columns = if preparation.inputs.is_empty() { columns.into() } else { preparation.input_names() };
+        Self { model_columns, model_preparation: Some(preparation), ..self }
+    }
+
+    pub fn without_preparation(&self) -> Self {
+        Self { missing: None, one_hot: Vec::new(), standardize: false, ..self.clone() }
+    }
+
+    /// All that the file must have, by name or by place.
+    pub(super) fn named_columns(&self) -> impl Iterator<Item = &String> + Clone {
+        let special = self.one_hot.iter().chain(&self.weight_column).chain(&self.id_column);
+        self.columns.iter().chain(special).chain(&self.model_columns)
+    }
+
+    /// Whether any flag changes the rows after they are read.
+    pub fn prepare_rows(&self) -> bool {
+        self.need_statistics() || self.missing == Some(Missing::Drop)
+    }
+
+    pub(super) fn need_statistics(&self) -> bool {
+        self.standardize || !self.one_hot.is_empty() || self.missing == Some(Missing::Mean)
+    }
+
+    /// Whether a missing cell is read as NaN, and not refused.
+    pub(super) fn allow_missing(&self) -> bool {
+        let of_model = || Some(self.model_preparation.as_ref()?.missing);
+        self.missing.or_else(of_model).unwrap_or_default() != Missing::Refuse
     }
 
     /// Those that hold for every file of a run, whatever is in it.
@@ -101,7 +153,7 @@ impl ReadOptions {
 
     /// Whether any flag speaks of columns, cells or types.
     pub(super) fn describe_a_table(&self) -> bool {
-        Self { model_columns: Vec::new(), colours: false, ..self.clone() } != self.for_any_file()
+        self.flags_alone().without_preparation() != self.for_any_file()
     }
 
     /// These, and `stored` where these say nothing.
@@ -126,6 +178,11 @@ impl ReadOptions {
             shard_order: new.shard_order.or(old.shard_order),
             model_columns: if new.model_columns.is_empty() { old.model_columns } else { new.model_columns },
             colours: new.colours || old.colours,
+            missing: new.missing.or(old.missing),
+            one_hot: if new.one_hot.is_empty() { old.one_hot } else { new.one_hot },
+            standardize: new.standardize || old.standardize,
+            model_preparation: new.model_preparation.or(old.model_preparation),
+            weight_column: new.weight_column.or(old.weight_column),
         }
     }
 

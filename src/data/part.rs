@@ -11,6 +11,7 @@ use super::layout::Layout;
 use super::picture::{Pixels, Raster};
 use super::spool::{Room, Spool};
 use super::stored::Stored;
+use super::words::Words;
 use crate::error::Result;
 use crate::launch::Scalar;
 
@@ -35,6 +36,9 @@ pub struct Contents {
     pub image: Option<Raster>,
     /// There may be more rows than were read.
     pub is_cut: bool,
+    /// The places of the one-hot columns in a row, and their words.
+    pub categories: Vec<usize>,
+    pub words: Words,
 }
 
 impl Contents {
@@ -42,7 +46,8 @@ impl Contents {
     pub fn named(names: &Names, selection: &Selection, notes: Vec<String>) -> Self {
         let name = |column: &usize| names.0[*column].clone();
         let id_name = selection.id.as_ref().map(name).unwrap_or_default().into_bytes();
-        Self { names: selection.values.iter().map(name).collect(), id_name, notes, ..Self::default() }
+        let categories = selection.category_places();
+        Self { names: selection.values.iter().map(name).collect(), id_name, notes, categories, ..Self::default() }
     }
 
     /// A row for each pixel.
@@ -57,6 +62,7 @@ impl Contents {
         for extent in extents {
             check_options(extent.layout, options)?;
             let selection = Names::none(extent.layout.dims).select(options)?;
+            contents.categories = selection.category_places();
             let same = contents.parts.last().map(|last| last.columns.clone()).filter(|last| **last == selection.values);
             let part =
                 Part { stored: stored.clone(), extent, columns: same.unwrap_or_else(|| selection.values.into()) };

@@ -6,6 +6,7 @@ use percent_encoding::percent_decode;
 
 use super::columns::Names;
 use super::conversion::Number;
+use super::words::Words;
 use crate::launch::Scalar;
 
 const NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
@@ -46,6 +47,16 @@ impl Partition {
         let truth = ["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word));
         let whole = truth.map(|truth| truth as i128).or(text.parse().ok());
         whole.map(Number::Whole).or(text.parse().ok().filter(|real: &f64| real.is_finite()).map(Number::Real))
+    }
+
+    /// What it gives to a row. With `words` it is a one-hot column.
+    pub fn cell(&self, words: Option<&Words>, allows_missing: bool) -> Option<Number> {
+        if self.value.is_empty() {
+            return allows_missing.then_some(Number::Real(f64::NAN));
+        }
+        let Some(words) = words else { return self.number() };
+        let text = self.number().filter(|_| !self.value.iter().any(u8::is_ascii_digit)).map(|truth| truth.to_string());
+        Some(Number::Real(words.code(&text.unwrap_or_else(|| String::from_utf8_lossy(&self.value).into_owned()))))
     }
 
     /// Nothing if it is no number.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::conversion::Conversion;
 use super::partition::Partition;
 use super::workspace::Workspace;
 use super::{Form, Origin, Provenance, ReadOptions, Room, Sharing, Source};
 use crate::error::Result;
+use crate::launch::Scalar;
 use crate::monitor::Monitor;
 use crate::units::{Bytes, GIB};
 
@@ -36,6 +38,12 @@ pub struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    /// The ways to decode a table with these one-hot columns, as [`Form::decodings`] has them.
+    pub fn decodings(&self, stored: Option<&[Scalar]>, categories: &[usize]) -> Vec<Conversion> {
+        // The code of a word needs all of float64.
+        self.form.decodings(stored, if categories.is_empty() { self.options.dtype } else { Some(Scalar::F64) })
+    }
+
     /// Whether a column that looks like ids is a mistake. A model names its columns, and a sort may carry anything.
     pub fn shuns_ids(&self, has_names: bool) -> bool {
         (self.options.model_columns.is_empty() || !has_names) && self.form != Form::Payload
@@ -57,7 +65,23 @@ impl Reader {
     pub fn origin(&self, provenance: Provenance) -> Origin {
         let (options, room, monitor) = (self.options.clone(), self.room.clone(), self.monitor.clone());
         let (piped, is_cut, decoding, image, id_name, ids) = Default::default();
-        Origin { options, room, monitor, piped, is_cut, decoding, provenance, image, id_name, ids }
+        let (dropped, weights, categories, words) = Default::default();
+        Origin {
+            options,
+            room,
+            monitor,
+            piped,
+            is_cut,
+            decoding,
+            provenance,
+            dropped,
+            weights,
+            categories,
+            words,
+            image,
+            id_name,
+            ids,
+        }
     }
 
     /// Of a file that is read alone.

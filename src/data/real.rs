@@ -1,5 +1,6 @@
 //! The two precisions that rows are computed in.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Mul, Sub};
 
@@ -49,6 +50,14 @@ impl Precision {
                 bytes.as_chunks_mut().0.iter_mut().zip(values).for_each(|(to, x)| *to = (x as f32).to_le_bytes())
             }
             Self::F64 => bytes.as_chunks_mut().0.iter_mut().zip(values).for_each(|(to, x)| *to = x.to_le_bytes()),
+        }
+    }
+
+    /// The values that these aligned bytes hold in this precision.
+    pub fn widened(self, bytes: &[u8]) -> Cow<'_, [f64]> {
+        match self {
+            Self::F32 => bytemuck::cast_slice::<_, f32>(bytes).iter().copied().map(f64::from).collect(),
+            Self::F64 => bytemuck::cast_slice(bytes).into(),
         }
     }
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::labels::{LABELS, SEGMENTS};
-use super::{Matrix, Source, Table};
+use super::labels::SEGMENTS;
+use super::{LABELS, Matrix, Source, Table};
 use crate::error::Result;
 use crate::random::Draws;
 
@@ -24,9 +24,17 @@ impl Scatter {
     pub fn of(source: &dyn Source, folder: &Path) -> Result<Self> {
         // A stream that was stopped may have labels for only some of its first rows, or for none.
         let (shape, labels) = (source.shape(), super::open(&folder.join(LABELS)).ok());
-        let count = labels.as_ref().map_or(shape.rows, |labels| labels.shape().rows.min(shape.rows));
+        let (origin, labelled) = (source.origin(), labels.as_ref().map_or(shape.rows, |labels| labels.shape().rows));
+        let count = origin.map_or(Ok(labelled), |origin| origin.kept_before(labelled))?.min(shape.rows);
         let sample = Draws::new(0).distinct(count.min(MOST_POINTS).min(MOST_VALUES / shape.dims as u64), count);
-        let rows = Table::gather(source, &sample)?.to_matrix();
+        let mut rows = Table::gather(source, &sample)?.to_matrix();
+        if let Some(preparation) =
+            origin.and_then(|origin| origin.provenance.preparation.as_ref()).filter(|_| shape.dims <= 2)
+        {
+            rows = preparation.in_own_units(rows);
+        }
+        let places = sample.iter().map(|row| origin.map_or(Ok(*row), |origin| origin.place_of(*row)));
+        let sample = places.collect::<Result<Vec<_>>>()?;
         let labels = match labels {
             Some(labels) => Table::gather(&*labels, &sample)?.to_matrix().values,
             None => vec![-1.0; sample.len()],

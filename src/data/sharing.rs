@@ -10,6 +10,7 @@ use super::binary::Extent;
 use super::part::{Contents, Part};
 use super::spool::{Room, Spool};
 use super::stored::Stored;
+use super::words::Words;
 use crate::error::{Error, Result};
 use crate::ranks::Ranks;
 use crate::units::MIB;
@@ -30,6 +31,8 @@ pub struct Decoded {
     names: Vec<String>,
     id_name: Vec<u8>,
     notes: Vec<String>,
+    categories: Vec<usize>,
+    words: Vec<String>,
 }
 
 impl Sharing {
@@ -70,7 +73,9 @@ impl Sharing {
 
     /// Only the first rank writes ids, so only it reads them.
     pub(super) fn open(&self, decoded: Decoded, keep_open: bool, room: &Room) -> Result<Contents> {
-        let Decoded { file, parts, ids_offset, names, id_name, notes } = decoded;
+        let Decoded { file, parts, ids_offset, names, id_name, notes, categories, words: found } = decoded;
+        let words = Words::default();
+        words.add_all(&found);
         let (stored, mut ids) = (Stored::open(&file)?, Spool::default());
         for start in (ids_offset..stored.len()).step_by(MIB as usize).filter(|_| self.ranks.is_first()) {
             let mut piece = vec![0; MIB.min(stored.len() - start) as usize];
@@ -85,13 +90,15 @@ impl Sharing {
             ids,
             id_name,
             notes,
+            categories,
+            words,
             ..Contents::default()
         })
     }
 }
 
 fn write_decoded(contents: Contents, file: File, path: PathBuf) -> io::Result<Decoded> {
-    let Contents { parts: spooled, names, ids, id_name, notes, .. } = contents;
+    let Contents { parts: spooled, names, ids, id_name, notes, categories, words, .. } = contents;
     let (mut file, mut parts, mut offset) = (BufWriter::with_capacity(MIB as usize, file), Vec::new(), 0);
     for Part { stored, extent, columns } in spooled {
         parts.push((Extent { offset, ..extent }, columns.to_vec()));
@@ -103,5 +110,14 @@ fn write_decoded(contents: Contents, file: File, path: PathBuf) -> io::Result<De
     io::copy(&mut Stored::Spool(ids.into()).reader(0), &mut file)?;
     // Other hosts see the bytes only once they have left this one.
     file.into_inner()?.sync_data()?;
-    Ok(Decoded { file: path, parts, ids_offset: offset, names: names.to_vec(), id_name, notes })
+    Ok(Decoded {
+        file: path,
+        parts,
+        ids_offset: offset,
+        names: names.to_vec(),
+        id_name,
+        notes,
+        categories,
+        words: words.all(),
+    })
 }

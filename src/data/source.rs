@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::on_card::convert;
-use super::{AlignedBytes, CardMemory, Origin, Picture, Shape, Table};
+use super::{AlignedBytes, CardMemory, Origin, Picture, Shape, Table, Weights};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::units::Seconds;
@@ -136,5 +136,24 @@ impl Source for Table {
 
     fn lend(&self, rows: Range<u64>) -> Option<&[u8]> {
         Some(&self.bytes[self.shape.bytes_of(&(0..rows.start))..][..self.shape.bytes_of(&rows)])
+    }
+}
+
+impl Source for Weights {
+    fn name(&self) -> String {
+        "the weights".to_owned()
+    }
+
+    fn shape(&self) -> Shape {
+        Shape { rows: self.all().len() as u64, dims: 1, element: Scalar::F64 }
+    }
+
+    fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        bytes.copy_from_slice(bytemuck::cast_slice(self.of(rows)));
+        Ok(())
+    }
+
+    fn lend(&self, rows: Range<u64>) -> Option<&[u8]> {
+        Some(bytemuck::cast_slice(self.of(rows)))
     }
 }

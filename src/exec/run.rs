@@ -18,7 +18,7 @@ use crate::monitor::{Activity, Amount, Monitor};
 use crate::plan::{Chores, Elapsed, Plan, Platform, SavedPlan, Strategy};
 use crate::ranks::Ranks;
 use crate::units::Seconds;
-use crate::workload::{Input, Phase, Request, Setting, Workload};
+use crate::workload::{Answers, Input, Phase, Request, Setting, Workload};
 
 /// Where a run's split comes from.
 pub struct Planning<'a> {
@@ -31,6 +31,7 @@ pub struct Planning<'a> {
 pub struct RunOptions<'a> {
     pub checkpoints: Option<Keeping>,
     pub monitor: Monitor,
+    pub answers: Answers,
     /// The silence that a card is allowed beyond what its estimate gives it.
     pub timeout: Seconds,
     pub open: &'a Opener<'a>,
@@ -47,6 +48,7 @@ impl Default for RunOptions<'_> {
         Self {
             checkpoints: None,
             monitor: Monitor::default(),
+            answers: Answers::default(),
             timeout: USUAL_TIMEOUT,
             open: &open::open_device,
             traced: false,
@@ -66,7 +68,7 @@ pub fn run_with(
     started: Instant,
 ) -> Result<RunSummary> {
     let Planning { platform, strategy, saved } = planning;
-    let RunOptions { checkpoints, monitor, timeout, open, traced, released_defaults, mut publish_interim } =
+    let RunOptions { checkpoints, monitor, answers, timeout, open, traced, released_defaults, mut publish_interim } =
         run_options;
     open::check_runnable(&platform)?;
     let ranks = platform.ranks.clone();
@@ -74,7 +76,7 @@ pub fn run_with(
 
     let opening = Opening::start(platform.clone());
     let prepare = || {
-        let (mut workload, identity) = start(request, &source, sink, &ranks, &monitor)?;
+        let (mut workload, identity) = start(request, &source, answers, sink, &ranks, &monitor)?;
         let identity = Identity { released_defaults, ..identity };
         let surveying = Some(stopwatch.end_reading());
         let _task = monitor.start(Activity::Planning, Amount::Unknown);
@@ -129,7 +131,7 @@ pub fn run_with(
             corrections: record.corrections,
             incidents: record.incidents.clone(),
             fingerprint,
-            published: Published { released_defaults, ..Published::default() },
+            published: Published { released_defaults, answers, ..Published::default() },
             kept: keeper.kept,
             measured: timed.map(|(pass, first_pass)| stopwatch.measured(pass, first_pass)),
             result,
@@ -162,6 +164,7 @@ pub fn run_with(
 pub fn start(
     request: &Request,
     source: &Arc<dyn Source>,
+    answers: Answers,
     sink: &Sink,
     ranks: &Ranks,
     monitor: &Monitor,
@@ -172,7 +175,7 @@ pub fn start(
     let _task = monitor.start(Activity::Checking, Amount::Bytes(source.shape().bytes()));
     let sampled = Identity::of(request, &**source)?;
     sampled.check_common(ranks)?;
-    let setting = Setting::new(sink.clone(), ranks.clone(), monitor.clone());
+    let setting = Setting::new(sink.clone(), ranks.clone(), monitor.clone()).for_rows(&**source, answers)?;
     let workload = request.start(source.clone(), &setting)?;
     if !workload.spans_ranks() {
         ranks.refuse_several(&request.to_string())?;

@@ -1,12 +1,13 @@
 //! The `report.json` of an earlier run, as far as later commands need it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
 use super::identity::Identity;
 use super::summary::Published;
-use crate::data::{LABEL_VIEWS, Operand, Shape};
+use crate::data::{LABEL_VIEWS, Operand, Preparation, Shape};
 use crate::error::{Error, Result};
 use crate::files::{FileRecord, REPORT};
 use crate::launch::Scalar;
@@ -40,6 +41,8 @@ pub struct StoredReport {
 struct StoredData {
     #[serde(default)]
     columns: Vec<String>,
+    #[serde(default)]
+    preparation: Option<Arc<Preparation>>,
 }
 
 impl StoredReport {
@@ -71,6 +74,16 @@ impl StoredReport {
     /// Empty if the data had no names.
     pub fn columns(&self) -> &[String] {
         if self.data.columns.len() == self.data_dims { &self.data.columns } else { &[] }
+    }
+
+    /// What was done to the rows, which may be nothing.
+    pub fn preparation(&self) -> Arc<Preparation> {
+        self.data.preparation.clone().unwrap_or_default()
+    }
+
+    /// Whether its run wrote this file, as far as it has recorded.
+    pub fn lists(&self, name: &str) -> bool {
+        self.published.files.iter().flatten().any(|record| record.file == name)
     }
 
     pub fn identity(&self) -> Identity {

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::files::FileRecord;
 use crate::plan::{Plan, PlanSummary, Strategy, Sweeping};
 use crate::units::Seconds;
-use crate::workload::Summary;
+use crate::workload::{Answers, Summary};
 
 /// The serialised fields are the JSON form, and `report.json`.
 #[derive(Debug, Clone, Serialize)]
@@ -44,6 +44,8 @@ pub struct Published {
     /// The flags by which the data was read.
     #[serde(skip_serializing_if = "ReadOptions::is_default")]
     pub read: ReadOptions,
+    #[serde(skip_serializing_if = "Answers::is_empty")]
+    pub answers: Answers,
     /// A hash of `--id-column`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ids: Option<String>,

@@ -75,7 +75,7 @@ impl SavedPlan {
         let origin = if let Input::Rows(source) = input { source.origin() } else { None };
         let path = path.filter(|_| origin.is_none_or(|origin| !origin.piped)).map(store::absolute);
         let read = origin.map(|origin| origin.options.clone()).unwrap_or_default();
-        let columns = origin.map(|origin| origin.provenance.columns.clone()).unwrap_or_default();
+        let columns = origin.map(|origin| origin.provenance.input_names()).unwrap_or_default();
         let shares = summary.devices.iter().zip(&platform.members).map(|(share, member)| SavedShare {
             device: share.device.clone(),
             hardware: member.hardware.description.clone(),

@@ -1,6 +1,7 @@
 //! Renders finished results as text and JSON. Computes nothing.
 
 mod calibrate;
+mod clusters;
 mod data;
 pub mod demo;
 pub mod devices;

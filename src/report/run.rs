@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Report, plan, table};
+use super::{Report, clusters, plan, table};
 use crate::error::Result;
 use crate::exec::{Measured, RunSummary};
 use crate::plan::DeviceShare;
@@ -65,6 +65,10 @@ impl Report for RunSummary {
         if !self.result.candidates.is_empty() {
             lines.extend([String::new(), candidates(&self.result), String::new()]);
         }
+        if let Some(profile) = &self.result.profile {
+            lines.extend(self.result.candidates.is_empty().then(String::new));
+            lines.extend(clusters::text(profile).into_iter().chain([String::new()]));
+        }
         lines.push(ending(&self.result));
         lines.extend(self.result.changes.iter().flat_map(changes));
         lines.join("\n")
@@ -75,9 +79,12 @@ fn candidates(result: &Summary) -> String {
     let row = |fit: &Candidate| {
         let notes = [(fit.k == result.clusters, "chosen"), (!fit.converged, "not converged")];
         let notes = Vec::from_iter(notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)));
-        vec![fit.k.to_string(), format!("{:.6e}", fit.bic), fit.iterations.to_string(), notes.join(", ")]
+        let scores = fit.bic.into_iter().chain(fit.inertia).map(|score| format!("{score:.6e}"));
+        let scores = scores.chain(fit.silhouette.map(|score| format!("{score:.4}")));
+        [fit.k.to_string()].into_iter().chain(scores).chain([fit.iterations.to_string(), notes.join(", ")]).collect()
     };
-    table(&[">k", ">BIC", ">iterations", ""], result.candidates.iter().map(row))
+    let scores: &[&str] = if result.candidates[0].bic.is_some() { &[">BIC"] } else { &[">inertia", ">silhouette"] };
+    table(&[&[">k"], scores, &[">iterations", ""]].concat(), result.candidates.iter().map(row))
 }
 
 fn changes(Changes { count, latest }: &Changes) -> Vec<String> {

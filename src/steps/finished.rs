@@ -10,7 +10,7 @@ use crate::monitor::Monitor;
 use crate::ranks::Ranks;
 use crate::workload::fingerprint::recognise;
 use crate::workload::incremental::State;
-use crate::workload::{Request, read_ahead};
+use crate::workload::{Answers, Request, read_ahead};
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub enum Verdict {
@@ -28,6 +28,7 @@ pub struct Comparison<'a> {
     pub staging: &'a Path,
     /// Those that are asked for in the folder.
     pub files: &'a [String],
+    pub answers: Answers,
     pub lacks_a_picture: bool,
     pub monitor: &'a Monitor,
 }
@@ -59,7 +60,15 @@ impl Comparison<'_> {
             (None, true) => Err(Error::input("for data that was not this stream")),
             (None, false) => match stored.check_shape(source.shape()) {
                 Ok(()) => stored.check_same(
-                    &exec::start(self.request, source, &Sink::Folder(self.staging.into()), ranks, self.monitor)?.1,
+                    &exec::start(
+                        self.request,
+                        source,
+                        self.answers,
+                        &Sink::Folder(self.staging.into()),
+                        ranks,
+                        self.monitor,
+                    )?
+                    .1,
                 ),
                 changed => changed,
             },
@@ -73,7 +82,10 @@ impl Comparison<'_> {
         let is_whole = |name: &String| record(name).is_some_and(|record| record.is_in(self.folder));
         let is_edited = |name: &&String| record(name).is_some() && !is_whole(name) && self.folder.join(name).is_file();
         let has_other_ids = report.published.ids != Published::ids_of(&**source)?;
-        let is_complete = self.files.iter().all(is_whole) && !has_other_ids && !self.lacks_a_picture;
+        let has_other_nearest =
+            self.answers.nearest.is_some_and(|count| report.published.answers.nearest != Some(count));
+        let is_complete =
+            self.files.iter().all(is_whole) && !has_other_nearest && !has_other_ids && !self.lacks_a_picture;
         let columns = source.origin().map_or(&[][..], |origin| &origin.provenance.columns);
 
         let reason = match self.files.iter().find(is_edited) {

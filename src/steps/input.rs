@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{init, reads};
-use crate::data::{Form, Operand, ReadOptions, Reader, Room, Shape, ShardOrder, Sharing, Source};
+use crate::data::{self, Form, Operand, ReadOptions, Reader, Room, Shape, ShardOrder, Sharing, Source};
 use crate::device::host;
 use crate::error::{Error, Result};
 use crate::files::Footprint;
@@ -13,7 +13,7 @@ use crate::launch::Scalar;
 use crate::monitor::Monitor;
 use crate::units::Bytes;
 use crate::workload::incremental::State;
-use crate::workload::{Input, Request};
+use crate::workload::{Input, Request, WeightsFrom, read_ahead};
 
 flags! {
     #[derive(PartialEq)]
@@ -37,23 +37,29 @@ pub struct Use {
     pub form: Form,
     /// What holds wherever the flags say nothing.
     pub usual: ReadOptions,
+    /// A file of weights.
+    pub weights: Option<Operand>,
     pub sharing: Option<Sharing>,
     pub monitor: Monitor,
 }
 
 impl Use {
     pub fn of(request: &Request, host_memory: Option<Bytes>, monitor: &Monitor) -> Result<Self> {
-        let usual = ReadOptions {
-            model_columns: State::outline(request.state())?.map(|state| state.columns.clone()).unwrap_or_default(),
+        let mut usual = ReadOptions {
             colours: request.takes_colours(),
+            weight_column: request.weights().and_then(WeightsFrom::column).map(String::from),
             ..ReadOptions::default()
         };
+        if let Some(state) = State::outline(request.state())? {
+            usual = usual.for_model(&state.columns, state.preparation.clone().unwrap_or_default());
+        }
         Ok(Self {
             host_memory,
             streams: request.takes_streams(),
             head_only: false,
             form: request.form()?,
             usual,
+            weights: request.weights().and_then(WeightsFrom::file).cloned(),
             sharing: None,
             monitor: monitor.clone(),
         })
@@ -81,7 +87,7 @@ impl DataFlags {
     pub fn open_quietly(
         &self,
         data: &Operand,
-        Use { host_memory, streams, head_only, form, usual, sharing, monitor }: &Use,
+        Use { host_memory, streams, head_only, form, usual, weights, sharing, monitor }: &Use,
     ) -> Result<Arc<dyn Source>> {
         // The other half is for the devices' buffers.
         let memory = Bytes(host_memory.unwrap_or_else(host::memory).0 / 2);
@@ -89,7 +95,10 @@ impl DataFlags {
         if self.by_place {
             options.model_columns.clear();
         }
-        data.open(&Reader {
+        if *form != Form::Floats && options.prepare_rows() {
+            return Err(Error::input("--standardize, --missing and --one-hot are for the clusterings"));
+        }
+        let mut raw = data.open(&Reader {
             options,
             room: Room::new(memory, self.scratch.as_deref())?.into(),
             streams: *streams,
@@ -97,7 +106,26 @@ impl DataFlags {
             form: *form,
             sharing: sharing.clone(),
             monitor: monitor.clone(),
-        })
+        })?;
+        if *form != Form::Floats {
+            return Ok(raw);
+        }
+        let learned_rows = data::rows_to_prepare_from(&*raw);
+        if learned_rows > 0 {
+            read_ahead(&mut raw, learned_rows)?;
+        }
+        let weights = weights.as_ref().map(|file| file.open(&Reader::of(Form::Floats, Some(&*raw))?));
+        let weights = weights.transpose().map_err(|error| error.at("--weights"))?;
+        let ranks = sharing.as_ref().map(|sharing| sharing.ranks.clone()).unwrap_or_default();
+        let mut prepared = data::prepare(raw, weights.as_deref(), &ranks)?;
+        // All of a stream's first rows may have been dropped.
+        if prepared.shape().rows == 0 {
+            read_ahead(&mut prepared, 1)?;
+        }
+        match prepared.shape().rows {
+            0 => Err(Error::input("every row has a missing cell, so --missing drop leaves none").at(prepared.name())),
+            _ => Ok(prepared),
+        }
     }
 
     /// Fits a request to its data: the order of the columns of `--init`, and all that the user left open.
@@ -174,6 +202,9 @@ impl ShapeFlags {
             (Some(path), _) => self.data.open(path, &wanted).map(Input::Rows),
             (None, _) if wanted.form.is_text() => {
                 Err(Error::input("the cost of text depends on its words; give a file"))
+            }
+            (None, Some(_)) if self.data.options.prepare_rows() => {
+                Err(Error::input("--standardize, --missing and --one-hot need the rows themselves; give a file"))
             }
             (None, Some((rows, dims))) => {
                 Shape::new(rows, dims, wanted.form.element(&[dtype.unwrap_or(Scalar::F32)])?).map(Input::Shape)

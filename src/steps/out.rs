@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::page::{PictureFlags, Pictures};
-use crate::data::{Origin, Source, write_label_views};
+use crate::data::{LabelViews, Origin, Source};
 use crate::error::{Error, Result};
 use crate::exec::{Checkpoint, Published, RunSummary, StoredReport};
 use crate::files::{Footprint, ResultFolder, StateFile};
@@ -106,9 +106,9 @@ impl Outputs {
     }
 
     /// Completes the staged result and its report, and makes it appear together with its state.
-    pub fn publish(&mut self, summary: &mut RunSummary, source: &dyn Source, labels_csv: bool) -> Result<()> {
+    pub fn publish(&mut self, summary: &mut RunSummary, source: &dyn Source, views: LabelViews) -> Result<()> {
         if summary.result.written.is_empty() {
-            write_label_views(source, &self.folder.staging(), labels_csv)?;
+            views.write(source, &self.folder.staging())?;
         }
         summary.published = Published {
             read: source.origin().map(Origin::options_by_name).unwrap_or_default(),

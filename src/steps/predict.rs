@@ -11,13 +11,14 @@ use crate::exec::StoredReport;
 /// columns. If none does, the outcome is that of the first.
 pub fn open(data: &Operand, reading: &DataFlags, model: &StoredReport, wanted: Use) -> Result<Arc<dyn Source>> {
     let open = |layout: &ReadOptions, head_only: bool| {
-        let usual =
-            ReadOptions { model_columns: model.columns().into(), colours: wanted.usual.colours, ..layout.clone() };
+        let usual = ReadOptions { colours: wanted.usual.colours, ..layout.clone() }
+            .for_model(model.columns(), model.preparation());
+        let has_names = !usual.model_columns.is_empty();
         let sharing = wanted.sharing.clone().filter(|_| !head_only);
         let source = reading.open_quietly(data, &Use { usual, head_only, sharing, ..wanted.clone() })?;
         // Skipping a title that is not there takes the header and some rows with it.
         let is_named = source.origin().is_some_and(|origin| !origin.provenance.columns.is_empty());
-        if layout.skip_lines.is_some() && !is_named && !model.columns().is_empty() {
+        if layout.skip_lines.is_some() && !is_named && has_names {
             return Err(
                 Error::input("it has no header where the model's data had one; say --skip-lines").at(source.name())
             );
@@ -38,10 +39,14 @@ pub fn open(data: &Operand, reading: &DataFlags, model: &StoredReport, wanted: U
 
 /// The stored flags, with less and less of what may be particular to the file that they were given for.
 fn layouts(model: &StoredReport, by_place: bool) -> Vec<ReadOptions> {
-    let stored = model.published.read.clone();
-    let any_columns = ReadOptions { columns: Vec::new(), ..stored.clone() };
+    // The model's preparation says the rest, but `--one-hot` also adds its columns to `--columns`.
+    let stored = &model.published.read;
+    let one_hot = if stored.columns.is_empty() { Vec::new() } else { stored.one_hot.clone() };
+    let stored = ReadOptions { one_hot, ..stored.without_preparation() };
+    let any_columns = ReadOptions { columns: Vec::new(), ..stored.without_preparation() };
     let no_ids = ReadOptions { id_column: None, ..any_columns.clone() };
-    let by_name = (!by_place && !model.columns().is_empty()).then(|| any_columns.clone());
+    let has_names = !ReadOptions::default().for_model(model.columns(), model.preparation()).model_columns.is_empty();
+    let by_name = (!by_place && has_names).then(|| any_columns.clone());
     let mut layouts = Vec::new();
     for layout in by_name.into_iter().chain([stored, any_columns, no_ids, ReadOptions::default()]) {
         if !layouts.contains(&layout) {

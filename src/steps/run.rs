@@ -10,14 +10,17 @@ use super::out::{Found, Outputs};
 use super::reads;
 use super::running::{RunFlags, Task};
 use super::runtime::Call;
-use crate::data::{Array, CardArray, LABELS, LABELS_CSV, Operand, Origin, Sharing, Sink, Source, label_views};
+use crate::data::{
+    Array, CardArray, Form, LABELS, LABELS_CSV, LABELS_PARQUET, LabelViews, Operand, Origin, Sharing, Sink, Source,
+};
 use crate::error::{Error, Result};
 use crate::exec::{Keeping, RunOptions, RunSummary, StoredReport};
 use crate::files::{Footprint, REPORT};
 use crate::flags::{Flags, Given};
 use crate::plan::SavedPlan;
 use crate::report::Ran;
-use crate::workload::Request;
+use crate::workload::answers::{CLUSTERS, SIZES};
+use crate::workload::{Answers, Request};
 use crate::{ranks, store};
 
 /// The array in which a run into memory leaves its state.
@@ -69,6 +72,10 @@ pub fn run(subject: &Subject, data: Option<&Operand>, mut given: Given, call: &C
             model.workload.predicting(result)?
         }
     };
+    flags.answers.check(request.answers(), &request)?;
+    if flags.views.labels_parquet && !has_labels(&request)? {
+        return Err(Error::input("--labels-parquet is for a clustering that writes labels"));
+    }
     let data = data.cloned().or_else(|| Some(saved.as_ref()?.data.path.clone()?.into()));
     let missing = if saved.is_some() {
         "the plan was made without a file, so give one"
@@ -86,11 +93,16 @@ pub fn run(subject: &Subject, data: Option<&Operand>, mut given: Given, call: &C
     }
 }
 
+fn has_labels(request: &Request) -> Result<bool> {
+    Ok(request.form()? == Form::Floats && request.files()?.iter().any(|name| name == LABELS))
+}
+
 fn into_memory(mut task: Task) -> Result<Outcome> {
     task.refuse_files()?;
     let source = task.open(task.wanted()?)?;
     let sink = Sink::memory(&*source);
-    let mut summary = task.execute(&source, &sink, RunOptions::default())?;
+    let mut summary =
+        task.execute(&source, &sink, RunOptions { answers: task.flags.answers, ..RunOptions::default() })?;
     summary.published.read = source.origin().map(Origin::options_by_name).unwrap_or_default();
     summary.result.warnings.iter().for_each(|warning| task.call.monitor().warn(warning));
     let mut arrays = sink.take_arrays();
@@ -114,25 +126,35 @@ fn into_folder(mut task: Task, out: &Path, mut footprint: Footprint) -> Result<R
     let mut source = task.open(if released_defaults { wanted.with_released_defaults() } else { wanted })?;
 
     // A result that is made again keeps the files that it had.
-    let had_csv =
-        |report: &StoredReport| report.published.files.iter().flatten().any(|record| record.file == LABELS_CSV);
-    let labels_csv = flags.labels_csv || !flags.folder.overwrite && report.as_ref().is_some_and(had_csv);
-    if files.iter().any(|name| name == LABELS) && !matches!(task.request, Request::Job(_)) {
-        files.extend(label_views(&*source, labels_csv).into_iter().map(String::from));
+    let earlier = report.as_ref().filter(|_| !flags.folder.overwrite);
+    let had = |name| earlier.is_some_and(|report| report.lists(name));
+    let answers = flags.answers.or(earlier.map(|report| report.published.answers).unwrap_or_default());
+    let views = LabelViews {
+        labels_csv: flags.views.labels_csv || had(LABELS_CSV),
+        labels_parquet: flags.views.labels_parquet || had(LABELS_PARQUET),
+    };
+    files.extend(answers.files());
+    if has_labels(&task.request)? {
+        files.extend(views.files(&*source).into_iter().map(String::from));
     }
-    if let Some(report) = report
-        && is_finished(&task, out, &report, &mut source, &files, &found)?
-    {
-        return Ok(Ran::Earlier { folder: out.to_owned(), report: report.text });
+    let (usual, is_clustering) = (files.len(), task.request.form()? == Form::Floats);
+    files.extend([SIZES, CLUSTERS].into_iter().filter(|_| is_clustering).map(String::from));
+    if let Some(report) = report {
+        // A result from before there were sizes is whole without them.
+        let files = if report.lists(SIZES) { &files } else { &files[..usual] };
+        if is_finished(&task, out, &report, &mut source, (files, answers), &found)? {
+            return Ok(Ran::Earlier { folder: out.to_owned(), report: report.text });
+        }
     }
     ranks.by_first(|| outputs.iter_mut().try_for_each(|outputs| outputs.declare(&files)))?;
 
     let publish = |outputs: &mut Option<Outputs>, summary: &mut RunSummary| {
-        outputs.iter_mut().try_for_each(|outputs| outputs.publish(summary, &*source, labels_csv))
+        outputs.iter_mut().try_for_each(|outputs| outputs.publish(summary, &*source, views))
     };
     let keeping = Keeping { path: found.checkpoint_path, every: flags.checkpoint_every, earlier: found.checkpoint };
     let options = RunOptions {
         checkpoints: Some(keeping),
+        answers,
         released_defaults,
         publish_interim: Some(&mut |mut summary| publish(&mut outputs, &mut summary)),
         ..RunOptions::default()
@@ -172,11 +194,12 @@ fn is_finished(
     folder: &Path,
     report: &StoredReport,
     source: &mut Arc<dyn Source>,
-    files: &[String],
+    (files, answers): (&[String], Answers),
     Found { staging, .. }: &Found,
 ) -> Result<bool> {
     let lacks_a_picture = flags.pictures.paths().any(|path| !path.is_file());
-    let comparison = Comparison { report, request, folder, staging, files, lacks_a_picture, monitor: call.monitor() };
+    let comparison =
+        Comparison { report, request, folder, staging, files, answers, lacks_a_picture, monitor: call.monitor() };
     match comparison.verdict(source, &ranks::world())? {
         Verdict::Other(change) if !flags.folder.overwrite => Err(Error::input(format!(
             "the result in {} was made {change}; pass --overwrite to replace it",

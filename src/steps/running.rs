@@ -9,20 +9,18 @@ use super::out::OutFlags;
 use super::page::PictureFlags;
 use super::runtime::Call;
 use super::{predict, reads};
-use crate::data::{Form, Operand, Sink, Source};
+use crate::data::{Form, LabelViews, Operand, Sink, Source};
 use crate::error::{Error, Result};
 use crate::exec::{self, Planning, RunOptions, RunSummary, StoredReport};
 use crate::files::Footprint;
 use crate::flags::{flags, parse_choices};
 use crate::plan::{SavedPlan, Strategy};
 use crate::units::Seconds;
-use crate::workload::{Input, Request};
+use crate::workload::{Answers, Input, Request};
 use crate::{fleet, ranks};
 
 flags! {
     pub struct RunFlags {
-        /// Write the labels as labels.csv too
-        labels_csv: bool,
         /// The time between checkpoints [default: 60s, or more if they would take over 1% of it]
         checkpoint_every: Option<Seconds> => "TIME",
         /// A card counts as hung once it is silent for this long beyond 100 times its estimate, and a rank once it is
@@ -33,6 +31,8 @@ flags! {
     }
     groups {
         folder: OutFlags,
+        answers: Answers,
+        views: LabelViews,
         pictures: PictureFlags,
         fleet: FleetFlags,
         reading: DataFlags,
@@ -65,11 +65,12 @@ impl Task<'_> {
 
     /// For a result that stays in memory.
     pub fn refuse_files(&self) -> Result<()> {
-        let RunFlags { folder, labels_csv, checkpoint_every, pictures, .. } = self.flags;
+        let RunFlags { folder, views, checkpoint_every, pictures, .. } = self.flags;
         let asked = [
             (folder.overwrite, "--overwrite"),
             (folder.resume, "--resume"),
-            (*labels_csv, "--labels-csv"),
+            (views.labels_csv, "--labels-csv"),
+            (views.labels_parquet, "--labels-parquet"),
             (checkpoint_every.is_some(), "--checkpoint-every"),
             (pictures.paths().next().is_some(), "--html or --trace"),
             (self.request.state().and_then(Operand::path).is_some(), "a file of --state"),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Forecast, Input, Setting, Workload};
+use super::{Forecast, Input, Setting, WeightsFrom, Workload};
 use crate::data::{Form, Operand, Source};
 use crate::error::Result;
 use crate::flags::Flags;
@@ -50,6 +50,15 @@ pub trait Descriptor: Display {
     /// What it wants its rows to be.
     fn form(&self) -> Result<Form> {
         Ok(Form::Floats)
+    }
+
+    /// The files of [`Answers`](super::Answers) that it can write.
+    fn answers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn weights(&self) -> Option<&WeightsFrom> {
+        None
     }
 
     /// Whether an image gives it colours, and not greys and places.

@@ -1,9 +1,12 @@
 //! What can be planned and run: the mathematics, the CPU path and the launches. Nothing below names a workload.
 
+pub mod answers;
+mod census;
 pub mod columns;
 mod counts;
 mod descriptor;
 mod distance;
+mod distances;
 pub mod fingerprint;
 mod forecast;
 mod gathered;
@@ -19,23 +22,28 @@ mod read_ahead;
 mod request;
 mod row_files;
 mod setting;
+mod shortlists;
 pub mod sort;
 mod summary;
 mod sums;
+mod weighted;
 
+pub use answers::Answers;
+pub use census::{Profile, ProfiledCluster, ProfiledColumn};
 pub use counts::Counts;
 pub use descriptor::{Descriptor, GivenStart, Named};
 pub use forecast::{ExpectedPass, Forecast, HostWork, slab_rows};
 use gathered::Gathered;
 pub use input::Input;
 use labels::LABEL_BYTES;
-pub use labels::LabelFile;
+use labels::Labels;
 pub use pass::*;
 pub use read_ahead::read_ahead;
 pub use request::Request;
 pub use setting::Setting;
 pub use summary::{Blocks, Candidate, Change, ChangeAt, Changes, Summary, Written};
 pub use sums::Sums;
+pub use weighted::WeightsFrom;
 
 pub use crate::data::LABELS;
 use crate::error::{Error, Result};

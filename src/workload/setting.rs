@@ -6,10 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::data::{self, ArrayWriter, Matrix, Sink, Source, Survey};
+use super::Answers;
+use super::input::{preparation_of, weights_of};
+use crate::data::{self, ArrayWriter, Dropped, Matrix, Preparation, Sink, Source, Survey};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::monitor::Monitor;
+use crate::packed::Packed;
 use crate::ranks::Ranks;
 
 #[derive(Clone)]
@@ -17,12 +20,37 @@ pub struct Setting {
     pub sink: Sink,
     pub monitor: Monitor,
     pub ranks: Ranks,
+    pub answers: Answers,
+    /// What was done to the rows. A model is saved in the units that they had before.
+    pub preparation: Arc<Preparation>,
+    dropped: Option<Arc<Dropped>>,
     digest: Arc<AtomicU64>,
 }
 
 impl Setting {
     pub fn new(sink: Sink, ranks: Ranks, monitor: Monitor) -> Self {
-        Self { sink, monitor, ranks, digest: Arc::default() }
+        let (answers, preparation, dropped, digest) = Default::default();
+        Self { sink, monitor, ranks, answers, preparation, dropped, digest }
+    }
+
+    /// The run then depends on how these rows were prepared and weighted.
+    pub fn for_rows(self, source: &dyn Source, answers: Answers) -> Result<Self> {
+        let dropped = source.origin().and_then(|origin| origin.dropped.clone());
+        let setting = Self { answers, preparation: preparation_of(source), dropped, ..self };
+        weights_of(source).iter().for_each(|weights| setting.depend_on(&weights.digest.to_le_bytes()));
+        if !setting.preparation.inputs.is_empty() {
+            setting.depend_on(&Packed::of(&setting.preparation)?.0);
+        }
+        let depend = |place: u64| {
+            setting.depend_on(&place.to_le_bytes());
+            Ok(())
+        };
+        setting.dropped.iter().try_for_each(|dropped| dropped.for_each(0..dropped.count(), depend))?;
+        Ok(setting)
+    }
+
+    pub fn dropped_rows(&self) -> u64 {
+        self.dropped.as_ref().map_or(0, |dropped| dropped.count())
     }
 
     /// In one process.
@@ -62,8 +90,18 @@ impl Setting {
         }
     }
 
-    pub fn save_matrix(&self, name: &str, matrix: &Matrix) -> Result<()> {
+    /// Points among the prepared rows, in the data's own units.
+    pub fn save_points(&self, name: &str, points: &Matrix) -> Result<()> {
+        let is_scaled = !self.preparation.scales.is_empty();
+        let matrix = if is_scaled { &self.preparation.in_own_units(points.clone()) } else { points };
         self.save(name, Scalar::F64, &[matrix.len() as u64, matrix.dims as u64], bytemuck::cast_slice(&matrix.values))
+    }
+
+    /// As `share`, for a file with an entry for each of the first rows. It has gaps for those that were dropped.
+    pub fn share_by_row(&self, name: &str, element: Scalar, shape: &[u64]) -> Result<ArrayWriter> {
+        let Some(dropped) = &self.dropped else { return self.share(name, element, shape) };
+        let gaps = dropped.before_kept(shape[0])?;
+        Ok(self.share(name, element, &[&[shape[0] + gaps], &shape[1..]].concat())?.with_gaps(dropped.clone(), gaps))
     }
 
     /// A file of the result in which each rank writes its own rows.

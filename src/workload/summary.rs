@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::census::Profile;
 use super::fingerprint::Fingerprint;
 use crate::error::Error;
 use crate::files::NextState;
@@ -20,6 +21,8 @@ pub struct Summary {
     pub log_likelihood: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bic: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
     /// The fits from which the number of clusters was chosen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Candidate>,
@@ -71,10 +74,17 @@ fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     pub k: usize,
-    pub bic: f64,
+    /// Of a mixture. The least wins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bic: Option<f64>,
+    /// Of k-means, on a sample. The greatest wins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silhouette: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inertia: Option<f64>,
     pub iterations: u32,
     pub converged: bool,
 }

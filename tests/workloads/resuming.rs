@@ -32,7 +32,7 @@ fn a_hundred_runs_killed_at_random_resume_to_the_same_bytes() {
         let report = desk.json(&format!("{line} {devices}"));
         assert!(desk.result("out") == desk.result("undisturbed"), "round {round}");
         assert_eq!([&report["iterations"], &report["inertia"]], [&expected["iterations"], &expected["inertia"]]);
-        assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 3);
+        assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 5);
         resumed += u32::from(report["resumed_at_step"].is_u64());
         fs::remove_dir_all(desk.path("out")).unwrap();
     }

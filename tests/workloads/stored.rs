@@ -57,5 +57,5 @@ fn an_earlier_result_is_replaced_only_when_asked_and_only_by_a_whole_one() {
     desk.json("run kmeans rows.npy -k 3 --no-labels --out out --overwrite");
     assert_eq!(desk.load::<f64>("out/centres.npy").len(), 6);
     assert!(!desk.path("out/labels.npy").exists() && desk.text("out/notes.txt") == "mine");
-    assert_eq!(std::fs::read_dir(desk.path("out")).unwrap().count(), 3);
+    assert_eq!(std::fs::read_dir(desk.path("out")).unwrap().count(), 5);
 }

@@ -1,14 +1,15 @@
 //! One leaf of the schema in one row group, read in batches of rows.
 
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{AsBytes, DataType};
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::file::{File, damaged};
-use super::meaning::Meaning;
+use crate::data::columnar::{Fault, Meaning, NANOSECONDS};
 use crate::data::conversion::Conversion;
 use crate::error::{Error, Result};
-use crate::launch::little_endian;
+use crate::launch::Scalar;
 
 pub struct Column {
     reader: ColumnReader,
@@ -25,13 +26,6 @@ pub struct Numbers {
     pub lengths: Vec<Option<usize>>,
 }
 
-/// Why a batch could not be read.
-pub enum Fault {
-    File(Error),
-    /// A row of the batch, and what is wrong with it.
-    Row(usize, String),
-}
-
 impl Column {
     pub fn open(file: &File, group: usize, leaf: usize) -> Result<Self> {
         let (reader, leaf) = (file.reader(group, leaf)?, file.metadata.file_metadata().schema_descr().column(leaf));
@@ -39,13 +33,9 @@ impl Column {
     }
 
     pub fn numbers(&mut self, rows: usize, conversion: Conversion) -> Result<Numbers, Fault> {
-        let (meaning, mut refused) = (Meaning::of(&self.leaf), None);
+        let (meaning, mut refused) = (meaning_of(&self.leaf), None);
         let bits = self.read(rows, |place, bytes| {
-            let bits = match meaning {
-                Meaning::Number(from) => conversion.convert(from, little_endian(bytes)),
-                _ => conversion.bits(meaning.number(bytes)),
-            };
-            bits.unwrap_or_else(|| {
+            meaning.converted(bytes, conversion).unwrap_or_else(|| {
                 refused.get_or_insert_with(|| (place, meaning.text(bytes)));
                 0
             })
@@ -77,7 +67,7 @@ impl Column {
 
     /// The next rows as text, each with a zero byte. A null is empty.
     pub fn ids(&mut self, rows: usize) -> Result<Vec<u8>> {
-        let meaning = Meaning::of(&self.leaf);
+        let meaning = meaning_of(&self.leaf);
         let mut ids = self.read(rows, |_, bytes| meaning.text(bytes))?.into_iter();
         let is_null = |row: usize| self.definitions.get(row).is_some_and(|level| *level < self.leaf.max_def_level());
         let id = |row| if is_null(row) { None } else { ids.next() }.unwrap_or_default() + "\0";
@@ -114,4 +104,39 @@ fn read<T: DataType, V>(
         (found, ..) if found == rows => Ok(values.iter().enumerate().map(|(place, x)| value(place, x)).collect()),
         _ => Err(Error::input("the Parquet file is damaged: a column has fewer rows than its group")),
     }
+}
+
+pub fn meaning_of(leaf: &ColumnDescriptor) -> Meaning {
+    use ConvertedType::*;
+    let is_bytes = matches!(leaf.physical_type(), Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY);
+    Meaning::Number(match (leaf.physical_type(), leaf.converted_type(), leaf.logical_type_ref()) {
+        (_, DECIMAL, _) => return Meaning::Decimal { scale: leaf.type_scale(), big_endian: is_bytes },
+        (.., Some(LogicalType::Uuid)) => return Meaning::Uuid,
+        (.., Some(LogicalType::Float16)) => Scalar::F16,
+        (.., Some(LogicalType::Timestamp(stamp))) => {
+            let per_second = match stamp.unit {
+                TimeUnit::MILLIS => 1_000,
+                TimeUnit::MICROS => 1_000_000,
+                TimeUnit::NANOS => NANOSECONDS,
+            };
+            return Meaning::Timestamp { per_second, is_utc: stamp.is_adjusted_to_u_t_c };
+        }
+        (_, TIMESTAMP_MILLIS, _) => return Meaning::Timestamp { per_second: 1_000, is_utc: true },
+        (_, TIMESTAMP_MICROS, _) => return Meaning::Timestamp { per_second: 1_000_000, is_utc: true },
+        (Type::INT96, ..) => return Meaning::Timestamp { per_second: NANOSECONDS, is_utc: false },
+        (_, DATE, _) => return Meaning::Date,
+        (_, TIME_MILLIS | TIME_MICROS | INTERVAL, _) | (.., Some(LogicalType::Time(_))) => return Meaning::Time,
+        (Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY, ..) => return Meaning::Text,
+        (Type::BOOLEAN, ..) => Scalar::Bool,
+        (_, UINT_8, _) => Scalar::U8,
+        (_, INT_8, _) => Scalar::I8,
+        (_, INT_16, _) => Scalar::I16,
+        (_, UINT_16, _) => Scalar::U16,
+        (_, UINT_32, _) => Scalar::U32,
+        (_, UINT_64, _) => Scalar::U64,
+        (Type::INT32, ..) => Scalar::I32,
+        (Type::INT64, ..) => Scalar::I64,
+        (Type::FLOAT, ..) => Scalar::F32,
+        (Type::DOUBLE, ..) => Scalar::F64,
+    })
 }

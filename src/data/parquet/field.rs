@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::column::{Column, Fault, Numbers};
+use super::column::{Column, Numbers};
 use super::file::File;
+use crate::data::columnar::{ColumnReader, Fault, Wanted};
 use crate::data::conversion::Conversion;
-use crate::data::partition::Partition;
 use crate::error::Result;
 use crate::launch::Scalar;
 
@@ -17,7 +17,6 @@ pub enum Field {
     List(usize),
     /// With its first leaf.
     SparkVector(usize),
-    Partition(Partition),
     /// Maps and the like, by name.
     Nested(&'static str),
 }
@@ -28,67 +27,49 @@ impl Field {
         match *self {
             Self::Value(leaf) | Self::List(leaf) => leaf..leaf + 1,
             Self::SparkVector(first) => first..first + SPARK_LEAVES.len(),
-            Self::Partition(_) | Self::Nested(_) => 0..0,
+            Self::Nested(_) => 0..0,
         }
     }
 
-    pub fn is_vector(&self) -> bool {
-        matches!(self, Self::List(_) | Self::SparkVector(_))
-    }
-
-    pub fn open(&self, file: &File, group: usize) -> Result<FieldReader<'_>> {
+    pub fn open(&self, file: &File, group: usize) -> Result<FieldReader> {
         let columns = self.leaves().map(|leaf| Column::open(file, group, leaf)).collect::<Result<_>>()?;
-        Ok(FieldReader { field: self, columns })
+        Ok(FieldReader(columns))
     }
 }
 
-pub struct FieldReader<'a> {
-    field: &'a Field,
-    columns: Vec<Column>,
-}
+/// The field's leaves.
+pub struct FieldReader(Vec<Column>);
 
-impl FieldReader<'_> {
-    /// How many values the next row has.
-    pub fn width(&mut self) -> Result<usize, Fault> {
+impl ColumnReader for FieldReader {
+    fn width(&mut self) -> Result<Option<usize>, Fault> {
         let any = Conversion::Rounded(Scalar::F64);
-        let length = match &mut self.columns[..] {
-            [list] if self.field.is_vector() => list.numbers(1, any)?.lengths[0],
-            [kind, size, _, values] => match whole(kind, 1)?[0] {
-                Some(0) => whole(size, 1)?[0],
-                _ => values.numbers(1, any)?.lengths[0],
+        Ok(match &mut self.0[..] {
+            [list] => list.numbers(1, any)?.lengths.first().copied().unwrap_or(Some(1)),
+            [kind, size, _, values] => match (whole(kind, 1)?[0], whole(size, 1)?[0], values.numbers(1, any)?) {
+                (Some(0), size, _) => size,
+                (.., values) => values.lengths[0],
             },
-            _ => Some(1),
-        };
-        length.filter(|length| *length > 0).ok_or_else(|| misfit(0, length, 0))
+            _ => None,
+        })
     }
 
-    /// The bits of `width` numbers for each of the next rows.
-    pub fn numbers(&mut self, rows: usize, width: usize, conversion: Conversion) -> Result<Vec<u64>, Fault> {
-        match (self.field, &mut self.columns[..]) {
-            (_, [column]) => {
-                let Numbers { bits, lengths } = column.numbers(rows, conversion)?;
-                let faulty = lengths.iter().position(|length| *length != Some(width));
-                faulty.map_or(Ok(bits), |row| Err(misfit(row, lengths[row], width)))
+    fn numbers(&mut self, rows: usize, wanted: Wanted) -> Result<Vec<u64>, Fault> {
+        match &mut self.0[..] {
+            [column] => {
+                let Numbers { bits, lengths } = column.numbers(rows, wanted.conversion)?;
+                wanted.filled(bits, &lengths)
             }
-            (_, [kind, size, indices, values]) => {
+            [kind, size, indices, values] => {
                 let (kinds, sizes) = (whole(kind, rows)?, whole(size, rows)?);
                 let indices = indices.numbers(rows, Conversion::Exact(Scalar::U64))?;
-                dense(kinds.into_iter().zip(sizes), indices, values.numbers(rows, conversion)?, width)
+                dense(kinds.into_iter().zip(sizes), indices, values.numbers(rows, wanted.conversion)?, wanted)
             }
-            (Field::Partition(partition), _) => match partition.number().and_then(|number| conversion.bits(number)) {
-                Some(bits) => Ok(vec![bits; rows]),
-                None => Err(Fault::Row(0, format!("cannot be read as {}", conversion.element()))),
-            },
-            _ => Err(misfit(0, None, width)),
+            _ => Err(Fault::Null(0)),
         }
     }
 
-    /// Each with a zero byte.
-    pub fn ids(&mut self, rows: usize) -> Result<Vec<u8>> {
-        match self.field {
-            Field::Partition(partition) => Ok([&partition.value[..], &[0]].concat().repeat(rows)),
-            _ => self.columns[0].ids(rows),
-        }
+    fn texts(&mut self, rows: usize) -> Result<Vec<u8>> {
+        self.0[0].ids(rows)
     }
 }
 
@@ -104,14 +85,15 @@ fn dense(
     heads: impl ExactSizeIterator<Item = (Option<usize>, Option<usize>)>,
     indices: Numbers,
     values: Numbers,
-    width: usize,
+    Wanted { width, null, .. }: Wanted,
 ) -> Result<Vec<u64>, Fault> {
     let (mut bits, mut unread) = (vec![0; heads.len() * width], (&indices.bits[..], &values.bits[..]));
     for (row, ((kind, size), vector)) in heads.zip(bits.chunks_mut(width)).enumerate() {
         let places = unread.0.split_off(..indices.lengths[row].unwrap_or(0)).unwrap_or_default();
         let numbers = unread.1.split_off(..values.lengths[row].unwrap_or(0)).unwrap_or_default();
         match (kind, if kind == Some(0) { size } else { values.lengths[row] }) {
-            (_, length) if length != Some(width) => return Err(misfit(row, length, width)),
+            (None, _) => vector.fill(null.ok_or(Fault::Null(row))?),
+            (_, length) if length != Some(width) => return Err(Fault::misfit(row, length, width)),
             (Some(1), _) => vector.copy_from_slice(numbers),
             (Some(0), _)
                 if places.len() == numbers.len()
@@ -124,13 +106,4 @@ fn dense(
         }
     }
     Ok(bits)
-}
-
-fn misfit(row: usize, length: Option<usize>, width: usize) -> Fault {
-    let fault = match length {
-        None => "is null".into(),
-        Some(0) => "is an empty list".into(),
-        Some(length) => format!("has {length} values, and the first has {width}"),
-    };
-    Fault::Row(row, fault)
 }

@@ -51,6 +51,9 @@ impl Raster {
         if selection.id.is_some() {
             return Err(Error::input("an image has no --id-column"));
         }
+        if !selection.is_chosen && (selection.weight.is_some() || !selection.categories.is_empty()) {
+            return Err(Error::input("with --one-hot or a column of --weights, an image needs --columns"));
+        }
         let mut notes = Vec::new();
         if !selection.is_chosen {
             notes.extend(self.note_on_alpha()?);

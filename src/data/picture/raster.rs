@@ -40,6 +40,7 @@ pub struct Pixel {
     pub alpha: f64,
 }
 
+#[derive(Clone)]
 pub struct Raster {
     pub size: Picture,
     /// A row is a pixel: grey, or red, green and blue, and then perhaps alpha.

@@ -17,7 +17,7 @@ pub struct Column {
     /// The least magnitude above zero; infinite if there is none.
     pub smallest: f64,
     count: f64,
-    mean: f64,
+    pub mean: f64,
     squared_deviations: f64,
 }
 

@@ -1,6 +1,6 @@
 //! One read of all rows before any work: it refuses values that cannot be clustered and finds each column's range.
 
-mod column;
+pub(super) mod column;
 mod on_card;
 
 use std::ops::Range;
@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::matrix::Matrix;
 use super::table::Table;
-use super::{AlignedBytes, Precision, Real, Shape, Source};
+use super::{AlignedBytes, Missing, Precision, Real, Shape, Source};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::ranks::Ranks;
@@ -80,6 +80,10 @@ impl Survey {
         Ok(survey)
     }
 
+    pub fn means_and_variances(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.columns.iter().map(|column| (column.mean, column.variance()))
+    }
+
     pub fn mean_variance(&self) -> f64 {
         self.columns.iter().map(Column::variance).sum::<f64>() / self.columns.len() as f64
     }
@@ -98,7 +102,10 @@ impl Survey {
                 || summarise(values, shape.dims),
             );
             if lanes.iter().any(Column::is_spoilt) {
-                check_values(values, shape.dims, |row| start + row as u64).map_err(|error| error.at(source.name()))?;
+                let is_missing = source.origin().is_some() && values.iter().any(|value| f64::is_nan((*value).into()));
+                let advised = |error: Error| if is_missing { error.followed_by(Missing::ADVICE) } else { error };
+                let checked = check_values(values, shape.dims, |row| start + row as u64);
+                checked.map_err(|error| advised(error).at(source.name()))?;
             }
             survey.absorb(lanes, bytes);
         }

@@ -12,7 +12,15 @@ const JUDGED_LINES: usize = 100;
 const CONVINCING_ROWS: usize = 8;
 
 /// The one that leaves the most numbers, judged on the last records, which are below any title.
-pub fn delimiter(records: &[(usize, &[u8])]) -> u8 {
+/// One that shows the `names` which the user has asked for comes first.
+pub fn delimiter(records: &[(usize, &[u8])], names: &HashSet<String>) -> u8 {
+    let shows_names = |delimiter: u8| {
+        let has_all = |(_, record): &(usize, &[u8])| {
+            let found = cells::split(record, delimiter).map(|cell| cells::trimmed(&cells::text(cell)).to_lowercase());
+            names.is_subset(&found.collect())
+        };
+        !names.is_empty() && records.iter().take(JUDGED_LINES).any(has_all)
+    };
     let records = &records[records.len().saturating_sub(JUDGED_LINES)..];
     let merit = |delimiter: u8| {
         let lines: Vec<Line> = records.iter().map(|(offset, record)| Line::new(*offset, record, delimiter)).collect();
@@ -23,7 +31,7 @@ pub fn delimiter(records: &[(usize, &[u8])]) -> u8 {
         let clean = rows().filter(|line| line.numbers() == line.filled()).count();
         let parts = width > 1 && numbers > 0;
         let (all_numbers, is_rare) = (2 * clean >= lines.len(), DELIMITERS[..3].contains(&delimiter));
-        (parts && all_numbers, parts && is_rare, parts, 1000 * numbers / filled.max(1))
+        (parts && shows_names(delimiter), parts && all_numbers, parts && is_rare, parts, 1000 * numbers / filled.max(1))
     };
     DELIMITERS.into_iter().rev().max_by_key(|delimiter| merit(*delimiter)).unwrap_or(b',')
 }

@@ -3,6 +3,7 @@
 use super::cells;
 use super::number::{self, Decimal};
 use super::parser::{CellUse, Fault, Parser};
+use crate::data::Missing;
 use crate::data::columns::quoted;
 use crate::error::Error;
 use crate::launch::Scalar;
@@ -53,12 +54,19 @@ impl Parser {
             None => format!("{shown} is not a number"),
         };
         let way_on = self.names.ways_without(column, &self.comments.numeric);
-        Error::input(match self.comments.numeric.contains(&column) {
+        let error = Error::input(match self.comments.numeric.contains(&column) {
             true if is_first && self.above.is_empty() => {
                 format!("{place}: {fault}; mend it, or say --header for names or --skip-lines {line} for a title")
             }
             true => format!("{place}: {fault}; mend it, or {way_on}"),
             false => format!("{place}: {fault}; {way_on}"),
-        })
+        });
+        match self.can_prepare {
+            true if number::stands_for_nothing(cell) => error.followed_by(Missing::ADVICE),
+            true if !self.comments.numeric.contains(&column) => {
+                error.followed_by(format!("--one-hot {column} clusters it as categories"))
+            }
+            _ => error,
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Makes the parser that suits a file's first lines, or says which flag it needs.
 
+use std::ops::Range;
+
 use super::cells;
 use super::chunks::Chunk;
 use super::comments::{Comments, FirstColumn};
@@ -15,7 +17,8 @@ use crate::data::part::{Contents, Part};
 use crate::data::partition::Partition;
 use crate::data::reader::Reading;
 use crate::data::spool::Spool;
-use crate::data::{ReadOptions, row_numbers};
+use crate::data::words::Words;
+use crate::data::{Form, ReadOptions, row_numbers};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 
@@ -49,28 +52,32 @@ pub fn parser_for(chunk: &mut Chunk, reading: Reading) -> Result<Option<(Parser,
     let is_numeric = |column: &usize| heading.kinds.get(*column) == Some(&Kind::Numbers);
     let numeric: Vec<usize> = selection.values.iter().copied().filter(is_numeric).collect();
     if reading.shuns_ids(is_named) {
+        let measures = Vec::from_iter(numeric.iter().copied().filter(|column| !selection.is_special(*column)));
         let column = |column: usize| rows.iter().map(|line| number::parse(line.cell(column), decimal)).collect();
-        heading.notes.extend(row_numbers::check(&heading.names, &numeric, column, selection.is_chosen)?);
+        heading.notes.extend(row_numbers::check(&heading.names, &measures, column, selection.is_chosen)?);
     }
+    let words = Words::default();
     let constant = |(place, &column): (usize, &usize)| {
         let partition = &partitions[column.checked_sub(width)?];
         let refusal = || Error::input(partition.refusal(&heading.names.ways_without(column, &numeric)));
-        Some(partition.number().map(|number| (place, number)).ok_or_else(refusal))
+        let cell = partition.cell(selection.categories.contains(&column).then_some(&words), options.allow_missing());
+        Some(cell.map(|number| (place, number)).ok_or_else(refusal))
     };
     let constants = selection.values.iter().enumerate().filter_map(constant).collect::<Result<_>>()?;
     let roles = roles(&heading, &selection);
     let first_column = match (roles[0], heading.kinds[0]) {
-        (CellUse::Unused, Kind::Text) => FirstColumn::Text,
+        (CellUse::Unused | CellUse::Category(_), Kind::Text) => FirstColumn::Text,
         (CellUse::Unused, _) if selection.id == Some(0) => FirstColumn::NumberedIds,
         _ => FirstColumn::Measures,
     };
     options.check_dims(roles.iter().filter(|role| **role != CellUse::Blank).count())?;
     let mut contents = Contents::named(&heading.names, &selection, heading.notes);
     selection.id.and_then(|id| heading.spellings.get(id)).inspect(|name| contents.id_name.clone_from(name));
+    contents.words = words.clone();
     let parser = Parser {
         delimiter,
         decimal,
-        conversions: form.decodings(None, options.dtype),
+        conversions: reading.decodings(None, &selection.categories),
         dims: selection.values.len(),
         roles,
         id: selection.id,
@@ -82,12 +89,21 @@ pub fn parser_for(chunk: &mut Chunk, reading: Reading) -> Result<Option<(Parser,
         numbered_header: heading.numbered,
         first_line: chunk.line_at(first.offset),
         last_line: options.last_line,
+        allows_missing: options.allow_missing(),
+        can_prepare: form == Form::Floats,
+        words,
     };
     // What looks like a comment below the header may be a row, which the parser can tell.
     let mut marked = top.comments.iter().map(|(offset, _)| *offset);
     let start = marked.find(|offset| above.last().is_none_or(|line| line.offset < *offset));
     let start = start.unwrap_or(usize::MAX).min(first.offset);
-    chunk.drop_before(start);
+    // So is a line of empty cells, if cells may be missing.
+    let is_row = |record: &Range<usize>| {
+        let is_below = above.last().is_none_or(|line| line.offset < record.start);
+        is_below && cells::split(&chunk.bytes[record.clone()], delimiter).count() == width
+    };
+    let earlier = chunk.records().take_while(|record| parser.allows_missing && record.start < start).find(is_row);
+    chunk.drop_before(earlier.map_or(start, |record| record.start));
     Ok(Some((parser, contents)))
 }
 
@@ -116,10 +132,18 @@ fn select(heading: &mut Heading, is_named: bool, options: &ReadOptions) -> Resul
     if !selection.is_chosen {
         selection.values.retain(|column| kinds.get(*column) != Some(&Kind::Blank) || !names.0[*column].is_empty());
         let is_index = |name: &str| is_named && (name.is_empty() || name.starts_with("Unnamed: "));
-        let indices = selection.values.iter().take_while(|column| is_index(&names.0[**column])).count();
+        let indices = selection
+            .values
+            .iter()
+            .take_while(|column| is_index(&names.0[**column]) && !selection.is_special(**column))
+            .count();
         notes.extend(selection.values.drain(..indices).map(|column| row_numbers::left_out(names, column)));
     }
-    if selection.values.is_empty() { Err(Error::input("no column of numbers is left")) } else { Ok(selection) }
+    if selection.values.iter().all(|column| Some(*column) == selection.weight) {
+        Err(Error::input("no column of numbers is left"))
+    } else {
+        Ok(selection)
+    }
 }
 
 fn decimal(
@@ -130,7 +154,9 @@ fn decimal(
     options: &ReadOptions,
     heading: &Heading,
 ) -> Result<Decimal> {
-    let (line, column) = match (options.decimal, dialect::decimal(rows, &selection.values)) {
+    let numbers =
+        Vec::from_iter(selection.values.iter().copied().filter(|column| !selection.categories.contains(column)));
+    let (line, column) = match (options.decimal, dialect::decimal(rows, &numbers)) {
         (Some(Mark(mark)), _) => return Ok(if mark == b',' { Decimal::Comma } else { Decimal::Point }),
         (None, Ok(Decimal::Unseen)) if delimiter == b';' => return Ok(Decimal::Either),
         (None, Ok(decimal)) => return Ok(decimal),
@@ -152,7 +178,11 @@ fn roles(heading: &Heading, selection: &Selection) -> Vec<CellUse> {
     let unused =
         |kind: &Kind| if *kind == Kind::Blank && !selection.is_chosen { CellUse::Blank } else { CellUse::Unused };
     let mut roles: Vec<CellUse> = heading.kinds.iter().map(unused).collect();
-    let values = selection.values.iter().enumerate().map(|(place, column)| (*column, CellUse::Value(place)));
+    let used = |place, column| match selection.categories.contains(column) {
+        true => CellUse::Category(place),
+        false => CellUse::Value(place),
+    };
+    let values = selection.values.iter().enumerate().map(|(place, column)| (*column, used(place, column)));
     for (column, role) in selection.id.map(|id| (id, CellUse::Unused)).into_iter().chain(values) {
         roles.get_mut(column).into_iter().for_each(|slot| *slot = role);
     }

@@ -184,7 +184,7 @@ impl Heading {
 /// Of the lines at these indices, the one with the most of the names that `options` asks for. A number may be a value,
 /// so it counts as a name only if the line has all the columns of a model.
 fn named_by_options(indices: impl Iterator<Item = usize>, lines: &[Line], options: &ReadOptions) -> Option<usize> {
-    let wanted = options.columns.iter().chain(&options.id_column).chain(&options.model_columns);
+    let wanted = options.named_columns();
     let score = |index: usize| {
         let names: HashSet<String> =
             lines[index].cells.iter().map(|cell| cells::trimmed(&cells::text(cell)).to_lowercase()).collect();

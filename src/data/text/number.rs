@@ -96,6 +96,17 @@ pub fn is_missing(cell: &[u8]) -> bool {
     MISSING.contains(&cells::trimmed(&text)) || cells::starts_with_error(cell)
 }
 
+/// As `parse`, for a cell that has a digit or is a truth value. A category may be called `Inf` or `Nan`.
+pub fn parse_digits(cell: &[u8], decimal: Decimal) -> Option<f64> {
+    let may_be_number = cell.iter().any(u8::is_ascii_digit) || matches!(cells::unquoted(cell).len(), 4 | 5);
+    may_be_number.then(|| parse(cell, decimal)).flatten()
+}
+
+/// Whether `--missing` applies to a cell.
+pub fn stands_for_nothing(cell: &[u8]) -> bool {
+    cells::is_empty(cell) || is_missing(cell) || parse(cell, Decimal::Point).is_some_and(f64::is_nan)
+}
+
 /// Of a cell that is no number: whether it stands for a value, such as `<5`, `12%` or `unknown`, and is no unit.
 pub fn is_faulty_value(cell: &[u8]) -> bool {
     let text = cells::text(cell).to_lowercase();

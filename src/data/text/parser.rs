@@ -11,6 +11,7 @@ use crate::data::columns::Names;
 use crate::data::conversion::{Conversion, Number};
 use crate::data::options::LastLine;
 use crate::data::stream::Batch;
+use crate::data::words::{self, Words};
 use crate::error::{Error, Result};
 use crate::launch::{Scalar, little_endian};
 
@@ -18,6 +19,8 @@ use crate::launch::{Scalar, little_endian};
 pub enum CellUse {
     /// With its place in a row.
     Value(usize),
+    /// The same for a one-hot column, which may hold words.
+    Category(usize),
     Unused,
     /// It was left out for being empty, so it must stay empty.
     Blank,
@@ -49,6 +52,11 @@ pub struct Parser {
     pub numbered_header: Option<Vec<u8>>,
     pub first_line: u64,
     pub last_line: Option<LastLine>,
+    /// Whether a missing cell is read as NaN.
+    pub allows_missing: bool,
+    /// Whether the rows are for a clustering, which has flags for missing cells and for words.
+    pub can_prepare: bool,
+    pub words: Words,
 }
 
 pub struct Parsed {
@@ -97,7 +105,7 @@ impl Parser {
                     }
                 }
                 Err(_) if cells::is_blank(record) => {}
-                Err(_) if self.above.iter().any(|line| line == cells::trimmed(&cells::text(record))) => {}
+                Err(_) if self.is_above(record) => {}
                 Err(_) if cells::split(record, self.delimiter).all(cells::is_empty) => {
                     skipped.note_empty(|| chunk.line_at(place.start));
                 }
@@ -105,7 +113,8 @@ impl Parser {
             }
         }
         let mut parsed = Parsed { batch, element, skipped };
-        if self.roles.contains(&CellUse::Unused) && self.last_line != Some(LastLine::Row) {
+        let has_words = self.roles.iter().any(|role| matches!(role, CellUse::Unused | CellUse::Category(_)));
+        if has_words && self.last_line != Some(LastLine::Row) {
             self.set_total_aside(chunk, last, &mut parsed);
         }
         Ok(parsed)
@@ -127,7 +136,8 @@ impl Parser {
             && cells::split(&chunk.bytes[place.clone()], self.delimiter).any(|cell| marks_total(&cells::text(cell)))
         {
             let total = batch.values.split_off(batch.values.len() - row_bytes);
-            skipped.total = Some((chunk.line_at(place.start), total.chunks(element.bytes()).map(value).collect()));
+            skipped.total =
+                Some((chunk.line_at(place.start), total.chunks(element.bytes()).map(value).map(summand).collect()));
             batch.ids.truncate(id_bytes);
         }
         skipped.sums = vec![0.0; self.dims];
@@ -174,12 +184,19 @@ impl Parser {
         conversion: Conversion,
         row: &mut [u64],
     ) -> Result<Option<&'a [u8]>, Fault<'a>> {
-        let (mut cells, mut id) = (cells::split(record, self.delimiter), None);
+        let (mut cells, mut id, mut has_number) = (cells::split(record, self.delimiter), None, false);
         for (column, role) in self.roles.iter().enumerate() {
             let cell = cells.next().or((*role == CellUse::Blank).then_some(b"")).ok_or(Fault::Width)?;
             match role {
                 CellUse::Value(place) => {
                     let bits = number::parse(cell, self.decimal).and_then(|value| self.bits(value, cell, conversion));
+                    has_number |= bits.is_some();
+                    row[*place] = bits.or_else(|| self.missing(cell, conversion)).ok_or(Fault::Cell(column, cell))?;
+                }
+                CellUse::Category(place) => {
+                    let code = number::parse_digits(cell, self.decimal).and_then(words::code_of_number);
+                    let code = code.unwrap_or_else(|| self.words.code(cells::trimmed(&cells::text(cell))));
+                    let bits = (self.allows_missing || !code.is_nan()).then_some(code.to_bits());
                     row[*place] = bits.ok_or(Fault::Cell(column, cell))?;
                 }
                 CellUse::Blank if !cells::is_empty(cell) => return Err(Fault::Width),
@@ -189,7 +206,18 @@ impl Parser {
                 id = Some(cell);
             }
         }
-        if cells.all(cells::is_empty) { Ok(id) } else { Err(Fault::Width) }
+        // A blank line or a repeated header could pass for a row that has only words and missing cells.
+        let is_row = has_number || !(cells::is_blank(record) || self.is_above(record));
+        if is_row && cells.all(cells::is_empty) { Ok(id) } else { Err(Fault::Width) }
+    }
+
+    fn is_above(&self, record: &[u8]) -> bool {
+        self.above.iter().any(|line| line == cells::trimmed(&cells::text(record)))
+    }
+
+    #[cold]
+    fn missing(&self, cell: &[u8], conversion: Conversion) -> Option<u64> {
+        (self.allows_missing && number::stands_for_nothing(cell)).then(|| conversion.element().encode(f64::NAN))
     }
 
     /// Of a cell whose nearest float is `value`. Nothing if the conversion refuses it, or it comes out infinite.
@@ -207,7 +235,12 @@ impl Parser {
 }
 
 fn add(sums: &mut [f64], row: impl Iterator<Item: Into<f64>>) {
-    sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value.into());
+    sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += summand(value.into()));
+}
+
+/// Missing cells and words add nothing to a total.
+fn summand(value: f64) -> f64 {
+    if value < words::FIRST_CODE { value } else { 0.0 }
 }
 
 #[inline]

@@ -2,6 +2,7 @@
 
 use super::cells::{self, SPACES};
 use super::chunks::Chunk;
+use super::number::is_number;
 use super::sample::Line;
 use super::{comments, dialect};
 use crate::data::options::Mark;
@@ -67,8 +68,10 @@ impl<'a> Top<'a> {
 }
 
 fn delimiter(records: &[Record], options: &ReadOptions) -> u8 {
+    let is_name = |name: &&String| !name.is_empty() && !name.contains("..") && !is_number(name.as_bytes());
+    let names = options.named_columns().filter(is_name).map(|name| name.trim().to_lowercase()).collect();
     let quotes_decimals = || records.iter().any(|(_, record)| record.contains(&b'"'));
-    match options.delimiter.map_or_else(|| dialect::delimiter(records), |Mark(mark)| mark) {
+    match options.delimiter.map_or_else(|| dialect::delimiter(records, &names), |Mark(mark)| mark) {
         b',' if options.delimiter.is_none() && options.decimal == Some(Mark(b',')) && !quotes_decimals() => SPACES,
         delimiter => delimiter,
     }

@@ -12,7 +12,7 @@ use crate::random::Draws;
 use crate::workload::gmm::Covariance::{self, Diag, Full};
 use crate::workload::gmm::{Component, Counts, Mixture, Options, Starts};
 use crate::workload::incremental::{self, Cut, Td};
-use crate::workload::{Request, Setting};
+use crate::workload::{Answers, Request, Setting};
 
 const GRANULE: u64 = 64;
 const ITERATIONS: u32 = 2;
@@ -52,6 +52,17 @@ fn from_given_starts() -> Vec<(Trial, Mixture)> {
     SIZES.map(trial).into()
 }
 
+/// One for each variant of the kernels that take weights and give shares.
+fn weighted() -> Vec<(Trial, Mixture)> {
+    let chosen = from_given_starts().into_iter().enumerate().filter(|(index, _)| [0, 1, 3, 4, 5, 6].contains(index));
+    let answers = Answers { probabilities: true, ..Answers::default() };
+    chosen.map(|(_, (trial, start))| (trial.weighted(weight).answering(answers), start)).collect()
+}
+
+fn weight(row: u64) -> f64 {
+    [2.5, 0.0, 0.3, 7.0][row as usize % 4]
+}
+
 /// Through gmm with BIC, and through td in blocks whose last has fewer rows than k. Blocks after the first
 /// reach the devices only if they are longer than a summary.
 fn hard() -> Vec<Trial> {
@@ -83,7 +94,7 @@ fn hard() -> Vec<Trial> {
 }
 
 pub fn trials() -> Vec<Trial> {
-    from_given_starts().into_iter().map(|(trial, _)| trial).chain(hard()).collect()
+    from_given_starts().into_iter().chain(weighted()).map(|(trial, _)| trial).chain(hard()).collect()
 }
 
 /// Each row's log of each component's weighted density.
@@ -102,10 +113,11 @@ fn log_densities(rows: &Matrix, mixture: &Mixture) -> DMatrix<f64> {
     logs
 }
 
-fn plain_step(rows: &Matrix, mixture: &Mixture) -> Mixture {
+fn plain_step(rows: &Matrix, weights: &DVector<f64>, mixture: &Mixture) -> Mixture {
     let densities = log_densities(rows, mixture).map(f64::exp);
     let component = |index: usize| {
-        let shares: Vec<f64> = densities.row_iter().map(|row| row[index] / row.sum()).collect();
+        let shares: Vec<f64> =
+            densities.row_iter().zip(weights).map(|(row, weight)| weight * row[index] / row.sum()).collect();
         let total: f64 = shares.iter().sum();
         let average = |term: &dyn Fn(&[f64]) -> f64| {
             rows.rows().zip(&shares).map(|(row, share)| share * term(row)).sum::<f64>() / total
@@ -113,16 +125,18 @@ fn plain_step(rows: &Matrix, mixture: &Mixture) -> Mixture {
         let mean: Vec<f64> = (0..rows.dims).map(|i| average(&|row| row[i])).collect();
         let entry = |(i, j)| average(&|row| (row[i] - mean[i]) * (row[j] - mean[j])) + if i == j { 1e-6 } else { 0.0 };
         let covariance = mixture.covariance.entries(rows.dims).map(entry).collect();
-        Component { weight: total / rows.len() as f64, mean, covariance }
+        Component { weight: total / weights.sum(), mean, covariance }
     };
     Mixture { components: (0..mixture.len()).map(component).collect(), ..*mixture }
 }
 
 #[test]
 fn the_cpu_gives_the_reference() {
-    for (trial, start) in from_given_starts() {
+    let plain = from_given_starts().into_iter().map(|case| (case, false));
+    for ((trial, start), is_weighted) in plain.chain(weighted().into_iter().map(|case| (case, true))) {
         let (outcome, rows) = (trial.on_cpu(), trial.matrix());
-        let expected = (0..ITERATIONS).fold(start, |mixture, _| plain_step(&rows, &mixture));
+        let weights = DVector::from_fn(rows.len(), |row, _| if is_weighted { weight(row as u64) } else { 1.0 });
+        let expected = (0..ITERATIONS).fold(start, |mixture, _| plain_step(&rows, &weights, &mixture));
         let parts =
             expected.components.iter().map(|part| [vec![part.weight], part.mean.clone(), part.covariance.clone()]);
         for (index, file) in ["weights.npy", "means.npy", "covariances.npy"].into_iter().enumerate() {
@@ -131,7 +145,16 @@ fn the_cpu_gives_the_reference() {
             assert_eq!(errors.filter(|error| *error < 1e-9).count(), wanted.len(), "{}: {file}", trial.name);
         }
         let logs = log_densities(&rows, &expected);
-        let likelihood = logs.map(f64::exp).column_sum().map(f64::ln).mean();
+        let totals = logs.map(f64::exp).column_sum().map(f64::ln);
+        if is_weighted {
+            let shares =
+                DMatrix::from_fn(expected.len(), rows.len(), |part, row| (logs[(row, part)] - totals[row]).exp());
+            for (file, wanted) in [("log_density.npy", totals.as_slice()), ("probabilities.npy", shares.as_slice())] {
+                let errors = outcome.values(file).into_iter().zip(wanted).map(|(found, wanted)| (found - wanted).abs());
+                assert_eq!(errors.filter(|error| *error < 1e-8).count(), wanted.len(), "{}: {file}", trial.name);
+            }
+        }
+        let likelihood = totals.dot(&weights) / weights.sum();
         assert!((outcome.summary.log_likelihood.unwrap() - likelihood).abs() < 1e-9, "{}", trial.name);
         assert_eq!(
             outcome.labels(),

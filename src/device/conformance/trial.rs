@@ -6,17 +6,18 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use crate::data::{self, Matrix, Sink, Source, Table};
+use crate::data::{self, HostArray, Matrix, Operand, Shape, Sink, Source, Table};
 use crate::device::{Cpu, Device, WorkOrder};
 use crate::error::Result;
 use crate::launch::{Scalar, little_endian};
-use crate::workload::{Collect, LABELS, Loop, Pass, Request, Setting, Steps, Summary, Sums, Sweep};
+use crate::workload::{Answers, Collect, LABELS, Loop, Pass, Request, Setting, Steps, Summary, Sums, Sweep};
 
 pub struct Trial {
     pub name: String,
     source: Arc<dyn Source>,
     pub granule: u64,
     request: Request,
+    answers: Answers,
     _inputs: TempDir,
 }
 
@@ -30,7 +31,28 @@ impl Trial {
     /// `request` may put files in the folder that it is given.
     pub fn new(name: &str, source: Arc<dyn Source>, granule: u64, request: impl FnOnce(&Path) -> Request) -> Self {
         let inputs = tempfile::tempdir().unwrap();
-        Self { name: name.into(), source, granule, request: request(inputs.path()), _inputs: inputs }
+        Self {
+            name: name.into(),
+            source,
+            granule,
+            request: request(inputs.path()),
+            answers: Answers::default(),
+            _inputs: inputs,
+        }
+    }
+
+    pub fn answering(self, answers: Answers) -> Self {
+        Self { answers, ..self }
+    }
+
+    /// With this weight for each row.
+    pub fn weighted(self, weight: fn(u64) -> f64) -> Self {
+        let (shape, table) = (self.source.shape(), Table::read(&*self.source).unwrap());
+        let array =
+            HostArray::owning(table.bytes().to_vec().into(), shape.element, vec![shape.rows, shape.dims as u64]);
+        let weights = Table::from_fn(Shape { dims: 1, element: Scalar::F64, ..shape }, |row, _| weight(row));
+        let source = data::prepare(Operand::array("rows", array).rows().unwrap(), Some(&weights), &Default::default());
+        Self { name: format!("{}, weighted", self.name), source: source.unwrap(), ..self }
     }
 
     pub fn rows(&self) -> u64 {
@@ -43,6 +65,7 @@ impl Trial {
 
     pub fn run(&self, device: Box<dyn Device>, sink: Sink) -> Summary {
         let setting = Setting::new(sink, Default::default(), Default::default());
+        let setting = setting.for_rows(&*self.source, self.answers).unwrap();
         let mut workload = self.request.start(self.source.clone(), &setting).unwrap();
         let mut alone = Alone { device, passes: 0 };
         while workload.phase().is_some() {
@@ -55,7 +78,7 @@ impl Trial {
         let folder = tempfile::tempdir().unwrap();
         let summary = self.run(device, Sink::Folder(folder.path().into()));
         let names = match &summary.written[..] {
-            [] => self.request.files().unwrap(),
+            [] => [self.request.files().unwrap(), self.answers.files()].concat(),
             written => written.iter().map(|written| written.file.clone()).collect(),
         };
         let read = |name: String| (name.clone(), data::read_elements(&folder.path().join(name)).unwrap());

@@ -20,6 +20,8 @@ pub struct Resident {
     /// Of what a loop has left there.
     pub version: Option<u64>,
     memo_is_current: bool,
+    /// Of the last pass with a memo. One with other sums, as for another k, cannot go on from it.
+    sum_cells: usize,
 }
 
 impl Resident {
@@ -117,6 +119,10 @@ impl<G: Gpu> Pipeline<G> {
         mark_loaded(&mut segments, in_place);
         if order.recurring {
             self.settle(segments.clone(), in_place, task)?;
+        }
+        if has_memo(&task.pass.declared.buffers) {
+            self.resident.memo_is_current &=
+                std::mem::replace(&mut self.resident.sum_cells, outline.sum_cells) == outline.sum_cells;
         }
         let lacks_memo = resident > 0 && has_memo(&task.pass.declared.buffers) && !self.resident.memo_is_current;
 

@@ -17,6 +17,8 @@ pub struct Axis<'a> {
     high: f64,
     /// The base, if the axis is logarithmic.
     base: Option<f64>,
+    /// Whether ticks lie only at whole numbers, or at whole powers of the base.
+    is_whole: bool,
 }
 
 impl<'a> Axis<'a> {
@@ -28,7 +30,7 @@ impl<'a> Axis<'a> {
             0.0.. => (low - low.abs().max(1.0) / 2.0, high + high.abs().max(1.0) / 2.0),
             _ => (0.0, 1.0),
         };
-        Self { label, spell, low, high, base: None }
+        Self { label, spell, low, high, base: None, is_whole: false }
     }
 
     pub fn logarithmic(
@@ -38,7 +40,11 @@ impl<'a> Axis<'a> {
         values: impl IntoIterator<Item = f64>,
     ) -> Self {
         let axis = Self::linear(label, spell, values.into_iter().map(|x| x.ln() / base.ln()));
-        Self { low: (axis.low + 1e-9).floor(), high: (axis.high - 1e-9).ceil(), base: Some(base), ..axis }
+        Self { low: (axis.low + 1e-9).floor(), high: (axis.high - 1e-9).ceil(), base: Some(base), ..axis.whole() }
+    }
+
+    pub fn whole(self) -> Self {
+        Self { is_whole: true, ..self }
     }
 
     /// From 0 at one end to 1 at the other.
@@ -51,7 +57,7 @@ impl<'a> Axis<'a> {
         let rough = (self.high - self.low) / 6.0;
         let power = 10f64.powf(rough.log10().floor());
         let step = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|step| *step >= rough);
-        let step = step.unwrap_or(10.0 * power).max(if self.base.is_some() { 1.0 } else { 0.0 });
+        let step = step.unwrap_or(10.0 * power).max(if self.is_whole { 1.0 } else { 0.0 });
         let steps = (self.low / step - 1e-9).ceil() as i64..=(self.high / step + 1e-9).floor() as i64;
         steps.take(12).map(move |index| self.base.map_or(index as f64 * step, |base| base.powf(index as f64 * step)))
     }

@@ -5,6 +5,7 @@ mod chart;
 mod estimate;
 mod frontier;
 mod plan;
+mod profile;
 mod run;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::chart::{self, Axis, Bar, Lane, Plot, plain, seconds};
 use super::plan::{COPIES, KERNELS, MOST_DEVICES, in_turn, one_pass};
-use super::{Pictured, frame, section};
+use super::{Pictured, frame, profile, section};
 use crate::data::Scatter;
 use crate::device::{Activity, Span};
 use crate::exec::{RunSummary, Timeline, TracedPass};
@@ -29,6 +29,7 @@ impl Pictured for RunPage<'_> {
             html! { @if let Some(pass) = timed { h3 { "Measured, in one pass: " (pass.seconds) } (self.spans(pass, end)) } }
         };
         let pictures = html! {
+            @if let Some(found) = &summary.result.profile { (profile::picture(found)) }
             @if let Some(scatter) = &self.scatter { (clusters(scatter, summary.result.clusters)) }
             (convergence(&self.timeline.gauges))
             (choice(&summary.result.candidates))
@@ -72,15 +73,10 @@ fn clusters(Scatter { axes, points, segments }: &Scatter, clusters: usize) -> Ma
     }
     let axis = |axis: usize| Axis::linear(&axes[axis], plain, points.iter().map(|(point, _)| point[axis]));
     let plot = Plot { x: axis(0), y: axis(1), height: 540.0 };
-    // The golden angle keeps hues apart, and three lightnesses part those that still come close.
-    let colour = |label: i32| match u64::try_from(label) {
-        Ok(label) => format!("hsl({} 70% {}%)", label * 1375 / 10 % 360, [45, 62, 33][label as usize % 3]),
-        Err(_) => "grey".to_owned(),
-    };
     let dots = html! {
         @for (point, label) in points {
             @let [x, y] = plot.place(*point);
-            circle cx=(x) cy=(y) r=(if points.len() > 500 { 2 } else { 4 }) color=(colour(*label)) {}
+            circle cx=(x) cy=(y) r=(if points.len() > 500 { 2 } else { 4 }) color=(profile::colour((*label).into())) {}
         }
     };
     section(
@@ -111,8 +107,21 @@ fn convergence(gauges: &[Gauge]) -> Markup {
 }
 
 fn choice(candidates: &[Candidate]) -> Markup {
-    let points: Vec<[f64; 2]> = candidates.iter().map(|candidate| [candidate.k as f64, candidate.bic]).collect();
-    let axis = |label, axis: usize| Axis::linear(label, plain, points.iter().map(|point| point[axis]));
-    let plot = Plot { x: axis("clusters", 0), y: axis("BIC", 1), height: 300.0 };
-    html! { @if points.len() > 1 { (section("The number of clusters", "The least BIC wins.", plot.lines(&[(String::new(), points)]))) } }
+    let curve = |label: &str, score: fn(&Candidate) -> Option<f64>| {
+        let points = Vec::from_iter(candidates.iter().filter_map(|fit| Some([fit.k as f64, score(fit)?])));
+        let axis = |label, axis: usize| Axis::linear(label, plain, points.iter().map(|point| point[axis]));
+        let plot = Plot { x: axis("clusters", 0).whole(), y: axis(label, 1), height: 260.0 };
+        html! { @if points.len() > 1 { (plot.lines(&[(String::new(), points.clone())])) } }
+    };
+    let explanation = match candidates {
+        [] | [_] => return html! {},
+        [Candidate { bic: Some(_), .. }, ..] => "The least BIC wins.",
+        _ => "The greatest silhouette wins. The inertia always falls, and a bend in it also marks a good k.",
+    };
+    let curves = html! {
+        (curve("BIC", |fit| fit.bic))
+        (curve("silhouette", |fit| fit.silhouette))
+        (curve("inertia", |fit| fit.inertia))
+    };
+    section("The number of clusters", explanation, curves)
 }

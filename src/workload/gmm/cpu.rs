@@ -5,7 +5,7 @@ use std::array;
 use pulp::Simd;
 
 use super::cpu_moments::Moments;
-use super::densities::{Record, place_of};
+use super::densities::{Densities, Record, place_of};
 use super::elementary::{NEGLIGIBLE_LOG, exp_of_nonpositive, log_of_at_least_one};
 use super::mixture::Covariance;
 use super::task::{LIKELIHOOD_CELLS, Line, Sharing, TILE_ROWS, Task};
@@ -37,23 +37,18 @@ impl Tile {
         self.columns.extend((0..dims).map(|column| array::from_fn(|row| rows[row.min(last) * dims + column].into())));
     }
 
-    /// Adds to the task's cells, and returns each row's likeliest component.
+    /// Adds to the task's cells, and returns each row's likeliest component. Without `weights`, each row weighs one.
     #[inline(always)]
-    pub fn expect<S: Simd>(&mut self, simd: S, task: &Task, cells: &mut [i64]) -> [i64; TILE_ROWS] {
-        let (mut best, mut labels) = ([f64::NEG_INFINITY; TILE_ROWS], [0; TILE_ROWS]);
-        self.densities.resize(task.densities.len(), [0.0; TILE_ROWS]);
-        for (component, line) in self.densities.iter_mut().enumerate() {
-            log_density(simd, &self.columns, task.densities.record(component), task.densities.factors, line);
-            for row in 0..TILE_ROWS {
-                labels[row] = if line[row] > best[row] { component as i64 } else { labels[row] };
-                best[row] = if line[row] > best[row] { line[row] } else { best[row] };
-            }
-        }
+    pub fn expect<S: Simd>(&mut self, simd: S, task: &Task, weights: &[f64], cells: &mut [i64]) -> [i64; TILE_ROWS] {
+        let (best, labels) = self.score(simd, &task.densities);
         let totals = self.relate(task.sharing, &best, &labels);
 
         let (mut likelihoods, mut scales) = ([0.0; TILE_ROWS], [0.0; TILE_ROWS]);
         for row in 0..self.count.min(TILE_ROWS) {
             (likelihoods[row], scales[row]) = (best[row] + log_of_at_least_one(totals[row]), 1.0 / totals[row]);
+        }
+        for (row, weight) in weights.iter().enumerate().take(self.count) {
+            (likelihoods[row], scales[row]) = (likelihoods[row] * weight, scales[row] * weight);
         }
         task.likelihood_format.add_to(cells, 1, butterfly_sum(&likelihoods));
         if let Some(covariance) = task.moments {
@@ -63,6 +58,33 @@ impl Tile {
             }
         }
         labels
+    }
+
+    /// Returns each row's log density, and fills `shares` with a line for each row, if it has room for them.
+    #[inline(always)]
+    pub fn shares<S: Simd>(&mut self, simd: S, densities: &Densities, shares: &mut [f64]) -> Line {
+        let (best, labels) = self.score(simd, densities);
+        let totals = self.relate(Sharing::Soft, &best, &labels);
+        for (row, shares) in shares.chunks_mut(densities.len()).enumerate() {
+            shares.fill(0.0);
+            self.present.iter().for_each(|&component| shares[component] = self.densities[component][row] / totals[row]);
+        }
+        array::from_fn(|row| best[row] + log_of_at_least_one(totals[row]))
+    }
+
+    /// Finds all log densities, and returns each row's greatest and the component that has it.
+    #[inline(always)]
+    fn score<S: Simd>(&mut self, simd: S, densities: &Densities) -> (Line, [i64; TILE_ROWS]) {
+        let (mut best, mut labels) = ([f64::NEG_INFINITY; TILE_ROWS], [0; TILE_ROWS]);
+        self.densities.resize(densities.len(), [0.0; TILE_ROWS]);
+        for (component, line) in self.densities.iter_mut().enumerate() {
+            log_density(simd, &self.columns, densities.record(component), densities.factors, line);
+            for row in 0..TILE_ROWS {
+                labels[row] = if line[row] > best[row] { component as i64 } else { labels[row] };
+                best[row] = if line[row] > best[row] { line[row] } else { best[row] };
+            }
+        }
+        (best, labels)
     }
 
     /// Turns log densities into densities divided by each row's greatest, and returns each row's total.

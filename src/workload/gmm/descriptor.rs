@@ -9,10 +9,11 @@ use super::fit::Gmm;
 use super::forecast::forecast;
 use super::mixture::Covariance;
 use super::options::{Options, Starts};
+use super::shares::ANSWERS;
 use crate::data::{Operand, Source};
 use crate::error::Result;
 use crate::flags::{flags, parse_choices};
-use crate::workload::{Counts, Descriptor, Forecast, GivenStart, Input, LABELS, Named, Setting, Workload};
+use crate::workload::{Counts, Descriptor, Forecast, GivenStart, Input, LABELS, Named, Setting, WeightsFrom, Workload};
 
 flags! {
     /// Those that TD has too.
@@ -38,6 +39,8 @@ flags! {
     pub struct GmmFlags {
         /// the folder of a mixture
         init: Option<Operand> => "HOW",
+        /// a file with a weight for each row, or a column of the data; a weight of 3 is the row three times
+        weights: Option<WeightsFrom> => "FILE|COLUMN",
     }
     groups {
         search: SearchFlags,
@@ -72,7 +75,8 @@ impl Named for Options {
     }
 
     fn from_flags(_: &str, flags: GmmFlags) -> Result<Self> {
-        flags.search.options(flags.init.as_ref().map(Self::starting_from).transpose()?, Starts::Open)
+        let start = flags.init.as_ref().map(Self::starting_from).transpose()?;
+        Ok(Self { weights: flags.weights, ..flags.search.options(start, Starts::Open)? })
     }
 
     fn predictor(&self, result: &Operand) -> Result<Option<Self>> {
@@ -101,13 +105,22 @@ impl Descriptor for Options {
         Ok(Box::new(Gmm::new(self, source, setting)?))
     }
 
+    fn answers(&self) -> &'static [&'static str] {
+        ANSWERS
+    }
+
+    fn weights(&self) -> Option<&WeightsFrom> {
+        self.weights.as_ref()
+    }
+
     fn reads(&self) -> Result<Vec<PathBuf>> {
         let names = FILES.iter().filter(|name| **name != LABELS);
-        Ok(names.flat_map(|name| self.init.iter().flat_map(|folder| folder.join(name).paths())).collect())
+        let start = names.flat_map(|name| self.init.iter().flat_map(|folder| folder.join(name).paths()));
+        Ok(start.chain(self.weights.iter().flat_map(WeightsFrom::paths)).collect())
     }
 
     fn operands(&mut self) -> Vec<&mut Operand> {
-        Vec::from_iter(&mut self.init)
+        self.init.iter_mut().chain(self.weights.iter_mut().filter_map(WeightsFrom::file_mut)).collect()
     }
 
     fn given_start(&mut self) -> Option<GivenStart<'_>> {

@@ -8,10 +8,11 @@ use pulp::{Simd, WithSimd};
 use super::cpu::Tile;
 use super::launch;
 use super::task::{Sharing, TILE_ROWS, Task};
-use crate::data::{AlignedBytes, Precision, Real, Shape, Source};
+use crate::data::{AlignedBytes, Precision, Real, Shape, Source, Weights};
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
-use crate::workload::{Broadcast, LABEL_BYTES, Results, RowPass, Slot};
+use crate::workload::weighted::with_weights;
+use crate::workload::{Broadcast, LABEL_BYTES, Pass, Results, RowPass, Slot};
 
 /// Rows divided into blocks that start every `block_rows` rows. A block may end before the next begins.
 #[derive(Clone)]
@@ -20,12 +21,13 @@ pub struct Blocked {
     /// A multiple of the tile's rows.
     pub block_rows: u64,
     pub blocks: usize,
+    pub weights: Option<Arc<Weights>>,
 }
 
 impl Blocked {
     /// All rows as one block. `source` may be only a sample of those rows.
     pub fn whole(source: &Arc<dyn Source>, rows: u64) -> Self {
-        Self { source: source.clone(), block_rows: rows.next_multiple_of(TILE_ROWS as u64), blocks: 1 }
+        Self { source: source.clone(), block_rows: rows.next_multiple_of(TILE_ROWS as u64), blocks: 1, weights: None }
     }
 }
 
@@ -48,6 +50,10 @@ impl Expect {
         };
         let tasks = tasks.into_iter().map(place).collect();
         Arc::new(Self { rows: rows.clone(), tasks, cells, labels })
+    }
+
+    pub fn pass(self: &Arc<Self>) -> Arc<dyn Pass> {
+        with_weights(self.clone(), self.rows.weights.as_ref())
     }
 
     /// A task, and its part of the sums.
@@ -76,8 +82,9 @@ impl Expect {
                 continue;
             }
             tile.load(&rows[..rows.len().min(left as usize * dims)], dims);
+            let weights = self.rows.weights.as_ref().map_or(&[][..], |weights| &weights.all()[row as usize..]);
             for (task, first) in tasks {
-                let found = tile.expect(simd, task, &mut sums[*first..]);
+                let found = tile.expect(simd, task, weights, &mut sums[*first..]);
                 labels.iter_mut().skip(index * TILE_ROWS).zip(found).for_each(|(label, found)| *label = found as i32);
             }
         }
@@ -119,7 +126,8 @@ impl RowPass for Expect {
             [Slot::Rows, Slot::Broadcast(0), Slot::Broadcast(1), Slot::Sums].map(|slot| results.arg(slot));
         let labels = if self.labels { results.arg(Slot::Output(0)) } else { Arg::value(0u64) };
         let place = launch::Place { first_row: rows.start, block_rows: self.rows.block_rows, shape };
-        vec![launch::expect(gpu, place, &self.by_block(), [data, tasks, tables, cells, labels])]
+        let weights = self.rows.weights.as_ref().map(|_| results.arg(Slot::Broadcast(2)));
+        vec![launch::expect(gpu, place, &self.by_block(), [data, tasks, tables, cells, labels], weights)]
     }
 
     fn run_on_cpu(&self, first_row: u64, rows: &[u8], outputs: &mut [AlignedBytes], sums: &mut [i64]) {

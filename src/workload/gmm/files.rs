@@ -12,10 +12,12 @@ const COVARIANCES: &str = "covariances.npy";
 pub const FILES: &[&str] = &[WEIGHTS, MEANS, COVARIANCES, LABELS];
 
 impl Mixture {
+    /// In the data's own units.
     pub fn save(&self, setting: &Setting) -> Result<()> {
+        let own = self.clone().in_own_units(&setting.preparation);
         let shape = [self.len(), self.dims(), self.dims()].map(|length| length as u64);
         let save = |name, axes: usize, part: fn(&Component) -> &[f64]| {
-            let values: Vec<f64> = self.components.iter().flat_map(part).copied().collect();
+            let values: Vec<f64> = own.components.iter().flat_map(part).copied().collect();
             setting.save(name, Scalar::F64, &shape[..axes], bytemuck::cast_slice(&values))
         };
         save(WEIGHTS, 1, |component| std::slice::from_ref(&component.weight))?;

@@ -11,19 +11,24 @@ use super::forecast::forecast;
 use super::mixture::{Component, Mixture};
 use super::options::Options;
 use super::search::{self, Candidate, Search, Step};
+use super::shares::Shares;
 use super::start::Start;
 use super::task::{Extent, Sharing, Task};
-use crate::data::{Source, Table};
+use crate::data::{Source, Survey, Table};
 use crate::error::Result;
 use crate::packed::Packed;
 use crate::random::Draws;
-use crate::workload::{Forecast, Gauge, Input, LabelFile, Phase, Setting, Summary, Sweep, Workload};
+use crate::workload::census::Averaged;
+use crate::workload::input::{Repeated, room_of, weights_of};
+use crate::workload::{self, Forecast, Gauge, Input, Labels, Phase, Setting, Summary, Sweep, Workload};
 
 pub struct Gmm {
     options: Options,
     rows: Blocked,
     block: Block,
-    mean_variance: f64,
+    /// The rows that starts are drawn from.
+    repeated: Arc<dyn Source>,
+    survey: Survey,
     setting: Setting,
     state: State,
 }
@@ -38,7 +43,7 @@ enum State {
 impl Gmm {
     pub fn new(options: &Options, source: Arc<dyn Source>, setting: &Setting) -> Result<Self> {
         let shape = source.shape();
-        let state = match options.checked_start(shape)? {
+        let state = match options.checked_start(&*source)? {
             Some(mixture) => {
                 for Component { weight, mean, covariance } in &mixture.components {
                     setting.depend_on(bytemuck::cast_slice(&[&[*weight], &mean[..], covariance].concat()));
@@ -49,12 +54,16 @@ impl Gmm {
             None => State::Seeding,
         };
         let survey = setting.survey(&*source)?;
-        let sample = Table::gather(&*source, &Block::sampled_rows(shape.rows, shape.dims))?.to_matrix();
+        let weights = weights_of(&*source);
+        let repeated = Repeated::of(&source, weights.as_deref(), options.clusters.most as u64, &room_of(&*source))?;
+        let sample = Table::gather(&*repeated, &Block::sampled_rows(repeated.shape().rows, shape.dims))?.to_matrix();
+        let block = Block::new(shape.rows, &survey, &sample, options);
         Ok(Self {
             options: options.clone(),
-            rows: Blocked::whole(&source, shape.rows),
-            block: Block::new(shape.rows, &survey, &sample, options),
-            mean_variance: survey.mean_variance(),
+            block: Block { extent: block.extent.weighted(weights.as_deref()), ..block },
+            rows: Blocked { weights, ..Blocked::whole(&source, shape.rows) },
+            repeated,
+            survey,
             setting: setting.clone(),
             state,
         })
@@ -69,21 +78,26 @@ impl Gmm {
     /// What follows once all candidates are done: another start beside the best of them, or the end.
     fn after(&self, candidates: Vec<Candidate>, devices: &mut dyn Sweep) -> Result<State> {
         let next = self.next_start(&candidates);
-        let mut kept = search::winners(candidates, self.block.extent.rows);
+        let mut kept = search::winners(candidates, self.block.extent);
         let Some(number) = next else {
             return self.write(&kept, devices).map(|summary| State::Finished(summary.into()));
         };
         let start = Start::new(number, &self.block, &kept, &self.options, Draws::new(self.options.seed));
-        kept.extend(start.seed(&self.rows.source, devices)?);
+        kept.extend(start.seed(&self.repeated, devices)?);
         Ok(State::Searching(kept))
     }
 
     fn write(&self, candidates: &[Candidate], devices: &mut dyn Sweep) -> Result<Summary> {
-        let rows = self.block.extent.rows;
-        let Candidate { mixture, iterations, converged, .. } = search::best(candidates, rows);
-        mixture.save(&self.setting)?;
-        let file = LabelFile::create(&self.setting, rows)?;
-        let log_likelihood = label(&self.rows.source, self.block.extent, mixture, file, devices)?;
+        let (Self { setting, rows: Blocked { source, .. }, .. }, extent) = (self, self.block.extent);
+        let (rows, weight) = (extent.rows, extent.weight());
+        let Candidate { mixture, iterations, converged, .. } = search::best(candidates, weight);
+        mixture.save(setting)?;
+        let mixture = &mixture.clone().as_stored(&setting.preparation);
+        let labels = Labels::create(setting, source, mixture.len(), Averaged::Named)?;
+        // Like the mixture, likelihoods are given in the data's own units.
+        let log_volume = setting.preparation.log_volume();
+        let log_likelihood = label(&self.rows, extent, mixture, labels.clone(), devices)? - log_volume;
+        Shares::write(source, mixture, setting, devices)?;
 
         let mut warnings = Vec::from_iter(self.options.clusters.warning(mixture.len(), rows));
         if !converged && self.options.max_iter > 0 {
@@ -94,20 +108,28 @@ impl Gmm {
         if empty > 0 && self.options.max_iter > 0 {
             warnings.push(format!("{empty} of the {} components have no rows; lower -k", mixture.len()));
         }
-        let (variance, added) = (self.mean_variance, self.options.reg_covar.unwrap_or(0.0));
+        let (variance, added) = (self.survey.mean_variance(), self.options.reg_covar.unwrap_or(0.0));
         if variance > 0.0 && variance < 10.0 * added && self.options.max_iter > 0 {
             warnings.push(format!(
                 "the columns' variance of {variance:.0e} drowns in --reg-covar {added:e}; lower that, or leave it out"
             ));
         }
         let compared = if self.options.clusters.is_single() { &[] } else { candidates };
+        let tried = |candidate: &Candidate| workload::Candidate {
+            k: candidate.mixture.len(),
+            bic: Some(candidate.bic(weight) + 2.0 * weight * log_volume),
+            iterations: candidate.iterations,
+            converged: candidate.converged,
+            ..Default::default()
+        };
         Ok(Summary {
+            profile: Some(labels.census.finish(setting, Some((&mixture.means(), &self.survey)))?),
             iterations: *iterations,
             converged: *converged,
             clusters: weighted().count(),
             log_likelihood: Some(log_likelihood),
-            bic: Some(mixture.bic(rows, log_likelihood)),
-            candidates: compared.iter().map(|candidate| candidate.tried(rows)).collect(),
+            bic: Some(mixture.bic(weight, log_likelihood)),
+            candidates: compared.iter().map(tried).collect(),
             warnings,
             ..Summary::default()
         })
@@ -116,22 +138,30 @@ impl Gmm {
 
 /// Writes each row's likeliest component, and returns the mean log-likelihood.
 pub fn label(
-    source: &Arc<dyn Source>,
+    rows: &Blocked,
     extent: Extent,
     mixture: &Mixture,
-    file: LabelFile,
+    labels: Labels,
     devices: &mut dyn Sweep,
 ) -> Result<f64> {
     let task = Task::soft((0, extent), mixture, None)?;
-    let stage = Expect::new(&Blocked::whole(source, extent.rows), vec![task], true);
-    let sums = devices.sweep(stage.clone(), Arc::new(file))?;
+    let stage = Expect::new(rows, vec![task], true);
+    let sums = devices.sweep(stage.pass(), Arc::new(labels))?;
     let (task, cells) = stage.outcome(0, &sums);
     Ok(task.mean_log_likelihood(cells))
 }
 
 impl Workload for Gmm {
     fn forecast(&self) -> Result<Forecast> {
-        forecast(&self.options, &Input::Rows(self.rows.source.clone()), Some(self.block.extent))
+        let (input, options) = (Input::Rows(self.rows.source.clone()), &self.options);
+        let mut forecast = forecast(options, &input, Some(self.block.extent))?;
+        forecast.passes.extend(Shares::expected(
+            &input,
+            options.clusters.most,
+            options.covariance,
+            self.setting.answers,
+        )?);
+        Ok(forecast)
     }
 
     fn phase(&self) -> Option<Phase> {

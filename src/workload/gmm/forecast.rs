@@ -8,7 +8,7 @@ use super::mixture::Mixture;
 use super::options::Options;
 use super::search::{Candidate, MOST_PARTITIONS, Search, Step};
 use super::task::{Extent, TILE_ROWS, Task};
-use crate::data::{Source, Survey, Table};
+use crate::data::{Source, Survey, Table, Weights};
 use crate::error::Result;
 use crate::random::Draws;
 use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES, kmeans};
@@ -21,7 +21,7 @@ const UPDATING_SECONDS: f64 = 107e-9;
 
 /// Without an `extent`, the sample's is assumed.
 pub fn forecast(options: &Options, input: &Input, extent: Option<Extent>) -> Result<Forecast> {
-    let (shape, given) = (input.shape(), options.checked_start(input.shape())?);
+    let (shape, given) = (input.shape(), options.checked_start(&*input.rows())?);
     let sample = input.stand_in(rehearsal_rows(options, shape.dims), Draws::new(0));
     let most = if given.is_some() { options.clusters.most } else { options.clusters.most.min(shape.rows as usize) };
     let mut rehearsal = Rehearsal::new(options, sample, shape.rows, most)?;
@@ -74,7 +74,7 @@ impl<'a> Rehearsal<'a> {
     /// The passes of `searches` searches, each on `blocks` blocks at once, and the host's work between those passes.
     pub fn search(&self, blocks: usize, searches: u64) -> Result<(Vec<ExpectedPass>, HostWork)> {
         let options = self.options;
-        let rows = Blocked { blocks, ..Blocked::whole(&self.sample, self.block.extent.rows) };
+        let rows = Blocked { blocks, ..self.rows(self.block.extent.rows)? };
         let search = Search { rows: &rows, blocks: &vec![self.block.clone(); blocks], options };
         let expecting = u64::from(options.max_iter) + u64::from(!options.clusters.is_single() || self.block.starts > 1);
         let partitioning = if options.init.is_some() { 0 } else { u64::from(MOST_PARTITIONS) + 1 };
@@ -89,13 +89,19 @@ impl<'a> Rehearsal<'a> {
             let stages = search.stages(&Vec::from_iter(&candidates))?;
             host = host + self.updating(blocks) * (times * searches) as f64;
             passes.push(ExpectedPass {
-                work: stages[0].0.clone(),
+                work: stages[0].0.pass(),
                 rows: if blocks == 1 { self.block.extent.rows } else { blocks as u64 * rows.block_rows },
                 times: times * searches * stages.len() as u64,
                 reads_input: false,
             });
         }
         Ok((passes, host))
+    }
+
+    /// The sample, as a block of so many rows.
+    fn rows(&self, rows: u64) -> Result<Blocked> {
+        let weights = self.options.weights.as_ref().map(|_| Weights::ones(self.sample.shape().rows)).transpose()?;
+        Ok(Blocked { weights, ..Blocked::whole(&self.sample, rows) })
     }
 
     /// One core updates each candidate, so the largest candidate's time cannot be shared between cores.
@@ -111,7 +117,7 @@ impl<'a> Rehearsal<'a> {
         let mut extent = self.block.extent;
         extent.rows = rows;
         let task = Task::soft((0, extent), mixture, None)?;
-        let stage = Expect::new(&Blocked::whole(&self.sample, rows), vec![task], true);
-        Ok(ExpectedPass { work: stage, rows, times: 1, reads_input: true })
+        let stage = Expect::new(&self.rows(rows)?, vec![task], true);
+        Ok(ExpectedPass { work: stage.pass(), rows, times: 1, reads_input: true })
     }
 }

@@ -10,7 +10,7 @@ use crate::data::Shape;
 use crate::launch::{Arg, Dim3, Kernel, Launch};
 use crate::model::GpuModel;
 
-const THREADS: u32 = 128;
+pub const THREADS: u32 = 128;
 const EXCHANGE_BYTES: u64 = 5120;
 const COLUMN_BYTES: u64 = 8 * TILE_ROWS as u64;
 const COMPONENT_BYTES: u64 = COLUMN_BYTES + 16;
@@ -82,7 +82,7 @@ pub fn inputs(blocks: &Blocks) -> [Arc<[u8]>; 2] {
 }
 
 /// The buffers are the rows, the two inputs, the cells and the labels.
-pub fn expect(gpu: &GpuModel, place: Place, blocks: &Blocks, buffers: [Arg; 5]) -> Launch {
+pub fn expect(gpu: &GpuModel, place: Place, blocks: &Blocks, buffers: [Arg; 5], weights: Option<Arg>) -> Launch {
     let Place { first_row, block_rows, shape } = place;
     let tasks = blocks.iter().flat_map(|tasks| tasks.iter());
     let components = tasks.map(|(task, _)| task.densities.len() as u64).max().unwrap_or(1);
@@ -98,11 +98,12 @@ pub fn expect(gpu: &GpuModel, place: Place, blocks: &Blocks, buffers: [Arg; 5]) 
         _ if shape.dims <= PANEL => "expect_narrow",
         _ => "expect",
     };
+    let kind = if weights.is_some() { "weighted_" } else { "" };
     Launch {
-        kernel: Kernel::built_in("gmm/expect", &format!("{variant}_{}", shape.precision())),
+        kernel: Kernel::built_in("gmm/expect", &format!("{kind}{variant}_{}", shape.precision())),
         grid: Dim3 { x: shape.rows.div_ceil(TILE_ROWS as u64) as u32, y: slots(blocks) as u32, z: 1 },
         block: THREADS.into(),
         shared_bytes: (staged_bytes + held * COMPONENT_BYTES) as u32,
-        args: [Arg::value(problem)].into_iter().chain(buffers).collect(),
+        args: [Arg::value(problem)].into_iter().chain(buffers).chain(weights).collect(),
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::root::Root;
-use crate::data::Matrix;
+use crate::data::{Matrix, Preparation};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -89,6 +89,38 @@ impl Mixture {
         self.components.first().map_or(0, |component| component.mean.len())
     }
 
+    pub fn means(&self) -> Matrix {
+        Matrix { dims: self.dims(), values: self.components.iter().flat_map(|part| &part.mean).copied().collect() }
+    }
+
+    /// A mixture in the data's own units, as that of the prepared rows.
+    pub fn standardized(self, preparation: &Preparation) -> Self {
+        let means = preparation.standardized(self.means());
+        self.moved(&means, &preparation.scales, |covariance, scale| covariance / scale)
+    }
+
+    pub fn in_own_units(self, preparation: &Preparation) -> Self {
+        let means = preparation.in_own_units(self.means());
+        self.moved(&means, &preparation.scales, |covariance, scale| covariance * scale)
+    }
+
+    /// As it will be read back from a result. Rows are labelled by this, so that `predict` agrees.
+    pub fn as_stored(self, preparation: &Preparation) -> Self {
+        self.in_own_units(preparation).standardized(preparation)
+    }
+
+    fn moved(self, means: &Matrix, scales: &[f64], convert: fn(f64, f64) -> f64) -> Self {
+        if scales.is_empty() {
+            return self;
+        }
+        let moved = |(part, mean): (Component, &[f64])| {
+            let entries = self.covariance.entries(mean.len()).zip(part.covariance);
+            let covariance = entries.map(|((i, j), value)| convert(value, scales[i] * scales[j])).collect();
+            Component { weight: part.weight, mean: mean.into(), covariance }.made_definite(self.covariance)
+        };
+        Self { components: self.components.into_iter().zip(means.rows()).map(moved).collect(), ..self }
+    }
+
     /// Each column's variance within a component, averaged over the components by their weights.
     pub fn pooled_variances(&self) -> Vec<f64> {
         let pooled = |at: usize| self.components.iter().map(|part| part.weight * part.covariance[at]).sum();
@@ -96,9 +128,9 @@ impl Mixture {
     }
 
     /// The Bayesian information criterion, as scikit-learn has it: less is better.
-    pub fn bic(&self, rows: u64, mean_log_likelihood: f64) -> f64 {
+    pub fn bic(&self, rows: f64, mean_log_likelihood: f64) -> f64 {
         let parameters = self.len() * self.covariance.features(self.dims()) - 1;
-        parameters as f64 * libm::log(rows as f64) - 2.0 * rows as f64 * mean_log_likelihood
+        parameters as f64 * libm::log(rows) - 2.0 * rows * mean_log_likelihood
     }
 }
 

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::mixture::{Covariance, Mixture};
-use crate::data::{Operand, Shape};
+use crate::data::{Operand, Source};
 use crate::error::{Error, Result};
 use crate::workload::columns::column_order;
-use crate::workload::{Counts, kmeans};
+use crate::workload::input::preparation_of;
+use crate::workload::{Counts, WeightsFrom, kmeans};
 
 /// Of all candidates together. It bounds their memory, and keeps a task's cells within 32 bits.
 const MOST_PARAMETERS: u128 = 1 << 25;
@@ -39,6 +40,8 @@ pub struct Options {
     /// Whether the start measures each column by its spread. Only stored options can lack that.
     #[serde(default)]
     pub scaled_start: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights: Option<WeightsFrom>,
 }
 
 fn stored_reg_covar() -> Option<f64> {
@@ -74,6 +77,7 @@ impl Options {
             seed: 0,
             n_init: Starts::Open,
             scaled_start: true,
+            weights: None,
         }
     }
 
@@ -130,7 +134,8 @@ impl Options {
     }
 
     /// Checks the options against the data, and reads the mixture of `--init`.
-    pub fn checked_start(&self, shape: Shape) -> Result<Option<Mixture>> {
+    pub fn checked_start(&self, rows: &dyn Source) -> Result<Option<Mixture>> {
+        let shape = rows.shape();
         self.check(shape.dims)?;
         let only_labels = self.max_iter == 0 && self.init.is_some();
         if self.clusters.least as u64 > shape.rows && !only_labels {
@@ -139,7 +144,7 @@ impl Options {
                 self.clusters, shape.rows
             )));
         }
-        self.given_mixture(shape.dims)
+        Ok(self.given_mixture(shape.dims)?.map(|mixture| mixture.standardized(&preparation_of(rows))))
     }
 
     /// The mixture of `--init DIR`.

@@ -10,9 +10,9 @@ use super::densities::Densities;
 use super::expect::{Blocked, Expect};
 use super::mixture::{Covariance, Mixture};
 use super::options::{Options, RELATIVE_REGULARISER};
-use super::task::{Sharing, Task};
+use super::task::{Extent, Sharing, Task};
 use crate::error::Result;
-use crate::workload::{self, Sweep};
+use crate::workload::Sweep;
 
 /// k-means only has to give EM a start, so it stops early.
 pub const MOST_PARTITIONS: u32 = 20;
@@ -71,16 +71,16 @@ impl Candidate {
         }
     }
 
-    pub fn tried(&self, rows: u64) -> workload::Candidate {
-        let bic = self.mixture.bic(rows, self.log_likelihood.unwrap_or(f64::NEG_INFINITY));
-        workload::Candidate { k: self.mixture.len(), bic, iterations: self.iterations, converged: self.converged }
+    /// `rows` is their number, or their weight.
+    pub fn bic(&self, rows: f64) -> f64 {
+        self.mixture.bic(rows, self.log_likelihood.unwrap_or(f64::NEG_INFINITY))
     }
 
     /// The mean log-likelihood, minus what components with too few rows for a covariance owe to the regulariser.
-    fn earned_likelihood(&self, rows: u64) -> f64 {
+    fn earned_likelihood(&self, rows: f64) -> f64 {
         let (Mixture { covariance, components }, dims) = (&self.mixture, self.mixture.dims());
         let collapsed =
-            components.iter().map(|part| part.weight * covariance.collapsed_share(dims, part.weight * rows as f64));
+            components.iter().map(|part| part.weight * covariance.collapsed_share(dims, part.weight * rows));
         let unearned = collapsed.sum::<f64>() * dims as f64 * -libm::log(RELATIVE_REGULARISER) / 2.0;
         self.log_likelihood.unwrap_or(f64::NEG_INFINITY) - unearned
     }
@@ -166,7 +166,7 @@ impl Search<'_> {
         let is_due = |candidate: &&mut Candidate| candidate.next != Step::Done && Some(candidate.next.sharing()) == due;
         let mut waiting: Vec<&mut Candidate> = candidates.iter_mut().filter(is_due).collect();
         for (stage, count) in self.stages(&Vec::from_iter(waiting.iter().map(|candidate| &**candidate)))? {
-            let sums = devices.sweep(stage.clone(), Arc::new(()))?;
+            let sums = devices.sweep(stage.pass(), Arc::new(()))?;
             waiting.par_drain(..count).enumerate().for_each(|(index, candidate)| {
                 let (task, cells) = stage.outcome(index, &sums);
                 candidate.take(task, cells, &self.blocks[task.block], self.options);
@@ -177,7 +177,8 @@ impl Search<'_> {
 }
 
 /// The likeliest of one block's finished candidates for each number of components. Ties go to the first.
-pub fn winners(mut candidates: Vec<Candidate>, rows: u64) -> Vec<Candidate> {
+pub fn winners(mut candidates: Vec<Candidate>, extent: Extent) -> Vec<Candidate> {
+    let rows = extent.weight().max(extent.rows as f64);
     let likelier = |a: &Candidate, b: &Candidate| b.earned_likelihood(rows).total_cmp(&a.earned_likelihood(rows));
     candidates.sort_by(|a, b| a.mixture.len().cmp(&b.mixture.len()).then_with(|| likelier(a, b)));
     candidates.dedup_by_key(|candidate| candidate.mixture.len());
@@ -185,7 +186,7 @@ pub fn winners(mut candidates: Vec<Candidate>, rows: u64) -> Vec<Candidate> {
 }
 
 /// The candidate with the least BIC. Ties go to the first.
-pub fn best(candidates: &[Candidate], rows: u64) -> &Candidate {
-    let bics = candidates.iter().map(|candidate| candidate.tried(rows).bic).enumerate();
+pub fn best(candidates: &[Candidate], rows: f64) -> &Candidate {
+    let bics = candidates.iter().map(|candidate| candidate.bic(rows)).enumerate();
     &candidates[bics.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)]
 }

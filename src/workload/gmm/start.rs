@@ -30,7 +30,7 @@ impl<'a> Start<'a> {
         let variances = match number % 2 {
             _ if !options.scaled_start => vec![1.0; block.variances.len()],
             0 => block.variances.clone(),
-            _ => best(earlier, block.extent.rows).mixture.pooled_variances(),
+            _ => best(earlier, block.extent.weight()).mixture.pooled_variances(),
         };
         let draws = if number == 0 { draws } else { draws.fork(u64::MAX).fork(number.into()) };
         Self { options, number, most: options.clusters.most.min(block.extent.rows as usize), variances, draws }

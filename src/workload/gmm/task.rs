@@ -6,7 +6,7 @@
 use super::densities::Densities;
 use super::fixed_point::FixedPoint;
 use super::mixture::{Component, Covariance, Mixture};
-use crate::data::Survey;
+use crate::data::{Survey, Weights};
 use crate::error::{Error, Result};
 
 /// Floats are added in a fixed order within this many rows.
@@ -25,13 +25,24 @@ pub struct Extent {
     largest: f64,
     /// The least weight, offset or variance that matters.
     finest: f64,
+    /// Of a row: the mean, and the greatest.
+    weights: (f64, f64),
 }
 
 impl Extent {
     pub fn new(rows: u64, survey: &Survey, regulariser: &[f64]) -> Self {
         let sizes = || survey.columns.iter().map(|column| column.largest).filter(|size| *size > 0.0);
         let finest = sizes().chain(regulariser.iter().copied()).fold(1.0, f64::min);
-        Self { rows, largest: sizes().fold(1.0, f64::max), finest }
+        Self { rows, largest: sizes().fold(1.0, f64::max), finest, weights: (1.0, 1.0) }
+    }
+
+    pub fn weighted(self, weights: Option<&Weights>) -> Self {
+        weights.map_or(self, |all| Self { weights: (all.total / self.rows as f64, all.heaviest), ..self })
+    }
+
+    /// Of all rows.
+    pub fn weight(self) -> f64 {
+        self.rows as f64 * self.weights.0
     }
 }
 
@@ -45,6 +56,7 @@ pub enum Sharing {
 pub struct Task {
     pub block: usize,
     pub rows: u64,
+    mean_weight: f64,
     pub densities: Densities,
     pub sharing: Sharing,
     pub moments: Option<Covariance>,
@@ -71,19 +83,23 @@ impl Task {
             let distance = reach * record.factors.iter().map(|factor| factor.abs()).sum::<f64>();
             record.constant.abs() + distance * distance + densities.len() as f64
         });
-        let [log_size, moment_size] = [log_sizes.fold(1.0, f64::max), reach * reach].map(|x| x * TILE_ROWS as f64);
+        let (mean_weight, heaviest) = extent.weights;
+        let [log_size, moment_size] =
+            [log_sizes.fold(1.0, f64::max), reach * reach].map(|x| x * TILE_ROWS as f64 * heaviest);
         if !(log_size + moment_size).is_finite() {
             return Err(Error::input("the rows lie too far from the components for float64; raise --reg-covar"));
         }
+        let resolution = f64::EPSILON * mean_weight.min(1.0);
         let tiles = extent.rows.div_ceil(TILE_ROWS as u64);
         Ok(Self {
             block,
             rows: extent.rows,
+            mean_weight,
             densities,
             sharing,
             moments,
-            likelihood_format: FixedPoint::new(tiles, log_size, f64::EPSILON * extent.finest.max(1e-30)),
-            moment_format: FixedPoint::new(tiles, moment_size, (f64::EPSILON * extent.finest).max(f64::MIN_POSITIVE)),
+            likelihood_format: FixedPoint::new(tiles, log_size, resolution * extent.finest.max(1e-30)),
+            moment_format: FixedPoint::new(tiles, moment_size, (resolution * extent.finest).max(f64::MIN_POSITIVE)),
         })
     }
 
@@ -100,7 +116,7 @@ impl Task {
     }
 
     pub fn mean_log_likelihood(&self, cells: &[i64]) -> f64 {
-        self.likelihood_format.total(cells, 1) / self.rows as f64
+        self.likelihood_format.total(cells, 1) / (self.rows as f64 * self.mean_weight)
     }
 
     /// The M step, if the task took moments.
@@ -110,7 +126,7 @@ impl Task {
             let sum = |feature: usize| {
                 self.moment_format.total(&cells[LIKELIHOOD_CELLS + feature * count + index..], self.limb_stride())
             };
-            let weight = sum(0) + LEAST_WEIGHT;
+            let weight = sum(0) + LEAST_WEIGHT * self.mean_weight.min(1.0);
             let shift: Vec<f64> = (1..=dims).map(|feature| sum(feature) / weight).collect();
             let spread = |(i, j)| {
                 let central = sum(covariance.feature_of(dims, (i, j))) / weight - shift[i] * shift[j];

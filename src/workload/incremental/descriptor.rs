@@ -108,6 +108,10 @@ where
         Ok(Box::new(Incremental::new(self, source, setting)?))
     }
 
+    fn answers(&self) -> &'static [&'static str] {
+        L::ANSWERS
+    }
+
     fn takes_streams(&self) -> bool {
         true
     }

@@ -9,8 +9,9 @@ use super::excerpt::Excerpt;
 use crate::data::{ArrayWriter, LABELS, Source, Survey, Table};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
+use crate::workload::census::{Averaged, Census};
 use crate::workload::fingerprint::{Fingerprint, Hasher, skip_known};
-use crate::workload::{LABEL_BYTES, LabelFile, Setting};
+use crate::workload::{LABEL_BYTES, Labels, Setting};
 
 pub struct FileFeed {
     /// The rows that are to go into the model.
@@ -30,12 +31,10 @@ impl FileFeed {
         // Part of an image cannot be cut into tiles.
         known.retain(|file| source.picture().is_none() || file.rows == all.end);
 
-        let shards = source
-            .origin()
-            .iter()
-            .flat_map(|origin| &origin.provenance.shards)
-            .map(|shard| shard.first_row + shard.rows)
-            .collect::<Vec<_>>();
+        let ends = source.origin().into_iter().flat_map(|origin| {
+            origin.provenance.shards.iter().map(|shard| origin.kept_before(shard.first_row + shard.rows))
+        });
+        let shards = ends.collect::<Result<Vec<_>>>()?;
         let (mut stretches, mut fingerprints, mut start) = (Vec::new(), Vec::new(), 0);
         for end in shards.into_iter().chain([all.end]) {
             // A file that was absorbed earlier may since have been split into several of these shards.
@@ -59,6 +58,7 @@ pub struct StreamFeed {
     /// Hashes of the rows that were labelled, and of those among them that went into the model.
     pub labelled: Hasher,
     pub absorbed: Hasher,
+    pub census: Arc<Census>,
     labels: Arc<ArrayWriter>,
     /// Another handle on the labels' file, which has no name since it keeps growing while copies are published.
     written: File,
@@ -77,13 +77,16 @@ impl StreamFeed {
         let named = tempfile::NamedTempFile::new_in(&folder).map_err(|cause| Error::writing(&folder, cause))?;
         let (labels, written) = (ArrayWriter::join(named.path(), Scalar::I32, &[0])?.into(), named.into_file());
         let repeated = (first_new > 0).then(|| Excerpt::of(source, std::iter::once(0..first_new)));
-        let feed = Self { repeated, labelled: Hasher::default(), absorbed: Hasher::default(), labels, written };
+        let census = Census::new(&**source, 0, Averaged::NamedOrAll)?.into();
+        let feed = Self { repeated, labelled: Hasher::default(), absorbed: Hasher::default(), census, labels, written };
         Ok((feed, Reader::of_stream(source.clone(), first_new, blocking), first_new))
     }
 
     /// Where the labels of the next rows go.
-    pub fn next_labels(&self, numbers: Vec<i32>) -> LabelFile {
-        LabelFile { file: self.labels.clone(), first_row: self.labelled.rows, numbers: Some(numbers.into()) }
+    pub fn next_labels(&self, rows: &Arc<dyn Source>, numbers: Vec<i32>) -> Labels {
+        self.census.allow(numbers_in_use(&numbers));
+        let (file, numbers) = (Some(self.labels.clone()), Some(numbers.into()));
+        Labels { file, first_row: self.labelled.rows, numbers, ..Labels::unwritten(rows, self.census.clone()) }
     }
 
     pub fn note_absorbed(&mut self, block: &Table) {
@@ -94,7 +97,7 @@ impl StreamFeed {
     pub fn copy_labels(&mut self, setting: &Setting) -> Result<()> {
         const ROWS_AT_ONCE: u64 = 1 << 18;
         let (rows, mut bytes) = (self.labelled.rows, Vec::new());
-        let copy = setting.sink.create(LABELS, Scalar::I32, &[rows])?;
+        let copy = setting.share_by_row(LABELS, Scalar::I32, &[rows])?;
         (0..rows).step_by(ROWS_AT_ONCE as usize).try_for_each(|first| {
             bytes.resize((ROWS_AT_ONCE.min(rows - first) * LABEL_BYTES) as usize, 0);
             let read = self.written.read_exact_at(&mut bytes, ArrayWriter::HEADER_BYTES + first * LABEL_BYTES);
@@ -102,4 +105,9 @@ impl StreamFeed {
             copy.write(first, &bytes)
         })
     }
+}
+
+/// With the gaps between them.
+pub fn numbers_in_use(numbers: &[i32]) -> usize {
+    numbers.iter().max().map_or(0, |last| *last as usize + 1)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::blocks::{Arrival, Blocking, Reader};
-use super::feed::{FileFeed, StreamFeed};
+use super::feed::{FileFeed, StreamFeed, numbers_in_use};
 use super::forecast::forecast;
 use super::saving::Saving;
 use super::state::State;
@@ -14,9 +14,8 @@ use super::{Learner, Options, Window};
 use crate::data::{Shape, Source, Survey, Table};
 use crate::error::{Error, Result};
 use crate::packed::Packed;
-use crate::workload::{
-    Blocks, Changes, Forecast, Input, LabelFile, Phase, Setting, Summary, Sweep, Workload, read_ahead,
-};
+use crate::workload::census::Averaged;
+use crate::workload::{Blocks, Changes, Forecast, Input, Labels, Phase, Setting, Summary, Sweep, Workload, read_ahead};
 
 pub struct Incremental<L: Learner> {
     options: Options<L>,
@@ -56,6 +55,11 @@ impl<L: Learner> Incremental<L> {
         let mut blocking = options.blocking(&*source)?;
         let (state, first_state) = State::open(options.state.as_ref(), &options.each_block, &*source)?;
         let (feed, reader, repeated_rows) = if read_ahead(&mut source, 0)? {
+            if !setting.answers.is_empty() {
+                return Err(Error::input(
+                    "a stream's clusters change as it goes, so it has no probabilities or densities; `predict` gives those of its result",
+                ));
+            }
             let (stream, reader, repeated_rows) = StreamFeed::new(&mut source, &state.absorbed, blocking, setting)?;
             (Feed::Stream(stream.into()), Some(reader), repeated_rows)
         } else {
@@ -111,8 +115,14 @@ impl<L: Learner> Incremental<L> {
     fn label_repeated_rows(&mut self, devices: &mut dyn Sweep) -> Result<()> {
         let Feed::Stream(stream) = &mut self.feed else { return Ok(()) };
         let Some(rows) = stream.repeated.take() else { return Ok(()) };
-        let file = stream.next_labels(self.state.numbering.numbers());
-        self.options.each_block.label(&self.state.model, (&rows, &Survey::of(&*rows)?), file, devices)?;
+        let file = stream.next_labels(&rows, self.state.numbering.numbers());
+        self.options.each_block.label(
+            &self.state.model,
+            (&rows, &Survey::of(&*rows)?),
+            file,
+            &self.setting,
+            devices,
+        )?;
         stream.labelled.read(&*rows, 0..rows.shape().rows)
     }
 
@@ -134,9 +144,10 @@ impl<L: Learner> Incremental<L> {
                 if state.blocks > 1 {
                     self.changes.add(stream.labelled.rows, changes);
                 }
-                let file = stream.next_labels(state.numbering.numbers());
+                let block = Arc::new(block);
+                let labels = stream.next_labels(&(block.clone() as _), state.numbering.numbers());
                 stream.note_absorbed(&block);
-                learner.label(&state.model, (&(Arc::new(block) as _), survey), file, devices)?;
+                learner.label(&state.model, (&(block as _), survey), labels, &self.setting, devices)?;
                 if self.options.state.is_some() {
                     self.saving.note_unsaved_rows();
                 }
@@ -150,21 +161,23 @@ impl<L: Learner> Incremental<L> {
         let is_final = matches!(self.feed, Feed::File(_)) && !has_file;
         let numbers = if is_final { state.numbering.ranks() } else { state.numbering.numbers() };
         let saved = learner.save(&state.model, &numbers, &self.setting)?;
-        let (absorbed, stream) = match &mut self.feed {
+        let (absorbed, stream, census) = match &mut self.feed {
             Feed::File(FileFeed { survey, fingerprints, .. }) => {
-                let labels = LabelFile::create(&self.setting, self.source.shape().rows)?;
-                let labels = LabelFile { numbers: Some(numbers.into()), ..labels };
-                learner.label(&state.model, (&self.source, survey), labels, devices)?;
+                let labels =
+                    Labels::create(&self.setting, &self.source, numbers_in_use(&numbers), Averaged::NamedOrAll)?;
+                let labels = Labels { numbers: Some(numbers[..].into()), ..labels };
+                learner.label(&state.model, (&self.source, survey), labels.clone(), &self.setting, devices)?;
+                learner.answer(&state.model, &numbers, &self.source, &self.setting, devices)?;
                 let changes = state.numbering.take_changes();
                 if self.first_state.is_some() {
                     self.changes.add(0, changes);
                 }
-                (fingerprints.clone(), None)
+                (fingerprints.clone(), None, labels.census)
             }
             Feed::Stream(stream) => {
                 stream.copy_labels(&self.setting)?;
                 let absorbed = (stream.absorbed.rows > 0).then(|| stream.absorbed.fingerprint());
-                (Vec::from_iter(absorbed), Some(stream.labelled.fingerprint()))
+                (Vec::from_iter(absorbed), Some(stream.labelled.fingerprint()), stream.census.clone())
             }
         };
         let ((count, rows), repeated_rows) = (self.taken, self.repeated_rows);
@@ -175,6 +188,7 @@ impl<L: Learner> Incremental<L> {
             blocks: Some(Blocks { count, rows, rows_in_model: state.rows, repeated_rows }),
             changes: Some(self.changes.clone()),
             stream,
+            profile: Some(census.finish(&self.setting, None)?),
             next_state: if has_file { state.next(&absorbed)? } else { None },
             fault: self.summary.fault.clone(),
             warnings: saved.warnings.iter().cloned().chain((repeated_rows > 0).then_some(repeated)).collect(),
@@ -187,7 +201,12 @@ impl<L: Learner> Incremental<L> {
 impl<L: Learner> Workload for Incremental<L> {
     fn forecast(&self) -> Result<Forecast> {
         match self.feed {
-            Feed::File(_) => forecast(&self.options, &Input::Rows(self.source.clone())),
+            Feed::File(_) => {
+                let input = Input::Rows(self.source.clone());
+                let mut forecast = forecast(&self.options, &input)?;
+                forecast.passes.extend(self.options.each_block.expect_answers(&input, self.setting.answers)?);
+                Ok(forecast)
+            }
             // Its first rows may be too few to say anything, so a whole window of noise stands for it.
             Feed::Stream(_) => {
                 let rows = self.blocking.block_rows * self.blocking.window_blocks as u64;

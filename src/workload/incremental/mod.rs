@@ -26,7 +26,7 @@ pub use state::State;
 pub use td::Td;
 
 use super::input::room_of;
-use super::{ExpectedPass, HostWork, Input, LabelFile, Setting, Summary, Sweep, read_ahead};
+use super::{Answers, ExpectedPass, HostWork, Input, Labels, Setting, Summary, Sweep, read_ahead};
 use crate::data::{Matrix, Operand, Precision, Source, Survey, Table};
 use crate::error::Result;
 
@@ -112,6 +112,8 @@ pub struct Windows {
 pub trait Learner: Clone + 'static {
     const NAME: &str;
     const FILES: &[&str];
+    /// The files of [`Answers`] that it can write.
+    const ANSWERS: &[&str] = &[];
     /// What its main pass splits between the devices.
     const ITEMS: &str;
     type Model: Default + Serialize + DeserializeOwned;
@@ -138,7 +140,31 @@ pub trait Learner: Clone + 'static {
     fn cluster_count(&self, model: &Self::Model) -> usize;
 
     /// Writes each row's cluster, by the model's own index.
-    fn label(&self, model: &Self::Model, rows: Surveyed, file: LabelFile, devices: &mut dyn Sweep) -> Result<()>;
+    fn label(
+        &self,
+        model: &Self::Model,
+        rows: Surveyed,
+        labels: Labels,
+        setting: &Setting,
+        devices: &mut dyn Sweep,
+    ) -> Result<()>;
+
+    /// Writes those of its `ANSWERS` that are asked for, by the final model.
+    fn answer(
+        &self,
+        _model: &Self::Model,
+        _numbers: &[i32],
+        _rows: &Arc<dyn Source>,
+        _: &Setting,
+        _: &mut dyn Sweep,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// The pass that `answer` makes, if any.
+    fn expect_answers(&self, _input: &Input, _answers: Answers) -> Result<Option<ExpectedPass>> {
+        Ok(None)
+    }
 
     /// Writes the model's files. `numbers` has, for each of its clusters, the label that users see. They may have gaps.
     fn save(&self, model: &Self::Model, numbers: &[i32], setting: &Setting) -> Result<Summary>;

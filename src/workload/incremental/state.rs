@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Learner;
 use super::numbering::Numbering;
-use crate::data::{Operand, Source};
+use crate::data::{Operand, Preparation, Source};
 use crate::error::{Error, Result};
 use crate::files::NextState;
 use crate::store::Format;
@@ -24,6 +24,9 @@ pub struct State<M> {
     /// Where the data has named them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<String>,
+    /// The model is one of the rows as this leaves them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preparation: Option<Arc<Preparation>>,
     pub blocks: u64,
     pub rows: u64,
     /// The files and streams whose rows it has, in order.
@@ -75,16 +78,20 @@ impl<M: Default + Serialize + DeserializeOwned> State<M> {
         if let Some(origin) = source.origin().filter(|_| state.columns.is_empty()) {
             state.columns = origin.provenance.columns.clone();
         }
+        if digest.is_none() {
+            state.preparation = source.origin().and_then(|origin| origin.provenance.preparation.clone());
+        }
         Ok((state, digest))
     }
 
     fn empty(algorithm: &str, dims: usize) -> Self {
-        let (columns, absorbed, numbering, model) = Default::default();
+        let (columns, preparation, absorbed, numbering, model) = Default::default();
         Self {
             format: Format,
             algorithm: algorithm.into(),
             dims,
             columns,
+            preparation,
             blocks: 0,
             rows: 0,
             absorbed,

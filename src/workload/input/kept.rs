@@ -30,7 +30,7 @@ impl Kept {
 }
 
 /// As [`Draws::distinct`], with its set in an array: a slot holds a number plus one, near its place in the order.
-fn distinct(draws: Draws, count: u64, end: u64, room: &Arc<Room>) -> Result<SpillArray<u64>> {
+pub fn distinct(draws: Draws, count: u64, end: u64, room: &Arc<Room>) -> Result<SpillArray<u64>> {
     let mut slots = SpillArray::<u64>::zeroed(2 * count as usize, room)?;
     let mut insert = |number: u64| {
         let mut slot = (u128::from(number) * slots.len() as u128 / u128::from(end)) as usize;

@@ -2,14 +2,16 @@
 
 mod drawn;
 mod kept;
+mod repeated;
 
 use std::sync::Arc;
 
 use drawn::Drawn;
 pub use drawn::Head;
-pub use kept::Kept;
+pub use kept::{Kept, distinct};
+pub use repeated::Repeated;
 
-use crate::data::{Noise, Room, Shape, Source, Table};
+use crate::data::{Noise, Preparation, Room, Shape, Source, Table, Weights};
 use crate::error::Result;
 use crate::random::Draws;
 
@@ -63,4 +65,14 @@ impl Input {
 /// That of the run which reads these rows. Rows that come from no file have no limit.
 pub fn room_of(source: &dyn Source) -> Arc<Room> {
     source.origin().map(|origin| origin.room.clone()).unwrap_or_default()
+}
+
+/// What was done to these rows, which may be nothing.
+pub fn preparation_of(source: &dyn Source) -> Arc<Preparation> {
+    source.origin().and_then(|origin| origin.provenance.preparation.clone()).unwrap_or_default()
+}
+
+/// `source` must have all of a run's rows, in their order.
+pub fn weights_of(source: &dyn Source) -> Option<Arc<Weights>> {
+    source.origin()?.weights().cloned()
 }

@@ -12,16 +12,19 @@ use super::kernels::AssignKernel;
 use super::launches::{self, Assignment, Paths};
 use super::limbs::Limbs;
 use super::offsets::Offsets;
+use super::rivals::rival_of;
 use super::sample::Sample;
 use super::totals::Totals;
-use crate::data::{AlignedBytes, Matrix, Precision, Real, Shape, Source, Table};
+use super::weighing::Weighing;
+use crate::data::{AlignedBytes, Matrix, Precision, Real, Shape, Source, Table, Weights};
 use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
 use crate::timing::RarePaths;
 use crate::workload::distance::distance;
-use crate::workload::{Broadcast, LABEL_BYTES, Results, RowPass, Slot, broadcast_of};
+use crate::workload::weighted::with_weights;
+use crate::workload::{Broadcast, LABEL_BYTES, Pass, Results, RowPass, Slot, broadcast_of};
 
 /// In a typical pass, one row in this many changes its cluster. Early passes move more and late ones fewer.
 const ROWS_PER_MOVE: usize = 32;
@@ -33,11 +36,16 @@ pub enum Purpose {
     Measure,
     /// The sums are the [`Totals`]. The labels are an output only if asked for.
     Total { labels: bool },
+    /// Sum each cluster's rows by their weights.
+    Weigh(Arc<Weighing>),
+    /// The output is each row's [rival](rival_of), by these bounds.
+    Rivals(Arc<[f64]>),
 }
 
 /// The screen for each kind of device is built when such a device first needs it.
 pub struct Assign {
     source: Arc<dyn Source>,
+    weights: Option<Arc<Weights>>,
     offsets: Offsets,
     purpose: Purpose,
     labeller: OnceLock<Labeller>,
@@ -51,13 +59,35 @@ impl Assign {
         Arc::new(Self::over(source, centres, purpose))
     }
 
-    pub fn priced_on(sample: &Arc<Sample>, purpose: Purpose) -> Arc<Self> {
-        Arc::new(Self { sample: Some(sample.clone()), ..Self::over(&sample.held, &sample.centres, purpose) })
+    pub fn weighted(
+        source: &Arc<dyn Source>,
+        weights: Option<Arc<Weights>>,
+        centres: &Arc<Matrix>,
+        purpose: Purpose,
+    ) -> Arc<dyn Pass> {
+        with_weights(
+            Arc::new(Self { weights: weights.clone(), ..Self::over(source, centres, purpose) }),
+            weights.as_ref(),
+        )
+    }
+
+    /// `weights` are those of the sample's rows.
+    pub fn priced_on(sample: &Arc<Sample>, weights: Option<&Arc<Weights>>, purpose: Purpose) -> Arc<dyn Pass> {
+        let priced = Self { sample: Some(sample.clone()), ..Self::over(&sample.held, &sample.centres, purpose) };
+        with_weights(Arc::new(Self { weights: weights.cloned(), ..priced }), weights)
     }
 
     fn over(source: &Arc<dyn Source>, centres: &Arc<Matrix>, purpose: Purpose) -> Self {
         let (source, offsets) = (source.clone(), Offsets::new(centres.clone(), source.shape().precision()));
-        Self { source, offsets, purpose, labeller: OnceLock::new(), card_screens: Mutex::default(), sample: None }
+        Self {
+            source,
+            weights: None,
+            offsets,
+            purpose,
+            labeller: OnceLock::new(),
+            card_screens: Mutex::default(),
+            sample: None,
+        }
     }
 
     // This is built outside any lock, since a thread that waits for rayon may pick up a task that needs the same lock.
@@ -83,7 +113,7 @@ impl Assign {
     fn limbs(&self) -> Option<&Limbs> {
         match &self.purpose {
             Purpose::Accumulate { limbs, .. } => Some(limbs),
-            Purpose::Measure | Purpose::Total { .. } => None,
+            _ => None,
         }
     }
 
@@ -101,13 +131,15 @@ impl Assign {
         launches::assign(gpu, assignment, [rows, centres, origin, table, scales, cells, memo, labels])
     }
 
-    fn run<T: Real>(&self, rows: &[T], outputs: &mut [AlignedBytes], sums: &mut [i64]) {
+    fn run<T: Real>(&self, first_row: u64, rows: &[T], outputs: &mut [AlignedBytes], sums: &mut [i64]) {
         let (dims, labels) = (self.offsets.dims(), self.labeller().label(rows));
         if let Some(output) = outputs.first_mut() {
             output.copy_from_slice(bytemuck::cast_slice(&labels));
         }
         let labelled = rows.chunks_exact(dims).zip(labels.iter().map(|label| *label as usize));
         let distance = |row, label| distance(row, self.offsets.centres.row(label));
+        let weights = self.weights.as_ref().map_or(&[][..], |weights| &weights.all()[first_row as usize..]);
+        let weights = weights.iter().copied().chain(std::iter::repeat(1.0));
         match &self.purpose {
             Purpose::Accumulate { limbs, .. } => vectorised(
                 pulp::Arch::new(),
@@ -124,14 +156,32 @@ impl Assign {
                     *output = distance(row, label);
                 }
             }
-            Purpose::Total { .. } => labelled.for_each(|(row, label)| Totals::add(sums, label, distance(row, label))),
+            Purpose::Total { .. } => {
+                labelled
+                    .zip(weights)
+                    .for_each(|((row, label), weight)| Totals::add(sums, label, distance(row, label) * weight));
+            }
+            Purpose::Weigh(weighing) => vectorised(
+                pulp::Arch::new(),
+                #[inline(always)]
+                || {
+                    for ((row, label), weight) in labelled.zip(weights) {
+                        weighing.add(sums, label, row, weight);
+                    }
+                },
+            ),
+            Purpose::Rivals(bounds) => {
+                for (output, (row, label)) in bytemuck::cast_slice_mut(&mut outputs[0]).iter_mut().zip(labelled) {
+                    *output = rival_of(row, label, &self.offsets.centres, bounds);
+                }
+            }
         }
     }
 }
 
 impl RowPass for Assign {
     fn kind(&self) -> &'static str {
-        if self.limbs().is_some() { "accumulate" } else { "measure" }
+        if matches!(self.purpose, Purpose::Accumulate { .. } | Purpose::Weigh(_)) { "accumulate" } else { "measure" }
     }
 
     fn source(&self) -> &Arc<dyn Source> {
@@ -153,6 +203,15 @@ impl RowPass for Assign {
                 let scratch = outputs.split_off(usize::from(*labels));
                 Results { outputs, scratch, sum_cells: Totals::cells(self.offsets.clusters()), memo_bytes: 0 }
             }
+            Purpose::Weigh(weighing) => Results {
+                outputs: Vec::new(),
+                scratch: vec![LABEL_BYTES],
+                sum_cells: weighing.cells(),
+                memo_bytes: LABEL_BYTES,
+            },
+            Purpose::Rivals(_) => {
+                Results { outputs: vec![LABEL_BYTES], scratch: measured().split_off(1), ..Results::default() }
+            }
         }
     }
 
@@ -161,19 +220,51 @@ impl RowPass for Assign {
         let origin: Vec<f64> = self.offsets.origin.iter().map(|value| value * f64::from(screen.scale)).collect();
         let centres = broadcast_of(self.offsets.centres.clone(), |centres| &centres.values);
         let mut inputs = vec![centres, precision.encoded(&origin).into(), screen.table.clone()];
-        inputs.extend(self.limbs().map(|limbs| precision.encoded(&limbs.scales).into()));
+        inputs.extend(match &self.purpose {
+            Purpose::Accumulate { limbs, .. } => Some(precision.encoded(&limbs.scales).into()),
+            Purpose::Weigh(weighing) => Some(Precision::F64.encoded(&weighing.scales).into()),
+            Purpose::Rivals(bounds) => Some(Precision::F64.encoded(bounds).into()),
+            Purpose::Measure | Purpose::Total { .. } => None,
+        });
         inputs
     }
 
     fn launches(&self, gpu: &GpuModel, rows: Range<u64>) -> Vec<Launch> {
         let (results, shape) = (self.results(), Shape { rows: rows.end - rows.start, ..self.source.shape() });
-        let measuring = [Slot::Rows, Slot::Broadcast(0), Slot::Output(0), Slot::Output(1)];
-        let measure =
-            self.limbs().is_none().then(|| launches::distance(shape, measuring.map(|slot| results.arg(slot))));
-        let adding = [Slot::Output(0), Slot::Output(1), Slot::Sums].map(|slot| results.arg(slot));
-        let total = matches!(self.purpose, Purpose::Total { .. })
-            .then(|| launches::totals(gpu, shape.rows, self.offsets.clusters(), adding));
-        [self.labelling(gpu, shape.rows, Paths::ALL)].into_iter().chain(measure).chain(total).collect()
+        let [rows, centres, labels, distances, sums] =
+            [Slot::Rows, Slot::Broadcast(0), Slot::Output(0), Slot::Output(1), Slot::Sums];
+        let (args, clusters) =
+            (|slots: &[Slot]| Vec::from_iter(slots.iter().map(|slot| results.arg(*slot))), self.offsets.clusters());
+        let measure = || launches::distance(shape, args(&[rows, centres, labels, distances]));
+        let mut all = vec![self.labelling(gpu, shape.rows, Paths::ALL)];
+        // The weights follow the last broadcast.
+        match &self.purpose {
+            Purpose::Accumulate { .. } => {}
+            Purpose::Measure => all.push(measure()),
+            Purpose::Total { .. } => {
+                all.push(measure());
+                all.extend(
+                    self.weights
+                        .as_ref()
+                        .map(|_| launches::weigh_distances(shape.rows, args(&[Slot::Broadcast(3), distances]))),
+                );
+                all.push(launches::totals(gpu, shape.rows, clusters, args(&[labels, distances, sums])));
+            }
+            Purpose::Weigh(weighing) => {
+                all.push(launches::weigh(
+                    shape,
+                    weighing,
+                    args(&[rows, Slot::Broadcast(4), Slot::Broadcast(3), labels, Slot::Memo, sums]),
+                ));
+            }
+            Purpose::Rivals(_) => {
+                all.extend([
+                    measure(),
+                    launches::rivals(shape, clusters, args(&[rows, centres, Slot::Broadcast(3), distances, labels])),
+                ]);
+            }
+        }
+        all
     }
 
     fn rare_paths(&self, gpu: &GpuModel, rows: u64, has_memo: bool) -> Result<Option<RarePaths>> {
@@ -203,6 +294,11 @@ impl RowPass for Assign {
 
     fn typical_memo(&self) -> Result<Vec<u8>> {
         let Some(sample) = &self.sample else { return Ok(Vec::new()) };
+        if let Purpose::Weigh(_) = self.purpose {
+            // That launch is priced on labels of zero.
+            let before = |row: u64| i32::from(!(row as usize).is_multiple_of(ROWS_PER_MOVE));
+            return Ok((0..sample.held.shape().rows).map(before).flat_map(i32::to_ne_bytes).collect());
+        }
         let verdicts = &sample.verdicts(|| self.labeller())?[..sample.held.shape().rows as usize];
         let clusters = self.offsets.clusters() as i32;
         let before =
@@ -210,10 +306,10 @@ impl RowPass for Assign {
         Ok(verdicts.iter().enumerate().map(before).flat_map(i32::to_ne_bytes).collect())
     }
 
-    fn run_on_cpu(&self, _: u64, rows: &[u8], outputs: &mut [AlignedBytes], sums: &mut [i64]) {
+    fn run_on_cpu(&self, first_row: u64, rows: &[u8], outputs: &mut [AlignedBytes], sums: &mut [i64]) {
         match self.source.shape().precision() {
-            Precision::F32 => self.run::<f32>(bytemuck::cast_slice(rows), outputs, sums),
-            Precision::F64 => self.run::<f64>(bytemuck::cast_slice(rows), outputs, sums),
+            Precision::F32 => self.run::<f32>(first_row, bytemuck::cast_slice(rows), outputs, sums),
+            Precision::F64 => self.run::<f64>(first_row, bytemuck::cast_slice(rows), outputs, sums),
         }
     }
 }

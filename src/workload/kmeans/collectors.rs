@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,6 +10,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::data::Weights;
 use crate::error::Result;
 use crate::random::Draws;
 use crate::ranks::Ranks;
@@ -73,6 +75,8 @@ impl FarRow {
 pub struct Farthest {
     count: usize,
     lottery: Option<Draws>,
+    /// Rows that weigh nothing are never taken.
+    weights: Option<Arc<Weights>>,
     rows: Mutex<Vec<FarRow>>,
     /// A priority, as float bits, that `count` rows have already reached. Rows below it can be skipped.
     bar: AtomicU64,
@@ -80,7 +84,11 @@ pub struct Farthest {
 
 impl Farthest {
     pub fn new(count: usize, lottery: Option<Draws>) -> Self {
-        Self { count, lottery, rows: Mutex::default(), bar: AtomicU64::new(1) }
+        Self { count, lottery, weights: None, rows: Mutex::default(), bar: AtomicU64::new(1) }
+    }
+
+    pub fn weighted_by(self, weights: Option<Arc<Weights>>) -> Self {
+        Self { weights, ..self }
     }
 
     /// Highest priority first.
@@ -101,7 +109,9 @@ impl Collect for Farthest {
             distance,
             priority: self.lottery.map_or(distance, |lottery| priority(distance, lottery, row)),
         });
-        let contenders: Vec<FarRow> = ranked.filter(|row| row.priority >= bar).collect();
+        let has_weight =
+            |far: &FarRow| self.weights.as_ref().is_none_or(|weights| weights.all()[far.row as usize] > 0.0);
+        let contenders: Vec<FarRow> = ranked.filter(|row| row.priority >= bar && has_weight(row)).collect();
         let mut rows = self.rows.lock();
         rows.extend(contenders);
         if rows.len() > 2 * self.count {

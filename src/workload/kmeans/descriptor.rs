@@ -8,14 +8,15 @@ use super::CENTRES;
 use super::fit::Kmeans;
 use super::forecast::forecast;
 use super::options::{Init, Metric, Options};
-use crate::data::{Operand, Source};
-use crate::error::{Error, Result};
+use crate::data::{DISTANCES, Operand, Source};
+use crate::error::Result;
 use crate::flags::{Parse, Value, flags, parse_choices};
-use crate::workload::{Counts, Descriptor, Forecast, GivenStart, Input, LABELS, Named, Setting, Workload};
+use crate::workload::answers::NEAREST;
+use crate::workload::{Counts, Descriptor, Forecast, GivenStart, Input, LABELS, Named, Setting, WeightsFrom, Workload};
 
 flags! {
     pub struct KmeansFlags {
-        /// the number of clusters [default: that of --init]
+        /// the number of clusters, or a range such as 2..20 that a silhouette chooses from [default: that of --init]
         k: Option<Counts> => "N",
         /// kmeans++ (the default), random, or a file of centres
         init: Option<Init> => "HOW",
@@ -34,8 +35,10 @@ flags! {
         metric: Option<Metric> => "METRIC",
         /// fit on a seeded sample of this many rows, then label them all
         train_rows: Option<u64> => "N",
-        /// write the centres only
+        /// write no labels
         no_labels: bool,
+        /// a file with a weight for each row, or a column of the data; a weight of 3 is the row three times
+        weights: Option<WeightsFrom> => "FILE|COLUMN",
     }
 }
 
@@ -59,11 +62,10 @@ impl Named for Options {
         let init = flags.init.unwrap_or(Init::PlusPlus);
         let centres = init.given().map(Operand::rows).transpose()?;
         let clusters = Counts::required(flags.k, centres.map(|centres| centres.shape().rows as usize))?;
-        if !clusters.is_single() {
-            return Err(Error::input(format!("kmeans takes one k, not {clusters}; gmm chooses from a range")));
-        }
         let usual = Self::new(clusters.most);
         Ok(Self {
+            least_k: Some(clusters.least).filter(|_| !clusters.is_single()),
+            weights: flags.weights,
             init,
             max_iter: flags.max_iter.unwrap_or(usual.max_iter),
             tol: flags.tol.unwrap_or(if flags.max_changed.is_some() { 0.0 } else { usual.tol }),
@@ -101,16 +103,31 @@ impl Descriptor for Options {
         Ok(Box::new(Kmeans::new(self, source, setting)?))
     }
 
+    fn answers(&self) -> &'static [&'static str] {
+        &[DISTANCES, NEAREST]
+    }
+
+    fn weights(&self) -> Option<&WeightsFrom> {
+        self.weights.as_ref()
+    }
+
     fn takes_colours(&self) -> bool {
         true
     }
 
     fn reads(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.init.given().map(Operand::paths).unwrap_or_default())
+        Ok(self
+            .init
+            .given()
+            .into_iter()
+            .chain(self.weights.iter().filter_map(WeightsFrom::file))
+            .flat_map(Operand::paths)
+            .collect())
     }
 
     fn operands(&mut self) -> Vec<&mut Operand> {
-        if let Init::File(centres) = &mut self.init { vec![centres] } else { Vec::new() }
+        let centres = if let Init::File(centres) = &mut self.init { Some(centres) } else { None };
+        centres.into_iter().chain(self.weights.iter_mut().filter_map(WeightsFrom::file_mut)).collect()
     }
 
     fn given_start(&mut self) -> Option<GivenStart<'_>> {
@@ -126,6 +143,6 @@ impl Descriptor for Options {
 
 impl fmt::Display for Options {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "kmeans, k = {}", self.clusters)
+        write!(f, "kmeans, k = {}", self.range())
     }
 }

@@ -1,37 +1,51 @@
-//! A whole run as a state machine: seed and iterate for each start, keep the best, then label and write.
+//! A whole run as a state machine: for each k, seed and iterate for each start; keep the best, then label and write.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::CENTRES;
-use super::assign::{Assign, Purpose};
 use super::forecast::forecast;
 use super::lloyd::Lloyd;
 use super::memory::{self, USUAL_LIMBS};
 use super::options::{Init, Metric, Options};
+use super::result::Labelling;
+use super::rows::Rows;
 use super::seeding::{self, Method};
-use super::totals::Totals;
 use super::unit_rows::{self, as_measured};
-use crate::data::{ArrayWriter, Matrix, Source, Survey};
+use super::{choice, silhouette};
+use crate::data::{Matrix, Source, Survey};
 use crate::error::Result;
-use crate::launch::Scalar;
 use crate::packed::Packed;
 use crate::random::Draws;
-use crate::workload::input::{Kept, room_of};
-use crate::workload::{Forecast, Gauge, Input, LABELS, Phase, Setting, Summary, Sweep, Workload};
+use crate::workload::input::{Repeated, room_of, weights_of};
+use crate::workload::shortlists::Shortlists;
+use crate::workload::{Candidate, Forecast, Gauge, Input, Phase, Setting, Summary, Sweep, Workload};
 
 pub struct Kmeans {
     options: Options,
-    /// Every row. `lloyd` may have only a sample.
+    /// As they were given.
     source: Arc<dyn Source>,
+    /// Every row, as the metric sees it. `lloyd` may have only a sample.
+    rows: Rows,
+    survey: Survey,
     lloyd: Lloyd,
+    /// Its rows in proportion to their weights.
+    repeated: Arc<dyn Source>,
     given_centres: Option<Matrix>,
     setting: Setting,
     state: State,
     /// The best of the finished starts, and its inertia.
     best: Option<(Fit, f64)>,
+    range: Range,
     gauge: Option<Gauge>,
+}
+
+/// How far a range of k has got.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Range {
+    /// In the order of their k.
+    tried: Vec<Candidate>,
+    best: Option<Fit>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,33 +70,35 @@ impl Kmeans {
         let (shape, room) = (source.shape(), room_of(&*source));
         options.check(shape)?;
         memory::check(options, shape, USUAL_LIMBS, &room)?;
-        let given_centres = options.given_centres(shape.dims)?;
-        let source = as_measured(source, options.metric);
+        let listed = u64::from(setting.answers.nearest.unwrap_or(0)) * options.clusters as u64;
+        room.require(listed * Shortlists::ROW_BYTES, "so many --nearest rows")?;
+        let given_centres = options.given_centres(&*source)?;
+        let rows = Rows { source: as_measured(source.clone(), options.metric), weights: weights_of(&*source) };
         given_centres.iter().for_each(|centres| setting.depend_on(bytemuck::cast_slice(&centres.values)));
-        let survey = setting.survey(&*source)?;
-        let lloyd = match options.fitted_rows(shape) {
-            all if all == shape.rows => Lloyd::new(options, source.clone(), &survey, &room)?,
+        let survey = setting.survey(&*rows.source)?;
+        let (fitted, of_sample) = match options.fitted_rows(shape) {
+            all if all == shape.rows => (rows.clone(), None),
             some => {
-                let sample = Arc::new(Kept::draw(&*source, some, Draws::new(options.seed).fork(u64::MAX), &room)?);
-                Lloyd::new(options, sample.clone(), &Survey::of(&*sample)?, &room)?
+                let sample = rows.sample(some, Draws::new(options.seed).fork(u64::MAX), &room)?;
+                (sample.clone(), Some(Survey::of(&*sample.source)?))
             }
         };
-        memory::check(options, shape, lloyd.limbs.count, &room)?;
-        let (options, setting) = (options.clone(), setting.clone());
-        Ok(Self {
-            options,
-            source,
-            lloyd,
-            given_centres,
-            setting,
-            state: State::Seeding { start: 0 },
-            best: None,
-            gauge: None,
-        })
+        let repeated = Repeated::of(&fitted.source, fitted.weights.as_deref(), options.clusters as u64, &room)?;
+        let of_fitted = of_sample.as_ref().unwrap_or(&survey);
+        let variance = match fitted.weights.is_some() && options.tol > 0.0 {
+            true => Survey::among(&setting.ranks, &*repeated, &setting.monitor)?.mean_variance(),
+            false => of_fitted.mean_variance(),
+        };
+        let lloyd = Lloyd::new(options, fitted, of_fitted, variance, &room)?;
+        memory::check(options, shape, lloyd.adding.limbs(), &room)?;
+        let (options, setting, state) = (options.clone(), setting.clone(), State::Seeding { start: 0 });
+        let (best, range, gauge) = Default::default();
+        Ok(Self { options, source, rows, survey, lloyd, repeated, given_centres, setting, state, best, range, gauge })
     }
 
     fn seed(&mut self, start: u32, devices: &mut dyn Sweep) -> Result<Fit> {
-        let (source, clusters) = (&self.lloyd.source, self.options.clusters);
+        let source = &self.repeated;
+        let clusters = choice::next(self.options.range(), &self.range.tried).unwrap_or(self.options.clusters);
         let draws = Draws::new(self.options.seed).fork(start.into());
         let mut centres = match self.given_centres.take() {
             Some(centres) => centres,
@@ -98,35 +114,51 @@ impl Kmeans {
         Ok(Fit { centres: Arc::new(centres), before: None, iterations: 0, converged: false })
     }
 
-    /// What follows this fit: another iteration, another start, or the end.
+    /// What follows this fit: another iteration, another start, another k, or the end.
     fn after(&mut self, start: u32, fit: Fit, devices: &mut dyn Sweep) -> Result<State> {
         if !fit.converged && fit.iterations < self.options.max_iter {
             return Ok(State::Iterating { start, fit });
         }
-        if self.options.starts() == 1 {
+        if self.options.starts() == 1 && self.options.least_k.is_none() {
             return Ok(State::Writing(fit));
         }
-        let inertia = measure(&self.lloyd.source, &fit, None, devices)?.inertia();
-        let best = self.best.take().filter(|(_, least)| *least <= inertia).unwrap_or((fit, inertia));
-        if start + 1 == self.options.starts() {
-            return Ok(State::Writing(best.0));
+        let inertia = self.lloyd.rows.total(&fit.centres, None, devices)?.inertia();
+        let best = self.best.clone().filter(|(_, least)| *least <= inertia).unwrap_or((fit, inertia));
+        if start + 1 < self.options.starts() {
+            self.best = Some(best);
+            return Ok(State::Seeding { start: start + 1 });
         }
-        self.best = Some(best);
-        Ok(State::Seeding { start: start + 1 })
+        let next = if self.options.least_k.is_some() { self.compare(best)? } else { State::Writing(best.0) };
+        self.best = None;
+        Ok(next)
+    }
+
+    /// Sets the best fit of one k beside those of the others.
+    fn compare(&mut self, (fit, inertia): (Fit, f64)) -> Result<State> {
+        let draws = Draws::new(self.options.seed).fork(u64::MAX - 1);
+        let sample = silhouette::sample(&*self.repeated, self.options.clusters, draws)?;
+        let (k, silhouette) = (fit.centres.len(), Some(silhouette::silhouette(&sample, &fit.centres)));
+        let (Range { tried, best }, Fit { iterations, converged, .. }) = (&mut self.range, fit.clone());
+        let place = tried.partition_point(|candidate| candidate.k < k);
+        tried.insert(place, Candidate { k, bic: None, silhouette, inertia: Some(inertia), iterations, converged });
+        let kept = best.take().filter(|_| choice::best(tried) != Some(place)).unwrap_or(fit);
+        if choice::next(self.options.range(), tried).is_none() {
+            return Ok(State::Writing(kept));
+        }
+        *best = Some(kept);
+        Ok(State::Seeding { start: 0 })
     }
 
     fn write(&self, fit: &Fit, devices: &mut dyn Sweep) -> Result<Summary> {
-        let clusters = fit.centres.len();
-        self.setting.save_matrix(CENTRES, &fit.centres)?;
-        let totals = if self.options.labels {
-            let file = self.setting.share(LABELS, Scalar::I32, &[self.source.shape().rows])?;
-            measure(&self.source, fit, Some(file), devices)?
-        } else {
-            measure(&self.lloyd.source, fit, None, devices)?
-        };
+        let (Self { options, setting, survey, .. }, clusters) = (self, fit.centres.len());
+        let takes_all =
+            options.labels || !setting.answers.is_empty() || self.lloyd.rows.source.shape() == self.source.shape();
+        let (rows, averaged) =
+            if takes_all { (&self.rows, &self.source) } else { (&self.lloyd.rows, &self.lloyd.rows.source) };
+        let labelling = Labelling { rows, survey, averaged, writes_labels: options.labels, setting };
+        let (inertia, profile) = labelling.write(&fit.centres, devices)?;
 
-        let occupied = totals.sizes().iter().filter(|size| **size > 0).count();
-        let (inertia, fitted) = (totals.inertia(), self.options.max_iter > 0);
+        let (occupied, fitted) = (profile.occupied, options.max_iter > 0);
         let mut warnings = Vec::new();
         if fitted && occupied < clusters {
             let cause = if fit.converged { ", since there are fewer distinct rows than that; lower -k" } else { "" };
@@ -135,7 +167,13 @@ impl Kmeans {
         if fitted && !fit.converged {
             warnings.push(format!("the centres were still moving at --max-iter {}", fit.iterations));
         }
+        if options.least_k.is_some() && clusters == options.clusters {
+            let range = options.range();
+            warnings.push(format!("the silhouette chose {clusters}, the top end of the range -k {range}; widen it"));
+        }
         Ok(Summary {
+            profile: Some(profile),
+            candidates: self.range.tried.clone(),
             iterations: fit.iterations,
             converged: fit.converged,
             clusters,
@@ -146,14 +184,9 @@ impl Kmeans {
     }
 }
 
-fn measure(source: &Arc<dyn Source>, fit: &Fit, file: Option<ArrayWriter>, devices: &mut dyn Sweep) -> Result<Totals> {
-    let pass = Assign::new(source, &fit.centres, Purpose::Total { labels: file.is_some() });
-    devices.sweep(pass, file.map_or(Arc::new(()), |file| Arc::new(file))).map(Totals)
-}
-
 impl Workload for Kmeans {
     fn forecast(&self) -> Result<Forecast> {
-        forecast(&self.options, &Input::Rows(self.source.clone()), Some(self.lloyd.limbs.clone()))
+        forecast(&self.options, &Input::Rows(self.rows.source.clone()), Some(self.lloyd.adding.clone()))
     }
 
     fn phase(&self) -> Option<Phase> {
@@ -196,11 +229,17 @@ impl Workload for Kmeans {
     }
 
     fn snapshot(&self) -> Result<Option<Packed>> {
-        Packed::of(&(&self.state, &self.best)).map(Some)
+        match self.options.least_k {
+            Some(_) => Packed::of(&(&self.state, &self.best, &self.range)).map(Some),
+            None => Packed::of(&(&self.state, &self.best)).map(Some),
+        }
     }
 
     fn restore(&mut self, snapshot: &Packed) -> Result<()> {
-        (self.state, self.best) = snapshot.unpack()?;
+        match self.options.least_k {
+            Some(_) => (self.state, self.best, self.range) = snapshot.unpack()?,
+            None => (self.state, self.best) = snapshot.unpack()?,
+        }
         Ok(())
     }
 

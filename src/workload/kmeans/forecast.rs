@@ -1,14 +1,12 @@
 //! The passes that a run will make, as stages over a sample, and the host's work between them.
 
-use std::sync::Arc;
-
+use super::adding::Adding;
 use super::assign::{Assign, Purpose};
-use super::limbs::Limbs;
 use super::options::{Init, Options};
 use super::sample::Sample;
 use super::seeding::Method;
-use super::{greedy, unit_rows};
-use crate::data::{Shape, Survey};
+use super::{choice, greedy, unit_rows};
+use crate::data::{Shape, Survey, Weights};
 use crate::error::Result;
 use crate::workload::{ExpectedPass, Forecast, HostWork, Input, LABEL_BYTES};
 
@@ -20,8 +18,8 @@ const UPDATING: HostWork = HostWork::parallel(19e-9);
 /// The host's time for each value of a row that k-means++ compares with a candidate.
 const COMPARING: HostWork = HostWork::parallel(0.34e-9);
 
-/// Without `limbs` the forecast is only for a plan, and assumes the limbs that the sample needs.
-pub fn forecast(options: &Options, input: &Input, limbs: Option<Arc<Limbs>>) -> Result<Forecast> {
+/// Without `adding` the forecast is only for a plan, and assumes the limbs that the sample needs.
+pub fn forecast(options: &Options, input: &Input, adding: Option<Adding>) -> Result<Forecast> {
     let (shape, clusters) = (input.shape(), options.clusters);
     options.check(shape)?;
     let fitted = Shape { rows: options.fitted_rows(shape), ..shape };
@@ -29,24 +27,32 @@ pub fn forecast(options: &Options, input: &Input, limbs: Option<Arc<Limbs>>) -> 
         Input::Rows(source) => Input::Rows(unit_rows::as_measured(source.clone(), options.metric)),
         Input::Shape(_) => input.clone(),
     };
-    let priced = if limbs.is_some() { clusters } else { (PRICED_VALUES / shape.dims).next_multiple_of(PRICED_AT_ONCE) };
+    let priced =
+        if adding.is_some() { clusters } else { (PRICED_VALUES / shape.dims).next_multiple_of(PRICED_AT_ONCE) };
     let drawn = || Sample::draw_centres(input, clusters.min(priced));
-    let sample = Sample::new(input, options.given_centres(shape.dims)?.map_or_else(drawn, Ok)?, clusters)?;
-    let limbs = match limbs {
-        Some(limbs) => limbs,
-        None => Arc::new(Limbs::new(&Survey::of(&*sample.held)?, fitted, clusters)?),
+    let sample = Sample::new(input, options.given_centres(&*input.rows())?.map_or_else(drawn, Ok)?, clusters)?;
+    let weights = options.weights.as_ref().map(|_| Weights::ones(sample.held.shape().rows)).transpose()?;
+    let adding = match adding {
+        Some(adding) => adding,
+        None => Adding::new(&Survey::of(&*sample.held)?, fitted, weights.as_deref(), clusters)?,
     };
 
-    let starts = u64::from(options.starts());
+    // The fits of a range are priced as so many of the largest.
+    let fits = choice::spread(options.range()).iter().sum::<usize>().div_ceil(clusters) as u64;
+    let starts = fits * u64::from(options.starts());
     let iterations = starts * u64::from(options.max_iter);
     let mut passes = Vec::new();
     let mut expect = |purpose, rows, times| {
         if times > 0 {
-            passes.push(ExpectedPass { work: Assign::priced_on(&sample, purpose), rows, times, reads_input: true });
+            passes.push(ExpectedPass {
+                work: Assign::priced_on(&sample, weights.as_ref(), purpose),
+                rows,
+                times,
+                reads_input: true,
+            });
         }
     };
-    let purpose = Purpose::Accumulate { limbs: limbs.clone(), labels: options.max_changed.is_some() };
-    expect(purpose, fitted.rows, iterations);
+    expect(adding.purpose(options.max_changed.is_some()), fitted.rows, iterations);
 
     let mut host = UPDATING * (clusters as f64 * shape.dims as f64 * iterations as f64);
     let (judging, mut seeding) = (if starts > 1 { starts } else { 0 }, 0);
@@ -76,7 +82,8 @@ pub fn forecast(options: &Options, input: &Input, limbs: Option<Arc<Limbs>>) -> 
 pub fn forecast_seeding(input: &Input, clusters: usize) -> Result<(Option<ExpectedPass>, HostWork)> {
     let sample = Sample::new(input, Sample::draw_centres(input, clusters)?, clusters)?;
     let ((times, host), rows) = (seeding_work(input.shape(), clusters), input.shape().rows);
-    let pass = ExpectedPass { work: Assign::priced_on(&sample, Purpose::Measure), rows, times, reads_input: true };
+    let pass =
+        ExpectedPass { work: Assign::priced_on(&sample, None, Purpose::Measure), rows, times, reads_input: true };
     Ok(((times > 0).then_some(pass), host))
 }
 

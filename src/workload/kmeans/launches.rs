@@ -4,6 +4,7 @@ use super::fragments::{CardScreen, GROUP};
 use super::kernels::{self, AssignKernel};
 use super::limbs::Limbs;
 use super::tolerance::Tolerance;
+use super::weighing::Weighing;
 use crate::data::Shape;
 use crate::launch::{Arg, Kernel, Launch};
 use crate::model::GpuModel;
@@ -83,20 +84,53 @@ pub fn assign(gpu: &GpuModel, assignment: Assignment, buffers: [Arg; 8]) -> Laun
     }
 }
 
-/// The buffers are the rows, the centres, the labels and the distances.
-pub fn distance(shape: Shape, buffers: [Arg; 4]) -> Launch {
+/// A thread for each row.
+fn by_row(kernel: Kernel, rows: u64, values: &[Arg], buffers: Vec<Arg>) -> Launch {
     const THREADS: u32 = 256;
-    Launch {
-        kernel: kernels::distance(shape.precision()),
-        grid: (shape.rows.div_ceil(THREADS.into()) as u32).into(),
-        block: THREADS.into(),
-        shared_bytes: 0,
-        args: [Arg::value(shape.rows), Arg::value(shape.dims as u32)].into_iter().chain(buffers).collect(),
-    }
+    let (grid, args) = ((rows.div_ceil(THREADS.into()) as u32).into(), [values, &buffers].concat());
+    Launch { kernel, grid, block: THREADS.into(), shared_bytes: 0, args }
+}
+
+/// The buffers are the rows, the centres, the labels and the distances.
+pub fn distance(shape: Shape, buffers: Vec<Arg>) -> Launch {
+    by_row(
+        kernels::distance(shape.precision()),
+        shape.rows,
+        &[Arg::value(shape.rows), Arg::value(shape.dims as u32)],
+        buffers,
+    )
+}
+
+/// The buffers are the rows, the centres, the bounds, the distances and the labels.
+pub fn rivals(shape: Shape, clusters: usize, buffers: Vec<Arg>) -> Launch {
+    let values = [Arg::value(shape.rows), Arg::value(shape.dims as u32), Arg::value(clusters as u32)];
+    by_row(Kernel::built_in("kmeans/rivals", &format!("rivals_{}", shape.precision())), shape.rows, &values, buffers)
+}
+
+/// Mirrors `Weighing` in kernels/kmeans/weigh.cu.
+#[derive(Clone, Copy, bytemuck::NoUninit)]
+#[repr(C)]
+struct CardWeighing {
+    rows: u64,
+    radix: f64,
+    /// The columns, the clusters and the limbs.
+    sizes: [u32; 4],
+}
+
+/// The buffers are the rows, the weights, the scales, the labels, the memo and the cells.
+pub fn weigh(shape: Shape, weighing: &Weighing, buffers: Vec<Arg>) -> Launch {
+    let sizes = [shape.dims, weighing.clusters, weighing.limbs, 0].map(|size| size as u32);
+    let values = [Arg::value(CardWeighing { rows: shape.rows, radix: weighing.radix(), sizes })];
+    by_row(Kernel::built_in("kmeans/weigh", &format!("weigh_{}", shape.precision())), shape.rows, &values, buffers)
+}
+
+/// The buffers are the weights and the distances.
+pub fn weigh_distances(rows: u64, buffers: Vec<Arg>) -> Launch {
+    by_row(Kernel::built_in("kmeans/weigh", "weigh_distances"), rows, &[Arg::value(rows)], buffers)
 }
 
 /// The buffers are the labels, the distances and the cells.
-pub fn totals(gpu: &GpuModel, rows: u64, clusters: usize, buffers: [Arg; 3]) -> Launch {
+pub fn totals(gpu: &GpuModel, rows: u64, clusters: usize, buffers: Vec<Arg>) -> Launch {
     const THREADS: u32 = 512;
     const BLOCKS_AN_SM: u32 = 2;
     Launch {

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::assign::{Assign, Purpose};
+use super::adding::Adding;
+use super::assign::Purpose;
 use super::changes::Changes;
 use super::collectors::Farthest;
-use super::limbs::Limbs;
 use super::offsets::FILLED_PER_TASK;
 use super::options::{Metric, Options};
+use super::rows::Rows;
 use super::unit_rows;
-use crate::data::{Matrix, Precision, Room, Source, Survey, Table};
+use crate::data::{Matrix, Precision, Room, Survey, Table};
 use crate::error::Result;
 use crate::interp::vectorised;
 use crate::workload::distance::distance_by_lanes;
@@ -21,22 +22,25 @@ use crate::workload::{Collect, Gauge, Sums, Sweep};
 const MEANS_PER_TASK: usize = 1 << 14;
 
 pub struct Lloyd {
-    pub source: Arc<dyn Source>,
-    pub limbs: Arc<Limbs>,
+    pub rows: Rows,
+    /// For the most clusters that are fitted.
+    pub adding: Adding,
     metric: Metric,
     max_shift: f64,
     max_changed: Option<(f64, Arc<Changes>)>,
 }
 
 impl Lloyd {
-    pub fn new(options: &Options, source: Arc<dyn Source>, survey: &Survey, room: &Arc<Room>) -> Result<Self> {
-        let counting = |share| Changes::new(source.shape().rows, room).map(|changes| (share, Arc::new(changes)));
+    /// `variance` is the mean of the columns'.
+    pub fn new(options: &Options, rows: Rows, survey: &Survey, variance: f64, room: &Arc<Room>) -> Result<Self> {
+        let shape = rows.source.shape();
+        let counting = |share| Changes::new(shape.rows, room).map(|changes| (share, Arc::new(changes)));
         Ok(Self {
-            limbs: Arc::new(Limbs::new(survey, source.shape(), options.clusters)?),
+            adding: Adding::new(survey, shape, rows.weights.as_deref(), options.clusters)?,
             metric: options.metric,
-            max_shift: options.tol * survey.mean_variance(),
+            max_shift: options.tol * variance,
             max_changed: options.max_changed.map(counting).transpose()?,
-            source,
+            rows,
         })
     }
 
@@ -48,18 +52,20 @@ impl Lloyd {
         before: Option<&Arc<Matrix>>,
         devices: &mut dyn Sweep,
     ) -> Result<(Matrix, Gauge, bool)> {
-        let purpose = Purpose::Accumulate { limbs: self.limbs.clone(), labels: self.max_changed.is_some() };
+        let adding = self.adding.for_clusters(centres.len());
+        let purpose = adding.purpose(self.max_changed.is_some());
         let collector: Arc<dyn Collect> = match &self.max_changed {
             Some((_, changes)) => changes.clone(),
             None => Arc::new(()),
         };
-        let (mut cells, mut refilled) = (devices.sweep(Assign::new(&self.source, centres, purpose), collector)?, false);
-        if cells[..centres.len()].contains(&0) {
+        let (mut cells, mut refilled) = (self.rows.sweep(centres, purpose, collector, devices)?, false);
+        let empty = Vec::from_iter((0..centres.len()).filter(|cluster| adding.is_empty(&cells, *cluster)));
+        if !empty.is_empty() {
             let mut amended = cells.into_vec();
-            refilled = self.refill_empty_clusters(centres, &mut amended, devices)?;
+            refilled = self.refill(&empty, centres, (&adding, &mut amended), devices)?;
             cells = Sums::Owned(amended);
         }
-        let (next, shift) = means(&self.limbs, &cells, centres, self.metric);
+        let (next, shift) = means(&adding, &cells, centres, self.metric);
 
         let few_changed = self.few_changed(centres, before, devices)? && !refilled;
         let gauge = Gauge { name: "squared shift of the centres", value: shift, limit: self.max_shift };
@@ -75,12 +81,12 @@ impl Lloyd {
         devices: &mut dyn Sweep,
     ) -> Result<bool> {
         let Some((limit, changes)) = &self.max_changed else { return Ok(false) };
-        let is_few = |rows: u64| rows as f64 / self.source.shape().rows as f64 <= *limit;
+        let is_few = |rows: u64| rows as f64 / self.rows.source.shape().rows as f64 <= *limit;
         let mut count = changes.take();
         let Some(before) = before else { return Ok(*limit >= 1.0) };
         while is_few(count.changed) != is_few(count.changed + count.unknown) {
             for centres in [before, centres] {
-                devices.sweep(Assign::new(&self.source, centres, Purpose::Measure), changes.clone())?;
+                self.rows.sweep(centres, Purpose::Measure, changes.clone(), devices)?;
                 count = changes.take();
             }
         }
@@ -88,22 +94,28 @@ impl Lloyd {
     }
 
     /// Gives each empty cluster one of the rows that are farthest from their centres, as scikit-learn does.
-    fn refill_empty_clusters(&self, centres: &Arc<Matrix>, cells: &mut [i64], devices: &mut dyn Sweep) -> Result<bool> {
-        let empty: Vec<usize> = (0..centres.len()).filter(|cluster| cells[*cluster] == 0).collect();
-        let farthest = Arc::new(Farthest::new(empty.len(), None));
-        devices.sweep(Assign::new(&self.source, centres, Purpose::Measure), farthest.clone())?;
+    /// A heavy row counts as its copies, each of which weighs at most 1.
+    fn refill(
+        &self,
+        empty: &[usize],
+        centres: &Arc<Matrix>,
+        (adding, cells): (&Adding, &mut [i64]),
+        devices: &mut dyn Sweep,
+    ) -> Result<bool> {
+        let Rows { source, weights } = &self.rows;
+        let farthest = Arc::new(Farthest::new(empty.len(), None).weighted_by(weights.clone()));
+        self.rows.sweep(centres, Purpose::Measure, farthest.clone(), devices)?;
         let farthest = farthest.rows();
-        for (cluster, far) in empty.into_iter().zip(&farthest) {
-            let row = Table::gather(&*self.source, &[far.row])?;
-            for (cluster, sign) in [(far.label, -1), (cluster, 1)] {
-                let (limbs, row) = (&self.limbs, row.bytes());
-                match self.source.shape().precision() {
-                    Precision::F32 => {
-                        limbs.add::<f32>(cells, cluster, bytemuck::cast_slice(row), &limbs.scales_as(), sign)
-                    }
-                    Precision::F64 => {
-                        limbs.add::<f64>(cells, cluster, bytemuck::cast_slice(row), &limbs.scales_as(), sign)
-                    }
+        let copies = farthest.iter().flat_map(|far| {
+            let weight = weights.as_ref().map_or(1.0, |weights| weights.all()[far.row as usize]);
+            (0..weight.ceil() as u64).map(move |copy| (far, (weight - copy as f64).min(1.0)))
+        });
+        for (&cluster, (far, weight)) in empty.iter().zip(copies) {
+            let row = Table::gather(&**source, &[far.row])?;
+            for (cluster, weight) in [(far.label, -weight), (cluster, weight)] {
+                match source.shape().precision() {
+                    Precision::F32 => adding.add::<f32>(cells, cluster, bytemuck::cast_slice(row.bytes()), weight),
+                    Precision::F64 => adding.add::<f64>(cells, cluster, bytemuck::cast_slice(row.bytes()), weight),
                 }
             }
         }
@@ -113,7 +125,7 @@ impl Lloyd {
 
 /// The next centres, and the sum of their squared shifts. A cluster keeps its centre if it has no rows or, under the
 /// cosine metric, if its mean is zero.
-pub fn means(limbs: &Limbs, cells: &[i64], centres: &Matrix, metric: Metric) -> (Matrix, f64) {
+pub fn means(adding: &Adding, cells: &[i64], centres: &Matrix, metric: Metric) -> (Matrix, f64) {
     let zeros = rayon::iter::repeat_n(0.0, centres.values.len()).with_min_len(FILLED_PER_TASK);
     let mut next = Matrix { dims: centres.dims, values: zeros.collect() };
     let means =
@@ -123,10 +135,11 @@ pub fn means(limbs: &Limbs, cells: &[i64], centres: &Matrix, metric: Metric) -> 
             pulp::Arch::new(),
             #[inline(always)]
             || {
-                if cells[cluster] > 0 {
-                    limbs.write_mean(cells, cluster, mean);
+                let is_empty = adding.is_empty(cells, cluster);
+                if !is_empty {
+                    adding.write_mean(cells, cluster, mean);
                 }
-                if cells[cluster] == 0 || (metric == Metric::Cosine && !unit_rows::normalise(mean)) {
+                if is_empty || (metric == Metric::Cosine && !unit_rows::normalise(mean)) {
                     mean.copy_from_slice(centres.row(cluster));
                 }
                 distance_by_lanes(mean, centres.row(cluster))

@@ -19,7 +19,10 @@ pub fn check(options: &Options, shape: Shape, limbs: usize, room: &Room) -> Resu
     let (clusters, dims) = (options.clusters as u64, shape.dims as u64);
     // The next centres and their sums, those of the pass before, and those of the best start.
     let fitting = if options.max_iter > 0 { 1 + limbs as u64 } else { 0 };
-    let copies = fitting + u64::from(options.max_changed.is_some()) + u64::from(options.starts() > 1);
+    let copies = fitting
+        + u64::from(options.max_changed.is_some())
+        + u64::from(options.starts() > 1)
+        + u64::from(options.least_k.is_some());
     let fitted = Shape { rows: options.fitted_rows(shape), ..shape };
     let drawn = match options.init {
         Init::PlusPlus => Method::of(fitted, options.clusters).most_drawn(fitted, options.clusters),

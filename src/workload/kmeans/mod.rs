@@ -1,8 +1,10 @@
 //! Exact k-means: every label is the one that float64 gives, and every centre the true mean of its rows.
 
+mod adding;
 mod assign;
 mod blocks;
 mod changes;
+mod choice;
 mod collectors;
 mod cpu;
 mod descriptor;
@@ -17,14 +19,20 @@ mod launches;
 mod limbs;
 mod lloyd;
 mod memory;
+mod nearest;
 mod offsets;
 mod options;
 mod pool;
+mod result;
+mod rivals;
+mod rows;
 mod sample;
 pub(super) mod seeding;
+mod silhouette;
 mod tolerance;
 mod totals;
 mod unit_rows;
+mod weighing;
 
 pub(super) use forecast::forecast_seeding;
 #[cfg(test)]

@@ -4,9 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{self, Matrix, Operand, Shape};
+use crate::data::{self, Matrix, Operand, Shape, Source};
 use crate::error::{Error, Result};
 use crate::workload::columns::column_order;
+use crate::workload::input::preparation_of;
+use crate::workload::{Counts, WeightsFrom};
 
 const MOST_CLUSTERS: usize = 1 << 24;
 /// By default there are as many starts as can make an iteration each in this many multiply-adds. So small data is not
@@ -16,8 +18,12 @@ const WORK_OF_ALL_STARTS: u128 = 1 << 22;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Options {
+    /// Of a range, the most.
     #[serde(rename = "k")]
     pub clusters: usize,
+    /// The fewest clusters of a range that k is chosen from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub least_k: Option<usize>,
     pub init: Init,
     /// For each column of the data, its place in `init`, where their names put them in another order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,6 +42,8 @@ pub struct Options {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub train_rows: Option<u64>,
     pub labels: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights: Option<WeightsFrom>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,7 +79,13 @@ impl Options {
             metric: Metric::Euclidean,
             train_rows: None,
             labels: true,
+            least_k: None,
+            weights: None,
         }
+    }
+
+    pub fn range(&self) -> Counts {
+        Counts { least: self.least_k.unwrap_or(self.clusters), most: self.clusters }
     }
 
     pub fn usual_starts(&self, shape: Shape) -> u32 {
@@ -104,6 +118,12 @@ impl Options {
             format!("--tol must be zero or more, not {}", self.tol)
         } else if let Some(share) = self.max_changed.filter(|share| !(0.0..=1.0).contains(share)) {
             format!("--max-changed is a share from 0 to 1, not {share}")
+        } else if self.least_k.is_some_and(|least| !(2..k).contains(&least)) {
+            format!("a range of k must start at 2 or more, and rise; {} does not", self.range())
+        } else if self.least_k.is_some() && self.init.given().is_some() {
+            format!("the centres of --init decide k, so it cannot be the range {}", self.range())
+        } else if self.weights.is_some() && self.max_changed.is_some() {
+            "--max-changed counts rows and not their --weights; stop by --tol".to_owned()
         } else if self.n_init == Some(0) {
             "--n-init must be at least 1".to_owned()
         } else {
@@ -112,8 +132,9 @@ impl Options {
         Err(Error::input(fault))
     }
 
-    /// The centres of `--init FILE`.
-    pub fn given_centres(&self, dims: usize) -> Result<Option<Matrix>> {
+    /// The centres of `--init FILE`, as these rows would have them.
+    pub fn given_centres(&self, rows: &dyn Source) -> Result<Option<Matrix>> {
+        let dims = rows.shape().dims;
         let Init::File(path) = &self.init else { return Ok(None) };
         let file = path.rows()?;
         let found = file.shape();
@@ -125,10 +146,8 @@ impl Options {
         }
         let centres = data::checked_matrix(&*file)?;
         let order = column_order(self.init_columns.as_deref(), dims)?;
-        Ok(Some(Matrix {
-            dims,
-            values: centres.rows().flat_map(|row| order.iter().map(|column| row[*column])).collect(),
-        }))
+        let values = centres.rows().flat_map(|row| order.iter().map(|column| row[*column])).collect();
+        Ok(Some(preparation_of(rows).standardized(Matrix { dims, values })))
     }
 }
 

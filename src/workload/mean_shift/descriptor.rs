@@ -9,7 +9,7 @@ use super::fit::MeanShift;
 use super::forecast::forecast;
 use super::options::Options;
 use super::predict::Stored;
-use crate::data::{Operand, Source};
+use crate::data::{DISTANCES, Operand, Source};
 use crate::error::Result;
 use crate::flags::flags;
 use crate::workload::kmeans::CENTRES;
@@ -53,6 +53,10 @@ impl Descriptor for Options {
 
     fn start(&self, source: Arc<dyn Source>, setting: &Setting) -> Result<Box<dyn Workload>> {
         Ok(Box::new(MeanShift::new(self, source, setting)?))
+    }
+
+    fn answers(&self) -> &'static [&'static str] {
+        &[DISTANCES]
     }
 
     fn settle(&mut self, input: &mut Input) -> Result<()> {

@@ -11,11 +11,14 @@ use super::modes::distinct_modes;
 use super::nearest::Nearest;
 use super::options::Options;
 use super::shift::Shift;
-use crate::data::{Matrix, Source};
+use crate::data::{Matrix, Source, Survey};
 use crate::error::{Error, Result};
 use crate::packed::Packed;
+use crate::workload::Profile;
+use crate::workload::census::Averaged;
+use crate::workload::distances::Distances;
 use crate::workload::kmeans::CENTRES;
-use crate::workload::{Forecast, Input, LabelFile, Phase, Setting, Summary, Sweep, Workload};
+use crate::workload::{Forecast, Input, Labels, Phase, Setting, Summary, Sweep, Workload};
 
 pub struct MeanShift {
     source: Arc<dyn Source>,
@@ -23,6 +26,7 @@ pub struct MeanShift {
     /// It holds all rows, so it goes once the seeds have climbed.
     start: Option<Start>,
     most_moves: u32,
+    survey: Survey,
     setting: Setting,
     state: State,
 }
@@ -39,11 +43,11 @@ impl MeanShift {
         let scales = options.scales(source.shape().dims)?;
         check_size(source.shape())?;
         check_memory(&*source, None)?;
-        setting.survey(&*source)?;
+        let survey = setting.survey(&*source)?;
         let start = Start::new(&scales.of(&*source))?;
         check_memory(&*source, Some(start.seeds.len() as u64))?;
         let (most_moves, setting) = (options.max_iter, setting.clone());
-        Ok(Self { source, scales, start: Some(start), most_moves, setting, state: State::Shifting })
+        Ok(Self { source, scales, start: Some(start), most_moves, survey, setting, state: State::Shifting })
     }
 
     fn start(&self) -> Result<&Start> {
@@ -66,10 +70,14 @@ impl MeanShift {
         })
     }
 
-    fn write(&self, centres: &Matrix, devices: &mut dyn Sweep) -> Result<()> {
-        self.setting.save_matrix(CENTRES, centres)?;
-        let file = LabelFile::create(&self.setting, self.source.shape().rows)?;
-        devices.sweep(Nearest::new(&self.source, &self.scales, centres, None)?, Arc::new(file)).map(drop)
+    fn write(&self, centres: &Matrix, devices: &mut dyn Sweep) -> Result<Profile> {
+        self.setting.save_points(CENTRES, centres)?;
+        let centres = Arc::new(self.setting.preparation.as_stored(centres).into_owned());
+        let labels = Labels::create(&self.setting, &self.source, centres.len(), Averaged::Named)?;
+        let labels =
+            Arc::new(Labels { distances: Distances::if_asked(&self.setting, &self.source, &centres)?, ..labels });
+        devices.sweep(Nearest::new(&self.source, &self.scales, &centres, None)?, labels.clone())?;
+        labels.census.finish(&self.setting, Some((&centres, &self.survey)))
     }
 }
 
@@ -91,7 +99,7 @@ impl Workload for MeanShift {
             State::Shifting => self.shift(devices)?,
             State::Writing { centres, summary } => {
                 self.start = None;
-                self.write(centres, devices).map(|()| State::Finished(summary.clone()))?
+                State::Finished(Summary { profile: Some(self.write(centres, devices)?), ..summary.clone() })
             }
             State::Finished(_) => return Ok(()),
         };

@@ -8,13 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use super::bandwidth::Bandwidth;
 use super::nearest::Nearest;
-use crate::data::{Matrix, Operand, Source, checked_matrix};
+use crate::data::{DISTANCES, Matrix, Operand, Source, Survey, checked_matrix};
 use crate::error::{Error, Result};
 use crate::flags::flags;
+use crate::workload::census::Averaged;
+use crate::workload::distances::Distances;
+use crate::workload::input::preparation_of;
 use crate::workload::{
-    Descriptor, Forecast, HostWork, Input, LABEL_BYTES, LABELS, LabelFile, Named, Phase, Setting, Summary, Sweep,
+    Descriptor, Forecast, HostWork, Input, LABEL_BYTES, LABELS, Labels, Named, Phase, Profile, Setting, Summary, Sweep,
     Workload,
 };
+
+const MOST_CLUSTERS: i32 = 1 << 30;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,7 +39,9 @@ impl Stored {
         stored
     }
 
-    fn read(&self, dims: usize) -> Result<(Matrix, Vec<i32>)> {
+    /// The points as these rows would have them, and their clusters.
+    fn read(&self, rows: &dyn Source) -> Result<(Matrix, Vec<i32>)> {
+        let dims = rows.shape().dims;
         let matrix = |file: &Operand| checked_matrix(&*file.rows()?);
         let (points, name) = (matrix(&self.points)?, &self.points);
         let clusters: Vec<i32> = match &self.clusters {
@@ -51,7 +58,10 @@ impl Stored {
                 clusters.len()
             )));
         }
-        Ok((points, clusters))
+        if let Some(cluster) = clusters.iter().find(|cluster| !(0..=MOST_CLUSTERS).contains(*cluster)) {
+            return Err(Error::input(format!("{name} has a point of the cluster {cluster}")));
+        }
+        Ok((preparation_of(rows).standardized(points), clusters))
     }
 }
 
@@ -84,7 +94,7 @@ impl Descriptor for Stored {
 
     fn forecast(&self, input: &Input) -> Result<Forecast> {
         let shape = input.shape();
-        let pass = Nearest::expected(input, &self.bandwidth.scales(shape.dims)?, &self.read(shape.dims)?.0)?;
+        let pass = Nearest::expected(input, &self.bandwidth.scales(shape.dims)?, &self.read(&*input.rows())?.0)?;
         Ok(Forecast {
             passes: vec![pass],
             items: "rows",
@@ -95,6 +105,10 @@ impl Descriptor for Stored {
 
     fn start(&self, source: Arc<dyn Source>, setting: &Setting) -> Result<Box<dyn Workload>> {
         Ok(Box::new(Predict::new(self, source, setting)?))
+    }
+
+    fn answers(&self) -> &'static [&'static str] {
+        if self.clusters.is_none() { &[DISTANCES] } else { &[] }
     }
 
     fn reads(&self) -> Result<Vec<PathBuf>> {
@@ -115,22 +129,26 @@ impl fmt::Display for Stored {
 struct Predict {
     stored: Stored,
     source: Arc<dyn Source>,
-    /// `None` once it has run.
-    stage: Option<Arc<Nearest>>,
-    clusters: usize,
+    stage: Arc<Nearest>,
+    points: Arc<Matrix>,
+    /// Of each point.
+    names: Vec<i32>,
+    survey: Survey,
+    /// Once the rows are labelled.
+    profile: Option<Profile>,
     setting: Setting,
 }
 
 impl Predict {
     pub fn new(stored: &Stored, source: Arc<dyn Source>, setting: &Setting) -> Result<Self> {
         let dims = source.shape().dims;
-        let (points, names) = stored.read(dims)?;
-        setting.survey(&*source)?;
+        let (points, names) = stored.read(&*source)?;
+        let survey = setting.survey(&*source)?;
         setting.depend_on(bytemuck::cast_slice(&points.values));
         setting.depend_on(bytemuck::cast_slice(&names));
-        let stage = Some(Nearest::new(&source, &stored.bandwidth.scales(dims)?, &points, Some(&names))?);
-        let clusters = std::collections::HashSet::<i32>::from_iter(names).len();
-        Ok(Self { stored: stored.clone(), source, stage, clusters, setting: setting.clone() })
+        let stage = Nearest::new(&source, &stored.bandwidth.scales(dims)?, &points, Some(&names))?;
+        let (stored, setting) = (stored.clone(), setting.clone());
+        Ok(Self { stored, source, stage, points: points.into(), names, survey, profile: None, setting })
     }
 }
 
@@ -140,16 +158,22 @@ impl Workload for Predict {
     }
 
     fn phase(&self) -> Option<Phase> {
-        self.stage.as_ref().map(|_| Phase::Writing)
+        self.profile.is_none().then_some(Phase::Writing)
     }
 
     fn step(&mut self, devices: &mut dyn Sweep) -> Result<()> {
-        let Some(stage) = self.stage.take() else { return Ok(()) };
-        devices.sweep(stage, Arc::new(LabelFile::create(&self.setting, self.source.shape().rows)?)).map(drop)
+        let clusters = self.names.iter().max().map_or(0, |last| *last as usize + 1);
+        let labels = Labels::create(&self.setting, &self.source, clusters, Averaged::Named)?;
+        let labels =
+            Arc::new(Labels { distances: Distances::if_asked(&self.setting, &self.source, &self.points)?, ..labels });
+        devices.sweep(self.stage.clone(), labels.clone())?;
+        let model = self.stored.clusters.is_none().then_some((&*self.points, &self.survey));
+        labels.census.finish(&self.setting, model).map(|profile| self.profile = Some(profile))
     }
 
     fn summary(&self) -> Summary {
-        Summary { clusters: self.clusters, ..Summary::default() }
+        let clusters = std::collections::HashSet::<&i32>::from_iter(&self.names).len();
+        Summary { clusters, profile: self.profile.clone(), ..Summary::default() }
     }
 
     fn spans_ranks(&self) -> bool {

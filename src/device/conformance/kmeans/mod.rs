@@ -1,5 +1,6 @@
 //! k-means from given centres.
 
+mod answers;
 mod cases;
 mod huge;
 mod reference;
@@ -30,7 +31,7 @@ fn trial(case: &Case) -> Trial {
 }
 
 pub fn trials() -> Vec<Trial> {
-    cases::all().iter().map(trial).collect()
+    cases::all().iter().map(trial).chain(answers::trials()).collect()
 }
 
 /// They iterate once at most, since they are slow to emulate.

@@ -29,7 +29,7 @@ use crate::data::{Matrix, Operand};
 use crate::error::{Error, Result};
 use crate::launch::Scalar;
 use crate::workload::mean_shift::{self, Nearest, Scales, Stored};
-use crate::workload::{ExpectedPass, HostWork, Input, LABELS, LabelFile, Setting, Summary, Sweep};
+use crate::workload::{ExpectedPass, HostWork, Input, LABELS, Labels, Setting, Summary, Sweep};
 use forget::Capacity;
 use model::Model;
 use node::Node;
@@ -97,15 +97,23 @@ impl Learner for Mg {
         model.network.cluster_count
     }
 
-    fn label(&self, model: &Model, (rows, _): Surveyed, file: LabelFile, devices: &mut dyn Sweep) -> Result<()> {
+    fn label(
+        &self,
+        model: &Model,
+        (rows, _): Surveyed,
+        labels: Labels,
+        setting: &Setting,
+        devices: &mut dyn Sweep,
+    ) -> Result<()> {
         let (scales, centres) = self.centres(model)?;
+        let centres = setting.preparation.as_stored(&centres);
         let clusters = Vec::from_iter(model.network.nodes.iter().map(|node| node.cluster as i32));
-        devices.sweep(Nearest::new(rows, &scales, &centres, Some(&clusters))?, Arc::new(file)).map(drop)
+        devices.sweep(Nearest::new(rows, &scales, &centres, Some(&clusters))?, Arc::new(labels)).map(drop)
     }
 
     fn save(&self, model: &Model, numbers: &[i32], setting: &Setting) -> Result<Summary> {
         let labels = Vec::from_iter(model.network.nodes.iter().map(|node| numbers[node.cluster as usize]));
-        setting.save_matrix(NODES, &self.centres(model)?.1)?;
+        setting.save_points(NODES, &self.centres(model)?.1)?;
         setting.save(NODE_LABELS, Scalar::I32, &[labels.len() as u64], bytemuck::cast_slice(&labels))?;
         Ok(Summary { clusters: model.network.cluster_count, ..Summary::default() })
     }

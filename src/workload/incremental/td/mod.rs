@@ -21,10 +21,10 @@ use serde::{Deserialize, Serialize};
 use self::model::Model;
 use self::study::Findings;
 use super::{Flow, Learner, Surveyed, Window, Windows};
-use crate::data::{Shape, Table};
+use crate::data::{Shape, Source, Table};
 use crate::error::Result;
-use crate::workload::gmm::{self, Component, Extent, Mixture, Rehearsal};
-use crate::workload::{ExpectedPass, HostWork, Input, LabelFile, Setting, Summary, Sweep};
+use crate::workload::gmm::{self, Blocked, Component, Extent, Mixture, Rehearsal, Shares};
+use crate::workload::{Answers, ExpectedPass, HostWork, Input, Labels, Setting, Summary, Sweep};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -33,6 +33,7 @@ pub struct Td(pub gmm::Options);
 impl Learner for Td {
     const NAME: &str = "td";
     const FILES: &[&str] = gmm::FILES;
+    const ANSWERS: &[&str] = gmm::ANSWERS;
     const ITEMS: &str = "rows";
     type Model = Model;
     type Findings = Findings;
@@ -84,9 +85,33 @@ impl Learner for Td {
         model.len()
     }
 
-    fn label(&self, model: &Model, (rows, survey): Surveyed, file: LabelFile, devices: &mut dyn Sweep) -> Result<()> {
+    fn label(
+        &self,
+        model: &Model,
+        (rows, survey): Surveyed,
+        labels: Labels,
+        setting: &Setting,
+        devices: &mut dyn Sweep,
+    ) -> Result<()> {
         let extent = Extent::new(rows.shape().rows, survey, &[]);
-        gmm::label(rows, extent, &model.mixture(self.0.covariance), file, devices).map(drop)
+        let mixture = model.mixture(self.0.covariance).as_stored(&setting.preparation);
+        gmm::label(&Blocked::whole(rows, extent.rows), extent, &mixture, labels, devices).map(drop)
+    }
+
+    fn answer(
+        &self,
+        model: &Model,
+        numbers: &[i32],
+        rows: &Arc<dyn Source>,
+        setting: &Setting,
+        devices: &mut dyn Sweep,
+    ) -> Result<()> {
+        let mixture = numbered(model.mixture(self.0.covariance), numbers).as_stored(&setting.preparation);
+        Shares::write(rows, &mixture, setting, devices)
+    }
+
+    fn expect_answers(&self, input: &Input, answers: Answers) -> Result<Option<ExpectedPass>> {
+        Shares::expected(input, self.0.clusters.most, self.0.covariance, answers)
     }
 
     fn save(&self, model: &Model, numbers: &[i32], setting: &Setting) -> Result<Summary> {

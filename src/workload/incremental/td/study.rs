@@ -112,13 +112,12 @@ fn search(window: &Window, batch: &[usize], options: &Options, devices: &mut dyn
             search.advance(&mut candidates, devices)?;
         }
         candidates.into_iter().for_each(|candidate| winners[candidate.block].push(candidate));
-        winners =
-            winners.into_iter().zip(&blocks).map(|(tried, block)| gmm::winners(tried, block.extent.rows)).collect();
+        winners = winners.into_iter().zip(&blocks).map(|(tried, block)| gmm::winners(tried, block.extent)).collect();
     }
 
     let chosen = |(winners, block): (&Vec<Candidate>, &Block)| {
         let rows = block.extent.rows;
-        let components = gmm::best(winners, rows).mixture.components.iter().cloned();
+        let components = gmm::best(winners, rows as f64).mixture.components.iter().cloned();
         components.map(|component| Component { weight: component.weight * rows as f64, ..component }).collect()
     };
     Ok(winners.iter().zip(&blocks).map(chosen).collect())
@@ -142,5 +141,5 @@ fn side_by_side(window: &Window, batch: &[usize]) -> Blocked {
         let (block, row) = (blocks[row as usize / block_rows], row as usize % block_rows);
         block.row(row.min(block.len() - 1))[column]
     }));
-    Blocked { source, block_rows: block_rows as u64, blocks: blocks.len() }
+    Blocked { source, block_rows: block_rows as u64, blocks: blocks.len(), weights: None }
 }

@@ -1,22 +1,20 @@
-//! What the bytes of one Parquet value stand for.
+//! What the bytes of one value stand for.
 
 use chrono::DateTime;
 use num_bigint::BigInt;
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
-use parquet::schema::types::ColumnDescriptor;
 
-use crate::data::conversion::Number;
+use crate::data::conversion::{Conversion, Number};
 use crate::launch::{Scalar, little_endian};
 
 const SECONDS_A_DAY: i64 = 86_400;
-const NANOSECONDS: i64 = 1_000_000_000;
+pub const NANOSECONDS: i64 = 1_000_000_000;
 /// Integers below 2^53 and powers of ten up to this one are floats exactly, so their quotient is rounded only once.
 const EXACT_POWERS: i32 = 22;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Meaning {
     Number(Scalar),
-    /// An integer of any length, with this many digits after the point. A byte array has its highest byte first.
+    /// An integer of any length, with this many digits after the point. Parquet's byte arrays have their highest byte first.
     Decimal {
         scale: i32,
         big_endian: bool,
@@ -33,41 +31,6 @@ pub enum Meaning {
 }
 
 impl Meaning {
-    pub fn of(leaf: &ColumnDescriptor) -> Self {
-        use ConvertedType::*;
-        let is_bytes = matches!(leaf.physical_type(), Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY);
-        Self::Number(match (leaf.physical_type(), leaf.converted_type(), leaf.logical_type_ref()) {
-            (_, DECIMAL, _) => return Self::Decimal { scale: leaf.type_scale(), big_endian: is_bytes },
-            (.., Some(LogicalType::Uuid)) => return Self::Uuid,
-            (.., Some(LogicalType::Float16)) => Scalar::F16,
-            (.., Some(LogicalType::Timestamp(stamp))) => {
-                let per_second = match stamp.unit {
-                    TimeUnit::MILLIS => 1_000,
-                    TimeUnit::MICROS => 1_000_000,
-                    TimeUnit::NANOS => NANOSECONDS,
-                };
-                return Self::Timestamp { per_second, is_utc: stamp.is_adjusted_to_u_t_c };
-            }
-            (_, TIMESTAMP_MILLIS, _) => return Self::Timestamp { per_second: 1_000, is_utc: true },
-            (_, TIMESTAMP_MICROS, _) => return Self::Timestamp { per_second: 1_000_000, is_utc: true },
-            (Type::INT96, ..) => return Self::Timestamp { per_second: NANOSECONDS, is_utc: false },
-            (_, DATE, _) => return Self::Date,
-            (_, TIME_MILLIS | TIME_MICROS | INTERVAL, _) | (.., Some(LogicalType::Time(_))) => return Self::Time,
-            (Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY, ..) => return Self::Text,
-            (Type::BOOLEAN, ..) => Scalar::Bool,
-            (_, UINT_8, _) => Scalar::U8,
-            (_, INT_8, _) => Scalar::I8,
-            (_, INT_16, _) => Scalar::I16,
-            (_, UINT_16, _) => Scalar::U16,
-            (_, UINT_32, _) => Scalar::U32,
-            (_, UINT_64, _) => Scalar::U64,
-            (Type::INT32, ..) => Scalar::I32,
-            (Type::INT64, ..) => Scalar::I64,
-            (Type::FLOAT, ..) => Scalar::F32,
-            (Type::DOUBLE, ..) => Scalar::F64,
-        })
-    }
-
     /// The type that suits its numbers, or else what it holds in their place.
     pub fn element(self) -> Result<Scalar, &'static str> {
         match self {
@@ -95,6 +58,15 @@ impl Meaning {
                     .parse()
                     .map_or_else(|_| Number::Real(fast_float2::parse(&text).unwrap_or(f64::NAN)), Number::Whole)
             }
+        }
+    }
+
+    /// Nothing if the conversion refuses the number.
+    #[inline(always)]
+    pub fn converted(self, bytes: &[u8], conversion: Conversion) -> Option<u64> {
+        match self {
+            Self::Number(from) => conversion.convert(from, little_endian(bytes)),
+            _ => conversion.bits(self.number(bytes)),
         }
     }
 
@@ -129,7 +101,8 @@ fn short_integer(bytes: &[u8], big_endian: bool) -> Option<i128> {
 }
 
 fn decimal_text(bytes: &[u8], scale: i32, big_endian: bool) -> String {
-    let long = || BigInt::from_signed_bytes_be(bytes).to_string();
+    let read = if big_endian { BigInt::from_signed_bytes_be } else { BigInt::from_signed_bytes_le };
+    let long = || read(bytes).to_string();
     let unscaled = short_integer(bytes, big_endian).map_or_else(long, |short| short.to_string());
     let (sign, digits) = unscaled.split_at(usize::from(unscaled.starts_with('-')));
     let scale = scale as usize;
