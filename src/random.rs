@@ -1,6 +1,6 @@
 //! Random numbers addressed by index, so that a draw never depends on who asks or in what order.
 
-use std::collections::HashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 /// An endless table of independent draws.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl Draws {
 
     /// `count` different numbers below `end`, in order, each set as likely as any other (Floyd's algorithm).
     pub fn distinct(self, count: u64, end: u64) -> Vec<u64> {
-        let mut chosen = HashSet::with_capacity(count as usize);
+        let mut chosen = FxHashSet::with_capacity_and_hasher(count as usize, FxBuildHasher);
         for last in end - count..end {
             if !chosen.insert(self.below(last, last + 1)) {
                 chosen.insert(last);

@@ -10,14 +10,33 @@ struct Part {
     int bin;
     u64 low, high;
 
-    __device__ void flush(u64* limbs) {
+    __device__ u64 digit(int limb) const {
         constexpr u64 MASK = (1 << LIMB_BITS) - 1;
-        const u64 digits[LIMBS] = {low & MASK, low >> 24 & MASK, (low >> 48 | high << 16) & MASK, high >> 8};
+        return limb == 3 ? high >> 8 : (limb == 2 ? low >> 48 | high << 16 : low >> limb * LIMB_BITS) & MASK;
+    }
+
+    __device__ void flush(u64* limbs) {
 #pragma unroll
         for (int limb = 0; limb < LIMBS; limb++) {
-            if (digits[limb]) atomicAdd(limbs + bin * LIMBS + limb, digits[limb]);
+            if (digit(limb)) atomicAdd(limbs + bin * LIMBS + limb, digit(limb));
         }
         low = high = 0;
+    }
+
+    // By a whole warp. The parts of its highest bin are added up first, since atomics on one cell take turns.
+    __device__ void flush_together(u64* limbs) {
+        int common = bin;
+        for (int distance = 16; distance > 0; distance /= 2) {
+            common = max(common, __shfl_xor_sync(WHOLE_WARP, common, distance));
+        }
+        if (bin != common) flush(limbs);
+        for (int distance = 16; distance > 0; distance /= 2) {
+            const u64 other = __shfl_xor_sync(WHOLE_WARP, low, distance);
+            low += other;
+            high += __shfl_xor_sync(WHOLE_WARP, high, distance) + (low < other);
+        }
+        bin = common;
+        if (threadIdx.x % 32 == 0) flush(limbs);
     }
 
     __device__ void add(u64 digits, int exponent, u64* limbs) {
@@ -55,8 +74,8 @@ extern "C" __global__ void totals(u64 count, int clusters, const int* __restrict
             even.add(digits, max(exponent, 1), limbs);
         }
     }
-    even.flush(limbs);
-    odd.flush(limbs);
+    even.flush_together(limbs);
+    odd.flush_together(limbs);
     __syncthreads();
 
     for (int limb = threadIdx.x; limb < BINS * LIMBS; limb += blockDim.x) {

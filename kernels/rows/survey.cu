@@ -5,7 +5,7 @@ using u64 = unsigned long long;
 
 constexpr int THREADS = 128;
 // Loads that a thread has in flight, since few threads must keep the memory busy.
-constexpr int BATCH = 16;
+constexpr int BATCH = 32;
 
 // Mirrors `Task` in src/data/survey/on_card.rs.
 struct Task {
@@ -46,21 +46,32 @@ __device__ Column summarise(const T* values, int count, unsigned stride) {
     double sum = 0, squares = 0;
     T largest = 0, smallest = INFINITY;
     u64 hash = 1;
-    for (int start = 0; start < count; start += BATCH) {
-        T batch[BATCH];
+    const auto take = [&](T value) {
+        const T size = fabs(value);
+        const double deviation = __dsub_rn(value, shift);
+        sum = __dadd_rn(sum, deviation);
+        squares = __dadd_rn(squares, __dmul_rn(deviation, deviation));
+        largest = size > largest ? size : largest;
+        smallest = size > 0 && size < smallest ? size : smallest;
+        hash = mixed(hash, bits_of(value));
+    };
+    // A batch is loaded while the one before it is taken. Its loads are repeated at the end, and not branched around.
+    T batch[BATCH], next[BATCH];
+    const auto load = [&](int start) {
 #pragma unroll
-        for (int line = 0; line < BATCH; line++) batch[line] = values[(u64)min(start + line, count - 1) * stride];
+        for (int line = 0; line < BATCH; line++) next[line] = values[min(start + line, count - 1) * stride];
+    };
+    int start = 0;
+    for (load(0); start + BATCH <= count; start += BATCH) {
 #pragma unroll
-        for (int line = 0; line < BATCH; line++) {
-            if (start + line >= count) break;
-            const T size = fabs(batch[line]);
-            const double deviation = __dsub_rn(batch[line], shift);
-            sum = __dadd_rn(sum, deviation);
-            squares = __dadd_rn(squares, __dmul_rn(deviation, deviation));
-            largest = size > largest ? size : largest;
-            smallest = size > 0 && size < smallest ? size : smallest;
-            hash = mixed(hash, bits_of(batch[line]));
-        }
+        for (int line = 0; line < BATCH; line++) batch[line] = next[line];
+        load(start + BATCH);
+#pragma unroll
+        for (int line = 0; line < BATCH; line++) take(batch[line]);
+    }
+#pragma unroll
+    for (int line = 0; line < BATCH; line++) {
+        if (start + line < count) take(next[line]);
     }
     const double offset = __ddiv_rn(sum, count), deviations = __dsub_rn(squares, __dmul_rn(sum, offset));
     return {largest, smallest, double(count), __dadd_rn(shift, offset), fmax(deviations, 0.0), hash};

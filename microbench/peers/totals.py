@@ -55,7 +55,9 @@ def totals(bench: Bench) -> None:
     for workload, rows, dims, dtype, flags in cases:
         data = save_noise(bench.data, rows, dims, dtype)
         measured, _ = timed(bench, workload, data, *flags)
-        predicted = bench.call("plan", workload, data, "--device", "gpu:0", *flags)["predicted_total_seconds"]
+        # The second, which finds its prices cached as the timed runs did.
+        plans = [bench.call("plan", workload, data, "--device", "gpu:0", *flags) for _ in range(2)]
+        predicted = plans[1]["predicted_total_seconds"]
         cells = (f"{predicted:.2f}", f"{measured:.2f}", f"{predicted / measured - 1:+.1%}")
         row(workload, f"2^{rows.bit_length() - 1} x {dims}", *cells)
     values.unlink()

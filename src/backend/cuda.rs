@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
-use super::{Backend, Catalogue, Hardware, Member, Nature, Opened, RealCard, Resources};
+use super::{Backend, Catalogue, Hardware, Member, Nature, Opened, OpeningTimes, RealCard, Resources};
 use crate::device::cuda::{Card, Context, usable_memory};
 use crate::device::{Device, FileAccess, Gpu, Layout, OpenCard, Pipeline, RealGpu, WorkDone, WorkOrder};
 use crate::error::{Error, Result};
 use crate::model::{DeviceKind, DeviceSpec};
-use crate::units::Bytes;
+use crate::units::{Bytes, Seconds};
 use crate::workload::{CardPass, Pass};
 
 pub struct Cuda;
@@ -69,6 +70,13 @@ impl Backend for Cuda {
         let Card { uuid, board_uuid: board, has_watchdog, .. } = card.clone();
         let hardware = Hardware::of_card(catalogue.gpu_model(spec)?, spec.memory.map_or(usable, |cap| cap.min(usable)));
         Ok(Hardware { card: Some(RealCard { uuid, board, usable, has_watchdog }), ..hardware })
+    }
+
+    fn time_opening(&self, member: &Member) -> Option<OpeningTimes> {
+        let (card, start) = (card_of(&member.spec).ok().filter(|card| !card.is_open())?, Instant::now());
+        let (context, opening) = (Context::whole(card).ok()?, Seconds::since(start));
+        drop(context);
+        Some(OpeningTimes { driver: Card::driver_start(), opening, closing: Seconds::since(start) - opening })
     }
 
     fn open(&self, members: &[(&Member, bool)], Resources { devices, .. }: &Resources) -> Result<Vec<Box<dyn Opened>>> {

@@ -11,11 +11,12 @@ use std::sync::Arc;
 pub use catalogue::{Catalogue, Resources};
 pub use cuda::{Cuda, is_usable};
 pub use hardware::{Hardware, Member, RealCard};
+use serde::{Deserialize, Serialize};
 
 use crate::device::{CardPricer, Device, DeviceCost, FileAccess, Layout, Prices};
 use crate::error::Result;
 use crate::model::{DeviceKind, DeviceSpec};
-use crate::units::Bytes;
+use crate::units::{Bytes, Seconds};
 use crate::workload::{ExpectedPass, Forecast, Input, Pass};
 
 /// The first that serves a device has it.
@@ -53,6 +54,11 @@ pub trait Backend: Sync {
         Box::new(CardPricer::new(quote.pass, quote.prices))
     }
 
+    /// Opens and closes a device of this machine's, to see what that takes. Nothing if it is open, or cannot be opened.
+    fn time_opening(&self, _member: &Member) -> Option<OpeningTimes> {
+        None
+    }
+
     /// The members of a fleet that it serves, each with whether it is this rank's. Returns those that are.
     fn open(&self, members: &[(&Member, bool)], resources: &Resources) -> Result<Vec<Box<dyn Opened>>>;
 }
@@ -68,6 +74,14 @@ pub enum Nature {
     Emulated,
     /// It can be planned for, and not run on.
     Described,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct OpeningTimes {
+    /// Starting it, once for all devices.
+    pub driver: Seconds,
+    pub opening: Seconds,
+    pub closing: Seconds,
 }
 
 /// What a price is asked for.

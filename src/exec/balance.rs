@@ -6,7 +6,9 @@ use crate::units::Seconds;
 
 /// One pass is proof of a gain this large.
 const BEYOND_NOISE: f64 = 0.15;
-/// A smaller one must show in the median of several passes, and the devices must finish this far apart.
+/// But a shorter pass than this is proof of nothing, since the host alone may delay it by as much.
+const TELLING_PASS: Seconds = Seconds(5e-3);
+/// A smaller gain must show in the median of several passes, and the devices must finish this far apart.
 const TOLERATED_SPREAD: f64 = 0.01;
 const WORTH_MOVING: f64 = 0.001;
 /// Moving rows costs a slower pass, so each such correction doubles the passes that the next one needs.
@@ -41,9 +43,10 @@ impl Balancer {
         self.passes += 1;
         let typical: Vec<Option<Seconds>> = self.timed.iter().map(|timed| median(timed)).collect();
         let apart = spread(typical.iter().flatten().map(|time| time.0));
-        let is_due = self.passes >= self.patience || (apart > WIDE_SPREAD && self.passes >= WIDE_PATIENCE);
+        let is_due =
+            self.passes >= self.patience || (is_telling(times) && apart > WIDE_SPREAD && self.passes >= WIDE_PATIENCE);
 
-        let mut decision = self.propose(self.costs.clone(), split, times, BEYOND_NOISE)?;
+        let mut decision = self.propose_at_once(split, times)?;
         if decision.is_none() && is_due && self.is_beyond_doubt(&typical) {
             decision = self.propose(self.costs.clone(), split, &typical, WORTH_MOVING)?;
             if decision.is_none() && apart > UNSATURATED_SPREAD {
@@ -62,7 +65,7 @@ impl Balancer {
     /// Takes some of the times of the pass that follows a correction, and acts only on a large change. A device that
     /// turns slow in the middle of a pass has shown only a part of that.
     pub fn observe_partial_pass(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
-        Ok(self.propose(self.costs.clone(), split, times, BEYOND_NOISE)?.map(|decision| self.adopt(decision)))
+        Ok(self.propose_at_once(split, times)?.map(|decision| self.adopt(decision)))
     }
 
     fn adopt(&mut self, (costs, split): (Costs, Vec<u64>)) -> Vec<u64> {
@@ -81,6 +84,10 @@ impl Balancer {
         // The mean deviation, since one pass that the host delayed would swamp the squares.
         let (passes, deviations) = (quickest.len() as f64, lags.map(|lag| (lag - (slow - quick)).abs()).sum::<f64>());
         slow - quick >= 3.0 * deviations / (passes - 1.0) / passes.sqrt()
+    }
+
+    fn propose_at_once(&self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<(Costs, Vec<u64>)>> {
+        if is_telling(times) { self.propose(self.costs.clone(), split, times, BEYOND_NOISE) } else { Ok(None) }
     }
 
     /// Without what resident rows share, such as the DRAM of a card's partitions.
@@ -123,6 +130,10 @@ impl Balancer {
         let (better, last) = (self.slabs.best_split(&costs)?, costs.pass_seconds(split));
         Ok((costs.pass_seconds(&better) < last * (1.0 - least_gain)).then_some((costs, better)))
     }
+}
+
+fn is_telling(times: &[Option<Seconds>]) -> bool {
+    times.iter().flatten().any(|time| *time >= TELLING_PASS)
 }
 
 /// As a part of the longest.
@@ -238,6 +249,13 @@ mod tests {
         let dram = vec![SharedCost { name: "DRAM".into(), users, spared: 0.0 }];
         let (spreads, _) = simulate_with(false, dram, 12, |_, device| [3.0, 3.0, 2.75][device]);
         assert!(spreads[0] > 0.08 && spreads[11] < 0.01, "{spreads:?}");
+    }
+
+    #[test]
+    fn the_hosts_delays_in_short_passes_move_few_rows() {
+        let delay = |pass: u64, device: usize| if Draws::new(pass).below(device as u64, 4) == 0 { 1.6 } else { 1.0 };
+        let (_, corrections) = simulate(200, |pass, device| 0.05 * delay(pass, device));
+        assert!(corrections <= 5, "{corrections}");
     }
 
     #[test]

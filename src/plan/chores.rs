@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::Instant;
 
+use super::host_rates::HostRates;
 use super::platform::Platform;
 use super::usual_host::{CORES, DECODING, DECODING_PARQUET, HASHING, PLANNING, SURVEYING};
 use crate::backend::Nature;
@@ -32,6 +33,7 @@ pub struct Chores {
     /// Of all rows on one host.
     pub surveying: Seconds,
     pub planning: Seconds,
+    pub rates: HostRates,
     pub between_passes: Seconds,
     /// Of each file.
     pub written: Vec<Bytes>,
@@ -51,7 +53,9 @@ impl Chores {
             return Ok(Self::counted(forecast, input, CORES));
         }
         let counted = Self::counted(forecast, input, rayon::current_num_threads());
-        let here = Self { is_here: true, planning: elapsed.planning, ..counted };
+        // A run is not held up for the sake of its own prediction.
+        let rates = HostRates::here(platform, elapsed.surveying.is_none());
+        let here = Self { is_here: true, rates, planning: elapsed.planning, ..counted };
         let Input::Rows(source) = input else { return Ok(here) };
         let surveying = match elapsed.surveying {
             Some(own_part) => own_part * platform.hosts.len() as f64,
@@ -85,6 +89,7 @@ impl Chores {
             decoding: origin.filter(|origin| was_decoded(origin, rows)).map(decoding),
             surveying: Bytes(all) / (rate * cores as f64),
             planning: PLANNING,
+            rates: HostRates::USUAL,
             between_passes: forecast.host.seconds_on(cores),
             written: forecast.written_bytes.iter().copied().map(Bytes).collect(),
         }

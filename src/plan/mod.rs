@@ -5,6 +5,7 @@ mod assumptions;
 mod bill;
 mod chores;
 mod costs;
+mod host_rates;
 mod ladders;
 mod network;
 mod planner;

@@ -6,7 +6,8 @@ use super::chores::Chores;
 use super::network::meeting_seconds;
 use super::planner::{Plan, Sweeping};
 use super::platform::HostLimits;
-use super::usual_host::{CARD_CLOSING, CARD_OPENING, DRIVER_START, PASS_OVERHEAD, PINNING, RECEIVING, WRITING};
+use super::usual_host::{PASS_OVERHEAD, PINNING, RECEIVING};
+use crate::backend::OpeningTimes;
 use crate::units::{Bytes, Seconds};
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -57,7 +58,9 @@ impl Plan {
         let reading_seconds = slowest(&|host, limits| self.reading(host, limits, chores));
         Phases {
             startup_seconds: slowest(&|_, limits| limits.startup),
-            opening_seconds: slowest(&|host, _| self.opening(host, reading_seconds + chores.planning)),
+            opening_seconds: slowest(&|host, _| {
+                self.opening(host, chores.rates.card, reading_seconds + chores.planning)
+            }),
             reading_seconds,
             planning_seconds: chores.planning,
             passes_seconds: self.passes(),
@@ -66,7 +69,7 @@ impl Plan {
         }
     }
 
-    fn opening(&self, host: usize, hidden: Seconds) -> Seconds {
+    fn opening(&self, host: usize, times: OpeningTimes, hidden: Seconds) -> Seconds {
         let members = &self.platform.members[self.platform.members_of(host)];
         let mut cards = Vec::from_iter(members.iter().filter(|member| member.model().is_some()));
         // Partitions of a real card open together.
@@ -75,7 +78,7 @@ impl Plan {
         });
         match cards.len() as f64 {
             0.0 => Seconds(0.0),
-            count => DRIVER_START + (CARD_OPENING * count - hidden).max(Seconds(0.0)) + CARD_CLOSING * count,
+            count => times.driver + (times.opening * count - hidden).max(Seconds(0.0)) + times.closing * count,
         }
     }
 
@@ -113,7 +116,7 @@ impl Plan {
 
     /// Into the system's cache, and then from there to storage, since a result is on disk before it appears.
     fn writing(&self, host: usize, limits: &HostLimits, chores: &Chores) -> Seconds {
-        let caching = chores.written.iter().max().map_or(Seconds(0.0), |largest| *largest / WRITING);
+        let caching = chores.written.iter().max().map_or(Seconds(0.0), |largest| *largest / chores.rates.writing);
         let flushing = match chores.is_in_memory && !limits.is_storage_stated {
             true => Seconds(0.0),
             false => chores.written.iter().map(|file: &Bytes| *file / limits.storage).sum(),

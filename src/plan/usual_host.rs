@@ -1,6 +1,6 @@
 //! What a host takes for its work, unless it is this machine and that work is timed.
 //!
-//! `microbench/peers/run.py host` measures these figures. They are from 16 Xeon cores beside an H200, with driver 580.
+//! `microbench/peers/run.py host` measures these figures. They are from 16 Xeon cores beside a Hopper card, with driver 580.
 
 use crate::units::{BytesPerSecond, Seconds};
 
@@ -19,7 +19,7 @@ pub const PASS_OVERHEAD: Seconds = Seconds(27e-6);
 /// A core's, in bytes of a file that cannot be read in place.
 pub const DECODING: BytesPerSecond = BytesPerSecond(80e6);
 /// A core's, in bytes of the decoded rows.
-pub const DECODING_PARQUET: BytesPerSecond = BytesPerSecond(240e6);
+pub const DECODING_PARQUET: BytesPerSecond = BytesPerSecond(138e6);
 /// A core's, when it hashes rows and finds their ranges.
 pub const SURVEYING: BytesPerSecond = BytesPerSecond(1e9);
 /// A core's, when it only hashes them.

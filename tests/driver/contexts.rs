@@ -21,6 +21,10 @@ impl Driver {
         Ok(index + 1)
     }
 
+    pub fn is_open(&mut self, index: usize) -> Result<bool> {
+        Ok(self.card(index)?.retained > 0)
+    }
+
     /// With its last reference goes all that the context holds. This works on a card that has failed too.
     pub fn release(&mut self, index: usize) -> Result {
         let card = self.cards.get_mut(index).filter(|card| card.retained > 0);

@@ -61,6 +61,10 @@ export! { driver;
     };
 
     cuDevicePrimaryCtxRetain(context: Out<Handle>, card: u32) => Ok(context.write(driver.retain(card as usize)?));
+    cuDevicePrimaryCtxGetState(card: u32, flags: Out<u32>, active: Out<u32>) => {
+        flags.write(0);
+        Ok(active.write(driver.is_open(card as usize)?.into()))
+    };
     cuDevicePrimaryCtxRelease_v2(card: u32) => driver.release(card as usize);
     cuCtxSetCurrent(context: Handle) => driver.set_current(context);
 

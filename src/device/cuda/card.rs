@@ -1,6 +1,7 @@
 //! Finds the cards that CUDA can see.
 
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUdevice_attribute};
@@ -8,7 +9,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute};
 use super::Doing;
 use super::driver::{self, NoCards, Version};
 use crate::error::{Error, Result};
-use crate::units::Bytes;
+use crate::units::{Bytes, Seconds};
 
 /// The compute capability that our kernels are compiled for.
 const OLDEST_CARD: (u32, u32) = (7, 0);
@@ -39,18 +40,19 @@ struct Found {
     cards: Vec<Card>,
     /// The cards that the driver counts and cannot describe, by index.
     unreadable: Vec<(u32, Error)>,
+    took: Seconds,
 }
 
 impl Found {
     fn search() -> Result<Self, NoCards> {
-        let (driver, mut found) = (driver::start()?, Self::default());
+        let (start, driver, mut found) = (Instant::now(), driver::start()?, Self::default());
         for index in 0..result::device::get_count().doing("counting the cards").map_err(NoCards::Broken)? as u32 {
             match Card::describe(index, driver) {
                 Ok(card) => found.cards.push(card),
                 Err(error) => found.unreadable.push((index, error)),
             }
         }
-        Ok(found)
+        Ok(Self { took: Seconds::since(start), ..found })
     }
 
     fn get() -> Result<&'static Self> {
@@ -80,8 +82,21 @@ impl Card {
         if let Err(NoCards::Broken(error)) = &*FOUND { Some(error) } else { None }
     }
 
+    /// What it took to start the driver and find the cards.
+    pub fn driver_start() -> Seconds {
+        FOUND.as_ref().map_or(Seconds(0.0), |found| found.took)
+    }
+
+    /// Whether anything in this process holds its primary context.
+    pub fn is_open(&self) -> bool {
+        let (mut flags, mut active) = (0, 0);
+        // SAFETY: the handle came from the driver, and both outputs outlive the call.
+        _ = unsafe { sys::cuDevicePrimaryCtxGetState(self.handle, &mut flags, &mut active) };
+        active != 0
+    }
+
     pub fn at(index: u32) -> Result<&'static Card> {
-        let Found { cards, unreadable } = Found::get()?;
+        let Found { cards, unreadable, .. } = Found::get()?;
         if let Some((_, error)) = unreadable.iter().find(|(other, _)| *other == index) {
             return Err(error.clone());
         }

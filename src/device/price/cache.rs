@@ -85,10 +85,15 @@ fn write(path: &Path, stored: &Stored, tidies: bool) -> std::io::Result<()> {
 pub struct PriceKey(Xxh3);
 
 impl PriceKey {
+    pub fn of(first: impl Debug) -> Self {
+        let mut key = Self(Xxh3::new());
+        key.add((env!("WARPPLAN_BUILD"), first));
+        key
+    }
+
     /// By the chunk's kernels, its launches' shapes and its buffers' sizes.
     pub fn of_shape(pass: &CardPass, chunk: &Chunk) -> Self {
-        let mut key = Self(Xxh3::new());
-        key.add((env!("WARPPLAN_BUILD"), pass.outline, pass.pass.scale(), chunk.len()));
+        let mut key = Self::of((pass.outline, pass.pass.scale(), chunk.len()));
         for launch in pass.declared.setup.iter().chain(&chunk.launches) {
             key.0.update(launch.kernel.ptx.as_bytes());
             key.add((&launch.kernel.name, launch.grid, launch.block, launch.shared_bytes));
@@ -141,9 +146,7 @@ mod tests {
     fn a_price_outlasts_its_process_and_a_damaged_one_is_worked_out_again() {
         let folder = tempfile::tempdir().unwrap();
         let price = |name: &str, fresh: f64| {
-            let mut key = PriceKey(Xxh3::new());
-            key.add(name);
-            Prices::in_folder(folder.path().into()).get(key, || Ok(fresh)).unwrap()
+            Prices::in_folder(folder.path().into()).get(PriceKey::of(name), || Ok(fresh)).unwrap()
         };
         let awkward = 0.1 + 0.2e-9;
         assert_eq!([price("one", awkward), price("one", 2.0), price("other", 3.0)], [awkward, awkward, 3.0]);

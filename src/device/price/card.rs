@@ -123,7 +123,7 @@ fn per_row(
         return Ok(seconds);
     }
     let mut key = PriceKey::of_shape(pass, chunk);
-    key.add((gpu, residence));
+    key.add((gpu.figures(), gpu.sms(), residence));
     key.add_values(chunk)?;
     let (seconds, scales) = prices.get(key, || {
         let samples = SampleLaunch::of(pass, chunk, residence)?;

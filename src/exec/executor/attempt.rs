@@ -16,6 +16,8 @@ use crate::workload::{Outline, Pass, Sums};
 
 /// Passes shorter than this are polled for, unless a CPU device could use the core.
 const SHORT_PASS: Duration = Duration::from_millis(20);
+/// Then only after passes as short as this, of which waking would be a large part.
+const BRIEF_PASS: Duration = Duration::from_micros(500);
 /// With fewer sums, one thread does the work between two passes.
 const MANY_CELLS: usize = 1 << 15;
 
@@ -128,7 +130,8 @@ impl Executor<'_> {
     ) -> Result<(Sums, Vec<Answer>, Option<u64>)> {
         let (placement, is_shown) = (attempt.placement, matches!(attempt.action, Action::Run));
         let (cancel, mut steps) = ((self.may_stop && attempt.may_stop).then_some(&self.monitor.cancel), None);
-        let polling = if self.are_cards(busy) { SHORT_PASS } else { Duration::ZERO };
+        let is_brief = self.latest_pass.is_some_and(|latest| latest.0 < BRIEF_PASS.as_secs_f64());
+        let polling = if self.are_cards(busy) { SHORT_PASS } else { BRIEF_PASS * u32::from(is_brief) };
         let mut timeline = self.record.timeline.as_mut().filter(|_| is_shown);
         let (mut sums, mut answers) = (Sums::default(), Vec::<Answer>::new());
         while let Some((device, reply)) = self.workers.next(polling, cancel)? {

@@ -39,6 +39,7 @@ pub struct Executor<'a> {
     /// What that took the last time.
     saving: Seconds,
     passes: u64,
+    latest_pass: Option<Seconds>,
     /// Whether cancelling cuts a pass off.
     pub may_stop: bool,
     pub monitor: Monitor,
@@ -59,6 +60,7 @@ impl<'a> Executor<'a> {
             save_every: None,
             saving: Seconds(0.0),
             passes: 0,
+            latest_pass: None,
             may_stop: true,
             monitor: Monitor::default(),
             shares: Shares::new(&plan.sweeps, strategy),
@@ -76,10 +78,12 @@ impl<'a> Executor<'a> {
     /// Takes note of a pass that is whole.
     fn conclude(&mut self, kind: &str, pass: TimedPass, has_moved_rows: bool) -> Result<()> {
         self.record.first_pass.get_or_insert(pass.seconds);
+        self.latest_pass = Some(pass.seconds);
         self.record.corrections += u32::from(has_moved_rows);
         if pass.steady {
             self.shares.observe(&pass.devices)?;
-        } else if has_moved_rows {
+        } else if has_moved_rows && !self.main.is_repeated {
+            // In a loop, the rows that move also pass through the devices that lose them.
             self.shares.observe_partial_pass(&pass.steady_devices)?;
         }
         if kind == self.main.kind {

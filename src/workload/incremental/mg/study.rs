@@ -19,7 +19,7 @@ use crate::workload::{ExpectedPass, Gathered, HostWork, Input, Sweep};
 /// shift spans two. With a power of two, the grid would wrap them all into one cell.
 const BLOCK_GAP: f64 = ((1 << 20) + 3) as f64;
 /// For each row: laying it out in its window's grid, and gathering what its seeds found.
-const STUDYING: HostWork = HostWork::parallel(4.2e-6);
+const STUDYING: HostWork = HostWork::parallel(18e-6);
 
 struct SideBySide<'a> {
     blocks: &'a [Matrix],

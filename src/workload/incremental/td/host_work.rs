@@ -7,9 +7,9 @@ use crate::workload::HostWork;
 use crate::workload::gmm::Options;
 
 /// For each value of a row: seeding its block's mixture, and putting it into a cell.
-const SUMMARISING: HostWork = HostWork::parallel(210e-9);
+const SUMMARISING: HostWork = HostWork::parallel(336e-9);
 /// For one search, each cell of the summary and each parameter of the mixture. More cores help little.
-const SEARCHING: HostWork = HostWork::serial(85e-9);
+const SEARCHING: HostWork = HostWork::serial(27e-9);
 
 pub fn host_work(options: &Options, rows: &dyn Source, block_rows: u64) -> HostWork {
     let shape = rows.shape();
