@@ -62,7 +62,7 @@ impl Source for Drawn {
     }
 }
 
-/// The first rows of a sample, which are all copied into memory when one is read.
+/// The first rows of a sample, which are all copied into memory when more than a few are read.
 pub struct Head {
     rows: Arc<dyn Source>,
     shape: Shape,
@@ -85,10 +85,14 @@ impl Source for Head {
     }
 
     fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
-        // They are copied outside any lock, since a thread that waits for rayon may come to want them too.
         if let Some(table) = self.table.get() {
             return table.read(rows, bytes);
         }
+        // The key of a price reads only the start, and a price that is known needs no more.
+        if rows.start == 0 && rows.end < self.shape.rows.min(self.shape.block_rows() / 2) {
+            return self.rows.read(rows, bytes);
+        }
+        // They are copied outside any lock, since a thread that waits for rayon may come to want them too.
         let mut all = AlignedBytes::zeroed(self.shape.bytes() as usize);
         self.rows.read_in_parallel(0..self.shape.rows, &mut all)?;
         self.table.get_or_init(|| Table::holding(&self.name(), self.shape, all)).read(rows, bytes)
