@@ -1,7 +1,6 @@
 """Paths, arrays, tables and tensors as the library's rows. Numbers are read where they lie."""
 
 import os
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,21 +26,14 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def listed(columns: Any) -> list[str]:
-    """The columns of `columns=`, which is a list or text with commas."""
-    if columns is None:
-        return []
-    return columns.split(",") if isinstance(columns, str) else [str(column) for column in columns]
-
-
-def read(data: Any, name: str, wanted: Collection[str] = ()) -> Input:
-    """`name` is what errors call it. Of a table's columns, only those that are `wanted` must hold numbers, if any are."""
+def read(data: Any, name: str, reads_words: bool = False) -> Input:
+    """`name` is what errors call it. A table's text is read only if it `reads_words`, for one-hot columns."""
     if is_path(data):
         return Input(os.fsdecode(data))
     if _tables.is_table(data):
-        names, columns = _tables.numbers(data, wanted)
+        names, columns, words = _tables.numbers(data, reads_words)
         shape = (len(data), len(columns))
-        return Input(Rows.table(name, columns, names), shape, names)
+        return Input(Rows.table(name, columns, names, words), shape, names)
     if _tensors.is_tensor(data):
         return Input(_tensors.rows(name, data), tuple(data.shape), card=_tensors.card_of(data))
     array = numbers(data, name)

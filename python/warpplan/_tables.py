@@ -1,38 +1,38 @@
 """The columns of pandas, Polars and Arrow tables. None of those is imported here."""
 
-from collections.abc import Collection
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from .errors import InputError
 
 
 def is_table(data: object) -> bool:
     return hasattr(data, "column_names") or hasattr(data, "columns") and hasattr(data, "dtypes")
 
 
-def numbers(table: Any, wanted: Collection[str]) -> tuple[list[str], list[NDArray[Any]]]:
-    """The names, if all are strings, and the columns. A missing cell is NaN, and a column of vectors gives several."""
+def numbers(table: Any, reads_words: bool) -> tuple[list[str], list[NDArray[Any]], dict[int, list[str]]]:
+    """The names, if all are strings, the columns, and the words of those that hold text.
+
+    A missing cell is NaN, and a column of vectors gives several. The library refuses text unless it is left out or
+    one-hot, so without `reads_words` such a column only keeps its place.
+    """
     if hasattr(table, "column_names"):
         pairs = list(zip(table.column_names, table.columns, strict=True))
     elif hasattr(table, "get_columns"):
         pairs = [(column.name, column) for column in table.get_columns()]
     else:
         pairs = list(table.items())
-    names, columns = [], []
-    for place, (name, column) in enumerate(pairs):
+    names: list[str] = []
+    columns: list[NDArray[Any]] = []
+    words: dict[int, list[str]] = {}
+    for name, column in pairs:
         values = _values(column)
-        if values is None and wanted and not {str(name).lower(), str(place)} & {each.lower() for each in wanted}:
-            # It only keeps its place, so that the others keep their numbers.
-            values = np.broadcast_to(np.float32("nan"), len(column))
         if values is None:
-            kind = getattr(column, "dtype", None) or column.type
-            raise InputError(f"the column {name!r} holds text or other values ({kind}), not numbers; leave it out")
+            values, words[len(columns)] = _coded(column) if reads_words else (np.broadcast_to(-1, len(column)), [])
         names += [name] if values.ndim == 1 else [f"{name}[{index}]" for index in range(values.shape[1])]
         columns += [values] if values.ndim == 1 else list(values.T)
-    return (names if all(isinstance(name, str) for name, _ in pairs) else []), columns
+    return (names if all(isinstance(name, str) for name, _ in pairs) else []), columns, words
 
 
 def _values(column: Any) -> NDArray[Any] | None:
@@ -51,10 +51,22 @@ def _values(column: Any) -> NDArray[Any] | None:
     return values.astype(values.dtype.newbyteorder("="), copy=False) if is_real else None
 
 
+def _is_missing(cell: object) -> bool:
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or isinstance(cell, float) and math.isnan(cell)
+
+
+def _coded(column: Any) -> tuple[NDArray[Any], list[str]]:
+    """Each cell as the index of its word, or -1 if it is missing, and the words."""
+    codes: dict[str, int] = {}
+    cells = column.to_pylist() if hasattr(column, "to_pylist") else column
+    indices = [-1 if _is_missing(cell) else codes.setdefault(str(cell), len(codes)) for cell in cells]
+    return np.array(indices, np.int32), list(codes)
+
+
 def _from_objects(cells: NDArray[Any]) -> NDArray[Any]:
     """Lists of numbers, decimals, and booleans of which some are missing."""
     if any(isinstance(cell, str | bytes) for cell in cells):
         raise TypeError("text")
     if len(cells) > 0 and np.ndim(cells[0]) == 1:
         return np.stack(list(cells))
-    return np.array([np.nan if cell is None or type(cell).__name__ == "NAType" else float(cell) for cell in cells])
+    return np.array([np.nan if _is_missing(cell) else float(cell) for cell in cells])

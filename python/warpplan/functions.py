@@ -29,7 +29,7 @@ def run(workload: str | os.PathLike[str], data: Any, /, *, devices: Devices = No
     With `out=`, the result goes to that folder as the command writes it, and the arrays are mapped from there.
     """
     name = os.fspath(workload)
-    rows = _inputs.read(data, "the data", _columns(options))
+    rows = _inputs.read(data, "the data", bool(options.get("one_hot")))
     report, arrays = _calls.run(name, rows, {"devices": devices, **_with_settings(name, options)})
     if (out := options.get("out")) is not None:
         paths = [Path(out, record.file) for record in report.get("files") or []]
@@ -61,7 +61,7 @@ def plan(workload: str | os.PathLike[str], data: Any = None, /, *, devices: Devi
     """How the rows would be split between the devices, which need not be here. `rows=` and `dims=` may replace `data`."""
     name = os.fspath(workload)
     keywords = _with_settings(name, options, also=["rows", "deadline"])
-    rows = None if data is None else _inputs.read(data, "the data", _columns(options)).rows
+    rows = None if data is None else _inputs.read(data, "the data", bool(options.get("one_hot"))).rows
     with Watcher() as watcher:
         return Report(*_native.plan(name, rows, _calls.options({"devices": devices, **keywords}), watcher))
 
@@ -85,7 +85,7 @@ def estimate(
     if not _inputs.is_path(kernel):
         raise InputError(f"give the path of a .ptx or .cu file, or a workload's name, and not {type(kernel).__name__}")
     name = os.fspath(kernel)
-    rows = None if data is None else _inputs.read(data, "the data", _columns(options)).rows
+    rows = None if data is None else _inputs.read(data, "the data", bool(options.get("one_hot"))).rows
     options = _with_settings(name, options, also=["rows", "measure", "lines", "accept-guesses"])
     with tempfile.TemporaryDirectory() as folder, Watcher() as watcher:
         launch = {
@@ -95,10 +95,6 @@ def estimate(
             "D": defines,
         }
         return Report(*_native.estimate(name, rows, _calls.options({"device": device, **launch, **options}), watcher))
-
-
-def _columns(options: Mapping[str, Any]) -> list[str]:
-    return _inputs.listed(options.get("columns"))
 
 
 def _with_settings(workload: str, options: dict[str, Any], also: Sequence[str] = ()) -> dict[str, Any]:

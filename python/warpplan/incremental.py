@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._estimator import Devices, Estimator, Options, RandomState
+from ._estimator import Columns, Devices, Estimator, Options, RandomState
 from ._sklearn import ClusterMixin
 from .mean_shift import widths
 from .mixture import Mixture
@@ -54,6 +54,12 @@ class IncrementalMixture(Incremental, Mixture):
         The rows that are clustered at a time. By default 16,384.
     half_life : int, optional
         A row's weight halves each time this many more have come.
+    standardize : bool
+        Clusters each column scaled to variance 1. The model stays in the data's own units.
+    missing : "refuse", "drop" or "mean"
+        A dropped row gets the label -1.
+    one_hot : list of columns, optional
+        Each value of these becomes a column of 0 and 1.
     devices : str or list of str, optional
         Such as `"gpu:0"`, `"cpu"` or `"sim:h100"`. By default the GPUs found, or else the CPU.
     options : dict, optional
@@ -74,6 +80,9 @@ class IncrementalMixture(Incremental, Mixture):
         random_state: RandomState = None,
         block_rows: int | None = None,
         half_life: int | None = None,
+        standardize: bool = False,
+        missing: str = "refuse",
+        one_hot: Columns = None,
         devices: Devices = None,
         options: Options = None,
     ) -> None:
@@ -86,6 +95,9 @@ class IncrementalMixture(Incremental, Mixture):
         self.random_state = random_state
         self.block_rows = block_rows
         self.half_life = half_life
+        self.standardize = standardize
+        self.missing = missing
+        self.one_hot = one_hot
         self.devices = devices
         self.options = options
 
@@ -104,6 +116,12 @@ class IncrementalMeanShift(ClusterMixin, Incremental):
         As for `MeanShift`. An estimated bandwidth is that of the first batch.
     block_rows, half_life
         As for `IncrementalMixture`.
+    standardize : bool
+        Clusters each column scaled to variance 1. The model stays in the data's own units.
+    missing : "refuse", "drop" or "mean"
+        A dropped row gets the label -1.
+    one_hot : list of columns, optional
+        Each value of these becomes a column of 0 and 1.
     devices : str or list of str, optional
         Such as `"gpu:0"`, `"cpu"` or `"sim:h100"`. By default the GPUs found, or else the CPU.
     options : dict, optional
@@ -123,6 +141,9 @@ class IncrementalMeanShift(ClusterMixin, Incremental):
         max_iter: int = 300,
         block_rows: int | None = None,
         half_life: int | None = None,
+        standardize: bool = False,
+        missing: str = "refuse",
+        one_hot: Columns = None,
         devices: Devices = None,
         options: Options = None,
     ) -> None:
@@ -130,6 +151,9 @@ class IncrementalMeanShift(ClusterMixin, Incremental):
         self.max_iter = max_iter
         self.block_rows = block_rows
         self.half_life = half_life
+        self.standardize = standardize
+        self.missing = missing
+        self.one_hot = one_hot
         self.devices = devices
         self.options = options
 

@@ -5,13 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _inputs, _tensors
-from ._estimator import Devices, Estimator, Options, RandomState, seed, unless_auto
+from . import _inputs
+from ._estimator import Columns, Devices, Estimator, Options, RandomState, seed, unless_auto, weights
 from ._sklearn import ClusterMixin, TransformerMixin
 from .errors import InputError
-
-# `transform` widens this many values at a time.
-BLOCK_VALUES = 1 << 20
 
 
 class KMeans(TransformerMixin, ClusterMixin, Estimator):
@@ -19,7 +16,8 @@ class KMeans(TransformerMixin, ClusterMixin, Estimator):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int or range
+        From a range, such as `range(2, 21)`, a silhouette chooses. `report_.candidates` has each one's.
     init : "k-means++", "random", an array of centres, or a path
     n_init : int or "auto"
         "auto" is from 10 starts on small data to 1 on large.
@@ -30,6 +28,12 @@ class KMeans(TransformerMixin, ClusterMixin, Estimator):
     metric : "euclidean" or "cosine"
     algorithm, copy_x, verbose
         Accepted as scikit-learn has them. The method is Lloyd's, and X is never changed.
+    standardize : bool
+        Clusters each column scaled to variance 1. The model stays in the data's own units.
+    missing : "refuse", "drop" or "mean"
+        A dropped row gets the label -1.
+    one_hot : list of columns, optional
+        Each value of these becomes a column of 0 and 1.
     devices : str or list of str, optional
         Such as `"gpu:0"`, `"cpu"` or `"sim:h100"`. By default the GPUs found, or else the CPU.
     options : dict, optional
@@ -44,7 +48,7 @@ class KMeans(TransformerMixin, ClusterMixin, Estimator):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | range = 8,
         *,
         init: Any = "k-means++",
         n_init: int | str = "auto",
@@ -55,6 +59,9 @@ class KMeans(TransformerMixin, ClusterMixin, Estimator):
         algorithm: str = "lloyd",
         copy_x: bool = True,
         verbose: int = 0,
+        standardize: bool = False,
+        missing: str = "refuse",
+        one_hot: Columns = None,
         devices: Devices = None,
         options: Options = None,
     ) -> None:
@@ -68,10 +75,13 @@ class KMeans(TransformerMixin, ClusterMixin, Estimator):
         self.algorithm = algorithm
         self.copy_x = copy_x
         self.verbose = verbose
+        self.standardize = standardize
+        self.missing = missing
+        self.one_hot = one_hot
         self.devices = devices
         self.options = options
 
-    def fit(self, X: Any, y: object = None) -> "KMeans":
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> "KMeans":
         if self.algorithm not in ("lloyd", "elkan"):
             raise InputError(f"algorithm must be 'lloyd' or 'elkan', not {self.algorithm!r}")
         keywords = {
@@ -82,46 +92,44 @@ class KMeans(TransformerMixin, ClusterMixin, Estimator):
             "tol": self.tol,
             "seed": seed(self.random_state),
             "metric": self.metric,
+            "weights": weights(sample_weight),
         }
         self._fit(X, keywords)
         self.inertia_ = self.report_.inertia
         return self
 
-    def fit_predict(self, X: Any, y: object = None) -> Any:
-        return self.fit(X).labels_
+    def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None) -> Any:
+        return self.fit(X, y, sample_weight).labels_
 
-    def fit_transform(self, X: Any, y: object = None) -> Any:
-        return self.fit(X).transform(X)
+    def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None) -> Any:
+        return self.fit(X, y, sample_weight).transform(X)
 
-    def score(self, X: Any, y: object = None) -> float:
+    def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """The inertia of X, negated."""
-        return -float(self._apply(X)[0].inertia)
+        if sample_weight is None:
+            return -float(self._apply(X)[0].inertia)
+        distances, each = _inputs.numbers(self.distances(X), "X"), _inputs.numbers(sample_weight, "sample_weight")
+        if each.shape != distances.shape:
+            raise InputError(f"sample_weight has shape {each.shape}, and X has {len(distances)} rows")
+        return -float(np.sum(each * distances**2, where=~np.isnan(distances)))
+
+    def distances(self, X: Any) -> Any:
+        """Each row's distance to its own centre."""
+        return self._answer(X, "distances", distances=True)
+
+    def nearest(self, X: Any, count: int = 1) -> Any:
+        """For each centre, the indices of the `count` rows of X that are nearest to it, the nearest first."""
+        return self._answer(X, "nearest", nearest=count)
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to every centre. It is computed on the host."""
-        centres = self._array("cluster_centers_")
-        rows = self._matrix(X)
-        distances = np.empty((len(rows), len(centres)), np.float32 if rows.dtype == np.float32 else np.float64)
-        # About the centres' mean, the squares cancel least.
-        origin = centres.mean(axis=0)
-        centres = centres - origin
-        step = max(1, BLOCK_VALUES // max(centres.shape))
-        for start in range(0, len(rows), step):
-            block = rows[start : start + step].astype(np.float64)
-            if self.report_.workload.metric == "cosine":
-                block /= np.linalg.norm(block, axis=1, keepdims=True)
-            if not np.isfinite(block).all():
-                row = start + np.argmin(np.isfinite(block).all(axis=1))
-                raise InputError(f"row {row} of X (counted from 0) has NaN or infinity, or no direction for the cosine")
-            block -= origin
-            squares = (block**2).sum(axis=1, keepdims=True) - 2 * block @ centres.T + (centres**2).sum(axis=1)
-            distances[start : start + step] = np.sqrt(np.maximum(squares, 0))
-        return _tensors.in_kind(distances, X)
+        distances = self._answer(X, "all_distances", all_distances=True)
+        return distances.astype(np.float32) if isinstance(X, np.ndarray) and X.dtype == np.float32 else distances
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
         return np.array([f"kmeans{index}" for index in range(len(self._array("cluster_centers_")))], dtype=object)
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._estimator import Devices, Estimator, Options
+from ._estimator import Columns, Devices, Estimator, Options
 from ._sklearn import ClusterMixin
 
 
@@ -22,6 +22,12 @@ class MeanShift(ClusterMixin, Estimator):
     max_iter : int
     bin_seeding, n_jobs
         Accepted as scikit-learn has them. The seeds are always thinned, and `devices` says where the work goes.
+    standardize : bool
+        Clusters each column scaled to variance 1. The model stays in the data's own units.
+    missing : "refuse", "drop" or "mean"
+        A dropped row gets the label -1.
+    one_hot : list of columns, optional
+        Each value of these becomes a column of 0 and 1.
     devices : str or list of str, optional
         Such as `"gpu:0"`, `"cpu"` or `"sim:h100"`. By default the GPUs found, or else the CPU.
     options : dict, optional
@@ -40,6 +46,9 @@ class MeanShift(ClusterMixin, Estimator):
         max_iter: int = 300,
         bin_seeding: bool = True,
         n_jobs: int | None = None,
+        standardize: bool = False,
+        missing: str = "refuse",
+        one_hot: Columns = None,
         devices: Devices = None,
         options: Options = None,
     ) -> None:
@@ -47,6 +56,9 @@ class MeanShift(ClusterMixin, Estimator):
         self.max_iter = max_iter
         self.bin_seeding = bin_seeding
         self.n_jobs = n_jobs
+        self.standardize = standardize
+        self.missing = missing
+        self.one_hot = one_hot
         self.devices = devices
         self.options = options
 
@@ -57,3 +69,7 @@ class MeanShift(ClusterMixin, Estimator):
 
     def fit_predict(self, X: Any, y: object = None) -> Any:
         return self.fit(X).labels_
+
+    def distances(self, X: Any) -> Any:
+        """Each row's distance to its own centre."""
+        return self._answer(X, "distances", distances=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _inputs
-from ._estimator import Devices, Estimator, Options, RandomState, seed, unless_auto
+from ._estimator import Columns, Devices, Estimator, Options, RandomState, seed, unless_auto, weights
 from ._native import Rows
 from ._sklearn import DensityMixin
 from .errors import InputError
@@ -55,6 +55,14 @@ class Mixture(DensityMixin, Estimator):
             return _inverse(np.sqrt(covariances))
         return np.triu(_inverse(np.linalg.cholesky(covariances)).transpose(0, 2, 1))
 
+    def predict_proba(self, X: Any) -> Any:
+        """Each row's probability in each component."""
+        return self._answer(X, "probabilities", probabilities=True)
+
+    def score_samples(self, X: Any) -> Any:
+        """The log of the mixture's density at each row."""
+        return self._answer(X, "log_density", log_density=True)
+
     def score(self, X: Any, y: object = None) -> float:
         """The mean log-likelihood of the rows."""
         return float(self._apply(X)[0].log_likelihood)
@@ -70,9 +78,9 @@ class Mixture(DensityMixin, Estimator):
 
     def sample(self, n_samples: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
         """Rows drawn from the mixture, and the component of each."""
-        weights, means, covariances = map(self._array, self._attributes.values())
+        shares, means, covariances = map(self._array, self._attributes.values())
         random = np.random.default_rng(seed(self.random_state))
-        counts = random.multinomial(n_samples, weights / weights.sum())
+        counts = random.multinomial(n_samples, shares / shares.sum())
         full = covariances if covariances.ndim == 3 else map(np.diag, covariances)
         parts = [random.multivariate_normal(*each) for each in zip(means, full, counts, strict=True)]
         return np.concatenate(parts), np.repeat(np.arange(len(counts)), counts)
@@ -96,6 +104,12 @@ class GaussianMixture(Mixture):
         A mixture to start from. Give all three or none.
     random_state : int or generator, optional
         An integer is `--seed`. None is 0.
+    standardize : bool
+        Clusters each column scaled to variance 1. The model stays in the data's own units.
+    missing : "refuse", "drop" or "mean"
+        A dropped row gets the label -1.
+    one_hot : list of columns, optional
+        Each value of these becomes a column of 0 and 1.
     devices : str or list of str, optional
         Such as `"gpu:0"`, `"cpu"` or `"sim:h100"`. By default the GPUs found, or else the CPU.
     options : dict, optional
@@ -118,6 +132,9 @@ class GaussianMixture(Mixture):
         precisions_init: Any = None,
         random_state: RandomState = None,
         warm_start: bool = False,
+        standardize: bool = False,
+        missing: str = "refuse",
+        one_hot: Columns = None,
         devices: Devices = None,
         options: Options = None,
     ) -> None:
@@ -132,16 +149,19 @@ class GaussianMixture(Mixture):
         self.precisions_init = precisions_init
         self.random_state = random_state
         self.warm_start = warm_start
+        self.standardize = standardize
+        self.missing = missing
+        self.one_hot = one_hot
         self.devices = devices
         self.options = options
 
-    def fit(self, X: Any, y: object = None) -> "GaussianMixture":
-        self._fit(X, self._search() | self._start())
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> "GaussianMixture":
+        self._fit(X, self._search() | self._start() | {"weights": weights(sample_weight)})
         self.converged_, self.lower_bound_ = self.report_.converged, self.report_.log_likelihood
         return self
 
-    def fit_predict(self, X: Any, y: object = None) -> Any:
-        return self.fit(X).labels_
+    def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None) -> Any:
+        return self.fit(X, y, sample_weight).labels_
 
     def _start(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in ["weights_init", "means_init", "precisions_init"]}
@@ -152,7 +172,7 @@ class GaussianMixture(Mixture):
         elif any(value is None for value in given.values()):
             raise InputError("give all of weights_init, means_init and precisions_init, or none")
         else:
-            weights, means, precisions = (_inputs.numbers(value, name) for name, value in given.items())
-            arrays, count = [weights, means, _inverse(precisions)], {}
+            shares, means, precisions = (_inputs.numbers(value, name) for name, value in given.items())
+            arrays, count = [shares, means, _inverse(precisions)], {}
         files = dict(zip(self._attributes, map(np.ascontiguousarray, arrays), strict=True))
         return {"init": Rows.folder("the first mixture", files), **count}

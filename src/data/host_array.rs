@@ -64,7 +64,7 @@ impl HostArray {
         unsafe { Self::new(lengths, columns, Arc::new(bytes)) }
     }
 
-    /// A table of these columns, with a name for each or with none.
+    /// A table of these columns, with a name for each or with none. It has no categories yet.
     #[cfg(feature = "python")]
     pub fn side_by_side(parts: Vec<Self>, names: Vec<String>) -> crate::error::Result<Self> {
         let rows = parts.first().and_then(|first| first.lengths.first()).copied().unwrap_or(0);

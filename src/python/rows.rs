@@ -20,11 +20,18 @@ impl Rows {
         Ok(Self(Operand::array(name, host_array(array)?)))
     }
 
-    /// Columns of one length, each of its own type.
+    /// Columns of one length, each of its own type. Those among `words` hold indices into theirs.
     #[staticmethod]
-    fn table(name: &str, columns: Vec<Bound<PyAny>>, names: Vec<String>) -> PyResult<Self> {
+    fn table(
+        name: &str,
+        columns: Vec<Bound<PyAny>>,
+        names: Vec<String>,
+        words: BTreeMap<usize, Vec<String>>,
+    ) -> PyResult<Self> {
         let columns = columns.iter().map(host_array).collect::<PyResult<_>>()?;
-        Ok(Self(Operand::array(name, HostArray::side_by_side(columns, names)?)))
+        let mut table = HostArray::side_by_side(columns, names)?;
+        table.categories = words.into_iter().map(|(column, words)| (column, words.into())).collect();
+        Ok(Self(Operand::array(name, table)))
     }
 
     /// A result's arrays, by the names of their files.

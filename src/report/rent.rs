@@ -25,9 +25,10 @@ pub fn frontier(rental: &Rental) -> Vec<String> {
     let Some(search) = rental.search.as_ref().filter(|search| search.compared_subsets > 1) else { return Vec::new() };
     let (shown, all) = (shown(&search.frontier), search.frontier.len());
     let heading = format!(
-        "Of {} {} subsets, no other is both cheaper and quicker than these{}:",
-        if search.exhaustive { "all" } else { "the likeliest" },
+        "Of {} {} subsets{}, no other is both cheaper and quicker than these{}:",
+        if search.exhaustive { "all" } else { "the" },
         search.compared_subsets,
+        if search.exhaustive { "" } else { " that were compared" },
         if shown.len() < all { format!(" ({} of {all}; --json has all)", shown.len()) } else { String::new() }
     );
     let row = |offer: &&Offer| {

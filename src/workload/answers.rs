@@ -8,6 +8,7 @@ use crate::flags::flags;
 
 pub const SIZES: &str = "sizes.npy";
 pub const CLUSTERS: &str = "clusters.csv";
+pub const ALL_DISTANCES: &str = "all_distances.npy";
 pub const NEAREST: &str = "nearest.npy";
 pub const LOG_DENSITY: &str = "log_density.npy";
 
@@ -17,6 +18,8 @@ flags! {
     pub struct Answers under "Answers" {
         /// Write each row's distance to its centre as distances.npy; for kmeans and mean-shift
         distances: bool,
+        /// Write each row's distance to every centre as all_distances.npy; for kmeans
+        all_distances: bool,
         /// Write the numbers of the N rows nearest to each centre as nearest.npy; for kmeans
         nearest: Option<u32> => "N",
         /// Write each row's probability in each component as probabilities.npy, and log_density.npy; for gmm and td
@@ -31,6 +34,7 @@ impl Answers {
     fn asked(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let all = [
             (self.distances, "--distances", DISTANCES),
+            (self.all_distances, "--all-distances", ALL_DISTANCES),
             (self.nearest.is_some(), "--nearest", NEAREST),
             (self.probabilities, "--probabilities", PROBABILITIES),
             (self.needs_densities(), "--log-density", LOG_DENSITY),
@@ -54,7 +58,7 @@ impl Answers {
     pub fn check(self, offered: &[&str], workload: impl std::fmt::Display) -> Result<()> {
         let takers = |file| match file {
             DISTANCES => "kmeans and mean-shift",
-            NEAREST => "kmeans",
+            ALL_DISTANCES | NEAREST => "kmeans",
             _ => "gmm and td",
         };
         match self.asked().find(|(_, file)| !offered.contains(file)) {
@@ -68,6 +72,7 @@ impl Answers {
     pub fn or(self, earlier: Self) -> Self {
         Self {
             distances: self.distances || earlier.distances,
+            all_distances: self.all_distances || earlier.all_distances,
             nearest: self.nearest.or(earlier.nearest),
             probabilities: self.probabilities || earlier.probabilities,
             log_density: self.log_density || earlier.log_density,

@@ -6,6 +6,8 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn.cluster
 import sklearn.mixture
@@ -27,7 +29,14 @@ ESTIMATORS = [
 ]
 
 
-@parametrize_with_checks(ESTIMATORS)
+def expected_failures(estimator):
+    reason = (
+        "It shuffles the weighted rows, and k-means++ draws rows by their index. scikit-learn's KMeans fails it too."
+    )
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if isinstance(estimator, warpplan.KMeans) else {}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True)
 def test_check_estimator(estimator, check):
     check(estimator)
 
@@ -50,10 +59,48 @@ def test_a_mixture_agrees_with_scikit_learn(form):
     )
     for name in ["weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_"]:
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-6, atol=1e-9, err_msg=name)
-    for name in ["predict", "score", "bic", "aic"]:
-        np.testing.assert_allclose(getattr(ours, name)(X + 1), getattr(theirs, name)(X + 1), rtol=1e-6, err_msg=name)
+    for name in ["predict", "score", "bic", "aic", "predict_proba", "score_samples"]:
+        np.testing.assert_allclose(
+            getattr(ours, name)(X + 1), getattr(theirs, name)(X + 1), rtol=1e-6, atol=1e-9, err_msg=name
+        )
     rows, components = ours.sample(20_000)
     np.testing.assert_allclose(rows[components == 2].mean(axis=0), ours.means_[2], atol=0.3)
+
+
+def test_whole_weights_equal_repeated_rows():
+    counts, model = np.arange(len(X)) % 4, warpplan.KMeans(4, init=X[:4])
+    expected = model.fit(X.repeat(counts, axis=0)).cluster_centers_.tobytes()
+    inertia, sizes = model.inertia_, model.cluster_sizes_
+    assert model.fit(X, sample_weight=counts).cluster_centers_.tobytes() == expected
+    assert (model.inertia_, -model.score(X, sample_weight=counts)) == pytest.approx((inertia, inertia), rel=1e-12)
+    np.testing.assert_array_equal(model.cluster_sizes_, sizes)
+    assert (
+        model.fit(pd.DataFrame(X).rename(columns=str).assign(w=counts), sample_weight="w").cluster_centers_.tobytes()
+        == expected
+    )
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "arrow"])
+def test_a_messy_table_is_prepared_as_scikit_learn_would(table):
+    cities = np.array(["Oslo", "Rome", "Bern"])[np.arange(len(X)) % 3]
+    columns = {
+        "age": [None if row % 50 == 7 else x for row, x in enumerate(X[:, 0])],
+        "pay": 1e3 * X[:, 1],
+        "city": cities,
+    }
+    prepared = pd.get_dummies(pd.DataFrame(columns), dtype=float)
+    scaler = StandardScaler().fit(filled := prepared.fillna(prepared.mean()).to_numpy())
+    ours = warpplan.KMeans(3, init=filled[:3], tol=0, one_hot="city", missing="mean", standardize=True)
+    theirs = sklearn.cluster.KMeans(3, init=scaler.transform(filled[:3]), n_init=1, tol=0)
+    distances = theirs.fit_transform(scaler.transform(filled))
+    np.testing.assert_allclose(ours.fit_transform(table(columns)), distances, rtol=1e-7)
+    np.testing.assert_allclose(ours.distances(table(columns)), distances.min(axis=1), rtol=1e-7)
+    np.testing.assert_array_equal(ours.nearest(table(columns), 2), distances.argsort(axis=0)[:2].T)
+    np.testing.assert_allclose(
+        ours.clusters_["pay"], scaler.inverse_transform(theirs.cluster_centers_)[:, 1], rtol=1e-9
+    )
+    dropping = ours.set_params(missing="drop").fit(table(columns))
+    assert dropping.labels_[7] == -1 and np.isnan(dropping.transform(table(columns))[7]).all()
 
 
 def test_a_search_over_a_pipeline_finds_the_blobs():

@@ -6,7 +6,7 @@ import sys
 import pytest
 from test_manual import BLOCK, ROOT, furnish
 
-PAGES = [ROOT / "README.md", ROOT / "docs/python.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs/python.md", ROOT / "docs/examples.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

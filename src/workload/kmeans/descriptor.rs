@@ -11,7 +11,7 @@ use super::options::{Init, Metric, Options};
 use crate::data::{DISTANCES, Operand, Source};
 use crate::error::Result;
 use crate::flags::{Parse, Value, flags, parse_choices};
-use crate::workload::answers::NEAREST;
+use crate::workload::answers::{ALL_DISTANCES, NEAREST};
 use crate::workload::{Counts, Descriptor, Forecast, GivenStart, Input, LABELS, Named, Setting, WeightsFrom, Workload};
 
 flags! {
@@ -104,7 +104,7 @@ impl Descriptor for Options {
     }
 
     fn answers(&self) -> &'static [&'static str] {
-        &[DISTANCES, NEAREST]
+        &[DISTANCES, ALL_DISTANCES, NEAREST]
     }
 
     fn weights(&self) -> Option<&WeightsFrom> {
