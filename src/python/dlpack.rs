@@ -64,9 +64,10 @@ pub fn operand(name: &str, capsule: &Bound<PyCapsule>) -> PyResult<Operand> {
     let strides = axes(tensor.strides).map(|strides| strides.iter().map(in_bytes).collect());
     let (address, owner) = (tensor.data.expose_provenance() + tensor.byte_offset as usize, capsule.clone().unbind());
     match tensor.device_type {
-        // SAFETY: the tensor describes host memory that the capsule keeps, and users do not change it during a call.
         CPU | PINNED => {
-            Ok(Operand::array(name, unsafe { strided(address, element, lengths, strides, Arc::new(owner)) }?))
+            // SAFETY: the tensor describes host memory that the capsule keeps, and users do not change it during a call.
+            let array = unsafe { strided(address, element, lengths, strides, Arc::new(owner)) }?;
+            Ok(Operand::array(name, array))
         }
         CUDA | MANAGED => {
             let strides =
