@@ -57,3 +57,18 @@
     bank_queue_cycles: {70: 32}
     link_queue_cycles: {70: 128}
     page_mib: {70: 2}
+- source: >-
+    microbench/peers/hopper.cc on an H100 80GB HBM3. Merging is the mean rate with 2 to 16 sharers, divided by the rate
+    with none; older cards are taken to have none. The other values are assumed for every architecture
+  properties:
+    l2_merging_of_neighbours: {70: 1, 90: 1.9}
+    l2_merging_under_tensor_load: {70: 1, 90: 1.43}
+    l2_merging_of_others: {70: 1, 90: 1.1}
+    l2_merging_crowd: {70: 64}
+    cluster_sector_cycles: {70: {load: 3.1, store: 1.7, atomic: 3.3}}
+    cluster_latency_cycles: {70: 216}
+    texture_passes: {70: 8}
+    texture_latency_cycles: {70: 127}
+    cached_instructions: {70: 2048}
+    uncached_stall_cycles: {70: 2.8}
+    uncached_issue_cycles: {70: 1.75}

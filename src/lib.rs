@@ -31,6 +31,8 @@ mod ptx;
 
 mod launch;
 
+mod sass;
+
 mod toolkit;
 
 mod data;

@@ -177,3 +177,9 @@ pub fn resolved(path: &Path) -> PathBuf {
 pub fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }
+
+/// `WARPPLAN_CACHE`, or `warpplan` in the user's cache folder.
+pub fn cache_folder() -> PathBuf {
+    let usual = || dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("warpplan");
+    std::env::var_os("WARPPLAN_CACHE").filter(|path| !path.is_empty()).map_or_else(usual, PathBuf::from)
+}

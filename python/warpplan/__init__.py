@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from . import _toolkit
 from ._native import VERSION, release
 from .errors import DeviceError, DiskError, Error, ForkError, InputError, OutOfMemoryError, WarpplanWarning
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from .mean_shift import MeanShift
     from .mixture import GaussianMixture
     from .reports import Report
+
+_toolkit.use_installed_tools()
 
 __version__ = VERSION
 __all__ = [

@@ -22,7 +22,7 @@ pub struct Resources {
 
 impl Resources {
     pub fn of_user() -> Self {
-        Self { prices: Prices::in_folder(calibrate::cache_folder().join("prices")).into(), ..Self::default() }
+        Self { prices: Prices::in_folder(crate::store::cache_folder().join("prices")).into(), ..Self::default() }
     }
 }
 

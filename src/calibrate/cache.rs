@@ -1,7 +1,7 @@
 //! Measurements kept between runs: a model for each card, and a host link for each card and slot.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use serde::Serialize;
 
@@ -15,15 +15,9 @@ pub struct CardCache {
     folder: PathBuf,
 }
 
-/// `WARPPLAN_CACHE`, or `warpplan` in the user's cache folder.
-pub fn cache_folder() -> PathBuf {
-    let usual = || dirs::cache_dir().unwrap_or_else(env::temp_dir).join("warpplan");
-    env::var_os("WARPPLAN_CACHE").filter(|path| !path.is_empty()).map_or_else(usual, PathBuf::from)
-}
-
 impl CardCache {
     pub fn of_user() -> Self {
-        Self::at(&cache_folder())
+        Self::at(&store::cache_folder())
     }
 
     pub fn at(folder: &Path) -> Self {

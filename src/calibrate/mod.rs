@@ -18,7 +18,7 @@ use std::thread;
 use std::time::Duration;
 
 use cache::CardCache;
-pub use cache::cache_folder;
+
 pub use calibration::Calibration;
 pub use curves::Curve;
 use host_link::HostLink;

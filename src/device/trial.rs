@@ -111,7 +111,8 @@ impl<'a> Trial<'a> {
     }
 
     fn upload(&self, index: usize, address: u64) -> Result<()> {
-        let (contents, bytes) = (self.buffers[index].contents(index), self.buffers[index].bytes());
+        let (contents, bytes) =
+            (self.buffers[index].placed(&self.addresses()).contents(index), self.buffers[index].bytes());
         let mut staged = vec![0; bytes.min(UPLOADED_AT_ONCE) as usize];
         for start in (0..bytes).step_by(UPLOADED_AT_ONCE as usize) {
             let part = &mut staged[..(bytes - start).min(UPLOADED_AT_ONCE) as usize];

@@ -14,6 +14,8 @@ const WINDOWS: [Space; 4] = [Space::Shared, Space::Local, Space::Const, Space::P
 const FUNCTIONS: u64 = 5;
 
 pub const FIRST_BUFFER: u64 = 8;
+/// From this bit up, a shared address holds the rank of a block in the cluster, XORed with the running block's own.
+pub const RANK_SHIFT: u32 = 24;
 
 #[inline(always)]
 pub fn region_of(address: u64) -> u64 {

@@ -115,6 +115,7 @@ impl Turn<'_, '_> {
     fn places(&self, operands: &[Operand]) -> Vec<Passed> {
         operands
             .iter()
+            .flat_map(Operand::elements)
             .filter_map(|operand| Passed::new(operand, &self.executable.program, &self.executable.code.slots))
             .collect()
     }

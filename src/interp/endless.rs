@@ -133,7 +133,6 @@ fn steering(program: &Program, executed: &Executed) -> Option<BTreeMap<usize, Op
         let feeds = |(_, each, touched): &(usize, &Instruction, &BTreeSet<(Place, bool)>)| {
             each.writes().any(|register| needed.contains(&register))
                 || executed[&pc].iter().any(|(place, _)| touched.contains(&(*place, true)))
-                || (matches!(instruction.opcode, Addc | Subc | Madc) && each.has("cc"))
         };
         next.extend(all().filter(feeds).map(|(pc, ..)| pc).filter(|pc| !steering.contains_key(pc)));
     }

@@ -5,7 +5,7 @@ use super::fault::ThreadFault;
 use super::lanes::{LANES, Mask};
 use super::observe::{Observer, Verdict};
 use super::op::Action;
-use super::presets::PresetInputs;
+use super::presets::{Preset, PresetInputs};
 use super::registers::{FRAME, Registers};
 use super::spaces::Spaces;
 use super::taint::TaintTracker;
@@ -14,6 +14,7 @@ use super::warp::{PathState, Warp};
 use super::{Executable, Memory, bind, endless};
 use crate::error::{Error, Result};
 use crate::launch::{Arg, Dim3, Launch};
+use crate::ptx::Special;
 
 /// A block is checked for an endless loop after this many warp instructions, and again whenever the count quadruples.
 const FIRST_CHECK: u64 = 1 << 23;
@@ -21,12 +22,15 @@ const FIRST_CHECK: u64 = 1 << 23;
 const ROUNDS_PER_PERIOD: usize = 256;
 const PERIODS: (usize, usize) = (32, 1 << 14);
 
+const WORKSPACE_BYTES: u64 = 64;
+
 pub struct Machine<'a> {
     executable: &'a Executable,
     launch: &'a Launch,
     addresses: &'a [u64],
     /// Where each of the program's variables lies in its space.
     variables: Vec<u64>,
+    workspace: u64,
     spaces: Spaces<'a>,
     warps: Vec<Warp>,
     skipped: Vec<bool>,
@@ -53,9 +57,12 @@ impl<'a> Machine<'a> {
             accesses: Vec::new(),
             dry: false,
             forgiving: false,
+            own_rank: None,
         };
         let variables = bind::variables(executable, &mut spaces)?;
-        let setting = PresetInputs { program, launch, params: &spaces.params, variables: &variables };
+        let workspace =
+            if program.is_cooperative { spaces.global.alloc("the grid's barrier", WORKSPACE_BYTES)? } else { 0 };
+        let setting = PresetInputs { program, launch, params: &spaces.params, variables: &variables, workspace };
         let prepare = |warp| {
             let mut registers = Registers::new(&code.layout, code.slots.clone());
             for (preset, slot) in &code.presets {
@@ -64,7 +71,7 @@ impl<'a> Machine<'a> {
             Warp { registers, live: 0, paths: Vec::new(), saved: vec![Vec::new(); LANES], spin: (0, 0) }
         };
         let (warps, skipped) = ((0..warps).map(prepare).collect(), vec![false; code.ops.len()]);
-        Ok(Self { executable, launch, addresses, variables, spaces, warps, skipped })
+        Ok(Self { executable, launch, addresses, variables, workspace, spaces, warps, skipped })
     }
 
     /// Gives a global or constant variable a value's bytes, or a buffer's contents.
@@ -84,6 +91,11 @@ impl<'a> Machine<'a> {
     /// From now on, whether a stray load gives zero and a stray store is lost, where each would be an error.
     pub fn forgive_faults(&mut self, forgive: bool) {
         self.spaces.forgiving = forgive;
+    }
+
+    /// The address of a cooperative launch's barrier, or 0.
+    pub fn workspace(&self) -> u64 {
+        self.workspace
     }
 
     pub fn memory(&self) -> &Memory {
@@ -139,7 +151,7 @@ impl<'a> Machine<'a> {
             let before = warp.registers.clock;
             spaces.warp = index;
             match (Turn { executable, warp, spaces, barriers, skipped: &self.skipped }).take(observer) {
-                Ok(Verdict::Continue) => {}
+                Ok(Verdict::Continue | Verdict::Recompute) => {}
                 Ok(Verdict::StopBlock) => return Ok(false),
                 Err((pc, fault)) => return Err(self.explain(block, pc, fault)),
             }
@@ -160,8 +172,13 @@ impl<'a> Machine<'a> {
 
     fn start(&mut self, block: u64) {
         let Executable { program, code, .. } = self.executable;
-        let setting =
-            PresetInputs { program, launch: self.launch, params: &self.spaces.params, variables: &self.variables };
+        let setting = PresetInputs {
+            program,
+            launch: self.launch,
+            params: &self.spaces.params,
+            variables: &self.variables,
+            workspace: self.workspace,
+        };
         let threads = self.launch.block.count() as usize;
         for (index, warp) in self.warps.iter_mut().enumerate() {
             warp.start(Mask::MAX >> (LANES - (threads - index * LANES).min(LANES)));
@@ -170,6 +187,14 @@ impl<'a> Machine<'a> {
                 warp.registers.set_bits(*slot, &preset.values(&setting, block, index), Mask::MAX);
             }
         }
+        let rank = || {
+            if program.is_lifted {
+                Preset::Special(Special::ClusterCtarank, 0).values(&setting, block, 0)[0]
+            } else {
+                0
+            }
+        };
+        self.spaces.own_rank = (program.cluster_size() > 1).then(rank);
         self.spaces.shared.fill(0);
         self.spaces.local.iter_mut().for_each(|stack| stack.resize(program.functions[0].frame_bytes as usize, 0));
     }

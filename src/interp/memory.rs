@@ -44,8 +44,10 @@ impl Memory {
     /// A memory that holds these buffers, however large, and their addresses.
     pub fn generated(buffers: &[Buffer]) -> Result<(Self, Vec<u64>)> {
         let mut memory = Self::default();
-        let addresses = buffers.iter().enumerate().map(|(index, buffer)| memory.generate(buffer, index));
-        let addresses = addresses.collect::<Result<_>>()?;
+        let mut addresses = Vec::new();
+        for (index, buffer) in buffers.iter().enumerate() {
+            addresses.push(memory.generate(&buffer.placed(&addresses), index)?);
+        }
         let unspecified = (0..buffers.len()).filter(|&index| buffers[index].fill == Fill::Unspecified);
         memory.unspecified = unspecified.map(|index| (index, false)).collect();
         Ok((memory, addresses))

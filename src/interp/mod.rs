@@ -35,8 +35,8 @@ pub use observe::StepLimit;
 pub use observe::{Access, Observer, Step, Verdict};
 pub use registers::Registers;
 
-use crate::error::Result;
-use crate::launch::{Kernel, Launch};
+use crate::error::{Error, Result};
+use crate::launch::{Dim3, Kernel, Launch};
 use crate::ptx::{Module, Program};
 
 /// A kernel, decoded once for any number of launches.
@@ -50,11 +50,31 @@ pub struct Executable {
 impl Executable {
     pub fn new(kernel: &Kernel) -> Result<Self> {
         let program = Module::parse(&kernel.ptx)?.program(Some(&kernel.name))?;
-        Ok(Self { code: decode::decode(&program), program, module: xxh3_64(kernel.ptx.as_bytes()) })
+        Ok(Self::of_program(program, &kernel.ptx))
+    }
+
+    /// `module` is the text that it came from.
+    pub fn of_program(program: Program, module: &str) -> Self {
+        Self { code: decode::decode(&program), program, module: xxh3_64(module.as_bytes()) }
     }
 
     pub fn program(&self) -> &Program {
         &self.program
+    }
+
+    /// Adds what a launch's attributes say. A cluster that the kernel requires cannot be changed.
+    pub fn launched_with(mut self, cluster: Option<Dim3>, is_cooperative: bool) -> Result<Self> {
+        match (self.program.cluster, cluster.map(Dim3::sides)) {
+            (Some([x, y, z]), Some(given)) if given != [x, y, z] => {
+                return Err(Error::input(format!(
+                    "the kernel requires (.reqnctapercluster) a cluster of {}",
+                    Dim3 { x, y, z }
+                )));
+            }
+            (required, given) => self.program.cluster = required.or(given),
+        }
+        self.program.is_cooperative = is_cooperative;
+        Ok(self)
     }
 
     /// Whether the interpreter cannot execute the instruction at `pc`.
@@ -64,6 +84,11 @@ impl Executable {
 
     /// Runs every block, in order, with the launch's buffers at `addresses`.
     pub fn run(&self, launch: &Launch, addresses: &[u64], memory: &mut Memory) -> Result<()> {
+        if self.program.cluster_size() > 1 {
+            return Err(Error::input(
+                "blocks are emulated one at a time, so a kernel with clusters can only be estimated",
+            ));
+        }
         let mut machine = Machine::new(self, launch, addresses, memory)?;
         (0..launch.grid.count()).try_for_each(|block| machine.run_observed(block, &mut ()))
     }

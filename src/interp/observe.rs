@@ -61,6 +61,8 @@ pub struct Access {
     /// For each lane.
     pub bytes: u32,
     pub lanes: Mask,
+    /// Those of them that use the shared memory of another block in the cluster.
+    pub remote: Mask,
     /// Within the space; for local memory, within the thread's own. Other lanes repeat the first one's address.
     pub addresses: Lanes<u64>,
 }
@@ -68,6 +70,8 @@ pub struct Access {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Continue,
+    /// The registers have changed, so arithmetic is done again. Any other instruction is not.
+    Recompute,
     StopBlock,
 }
 

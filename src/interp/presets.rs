@@ -25,11 +25,13 @@ pub struct PresetInputs<'a> {
     pub params: &'a [u8],
     /// Where each of the program's variables lies in its space.
     pub variables: &'a [u64],
+    /// The address of a cooperative launch's barrier, or 0.
+    pub workspace: u64,
 }
 
 impl Preset {
     pub fn varies_by_block(self) -> bool {
-        matches!(self, Self::Special(Special::Ctaid, _))
+        matches!(self, Self::Special(special, _) if special.varies_by_block())
     }
 
     pub fn values(self, setting: &PresetInputs, block: u64, warp: usize) -> Lanes<u64> {
@@ -39,20 +41,40 @@ impl Preset {
             Self::Param { offset, bytes } => {
                 [little_endian(&setting.params[offset as usize..][..bytes as usize]); LANES]
             }
-            Self::Special(Special::Ctaid, axis) => [along(setting.launch.grid.coordinates(block), axis); LANES],
+            Self::Special(special, axis) if special.varies_by_block() => {
+                [place_of_block(special, axis, setting, block); LANES]
+            }
             Self::Special(special, axis) => each_lane(|lane| special_value(special, axis, setting, warp, lane)),
         }
+    }
+}
+
+fn place_of_block(special: Special, axis: u8, setting: &PresetInputs, block: u64) -> u64 {
+    let (at, cluster) = (setting.launch.grid.coordinates(block), setting.program.cluster.unwrap_or([1; 3]));
+    let within = [0, 1, 2].map(|axis| at[axis] % cluster[axis]);
+    match special {
+        Special::Clusterid => along([0, 1, 2].map(|axis| at[axis] / cluster[axis]), axis),
+        Special::ClusterCtaid => along(within, axis),
+        Special::ClusterCtarank => (within[0] + cluster[0] * (within[1] + cluster[1] * within[2])).into(),
+        _ => along(at, axis),
     }
 }
 
 /// The interpreter is a card with one multiprocessor.
 fn special_value(special: Special, axis: u8, setting: &PresetInputs, warp: usize, lane: usize) -> u64 {
     let Launch { grid, block, shared_bytes, .. } = *setting.launch;
+    let cluster = setting.program.cluster.unwrap_or([1; 3]);
     let (own, below) = (1u32 << lane, (1u32 << lane) - 1);
     match special {
         Special::Tid => along(block.coordinates((warp * LANES + lane) as u64), axis),
         Special::Ntid => along(block.sides(), axis),
         Special::Nctaid => along(grid.sides(), axis),
+        Special::Nclusterid => along([0, 1, 2].map(|axis| grid.sides()[axis] / cluster[axis]), axis),
+        Special::ClusterNctaid => along(cluster, axis),
+        Special::ClusterNctarank => setting.program.cluster_size(),
+        Special::IsExplicitCluster => setting.program.cluster.is_some().into(),
+        Special::WorkspaceHigh => setting.workspace >> 32,
+        Special::WorkspaceLow => setting.workspace & u64::from(u32::MAX),
         Special::Laneid => lane as u64,
         Special::Warpid => warp as u64,
         Special::Nwarpid => 64,

@@ -18,12 +18,10 @@ pub struct Slot {
     pub wide: bool,
 }
 
-/// The carry flag of `add.cc` and its kin.
-pub const CARRY: Slot = Slot { row: 0, wide: false };
 /// The local address of the current function's variables.
-pub const FRAME: Slot = Slot { row: 1, wide: true };
+pub const FRAME: Slot = Slot { row: 0, wide: true };
 /// The value that each lane publishes to the others in a shuffle, a vote or a match.
-pub const OFFERED: Slot = Slot { row: 3, wide: true };
+pub const OFFERED: Slot = Slot { row: 2, wide: true };
 
 /// Hands out slots.
 pub struct SlotAllocator {

@@ -1,6 +1,6 @@
 //! Every state space that a block can address, and a warp's loads and stores in them.
 
-use super::address::{offset_in_region, region_of, space_of, start_of, window};
+use super::address::{RANK_SHIFT, offset_in_region, region_of, space_of, start_of, window};
 use super::fault::ThreadFault;
 use super::lanes::{LANES, Lanes, Mask, Word, each_lane, first, holds, mask_where, members};
 use super::memory::{Backing, Memory};
@@ -25,6 +25,9 @@ pub struct Spaces<'m> {
     pub dry: bool,
     /// Whether a stray load gives zero and a stray store is lost, where each would be a fault.
     pub forgiving: bool,
+    /// In a cluster, the rank that a shared address holds if it is this block's own. This block's shared memory also
+    /// stands in for that of the others.
+    pub own_rank: Option<u64>,
 }
 
 /// An access, before its addresses are known.
@@ -60,7 +63,12 @@ impl Spaces<'_> {
             let addresses = each_lane(|lane| {
                 if holds(together, lane) { addresses[lane] } else { lead }.wrapping_sub(origin) & kept
             });
-            let access = Access { space, write: request.write, bytes: request.bytes, lanes: together, addresses };
+            let mut access =
+                Access { space, write: request.write, bytes: request.bytes, lanes: together, remote: 0, addresses };
+            if let Some(own) = self.own_rank.filter(|_| space == Space::Shared) {
+                access.remote = together & mask_where(|lane| addresses[lane] >> RANK_SHIFT != own);
+                access.addresses = addresses.map(|address| address % (1 << RANK_SHIFT));
+            }
             if !self.forgiving && !self.is_sound(&access) {
                 return Err(self.blame(&access));
             }

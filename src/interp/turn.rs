@@ -63,8 +63,12 @@ impl Turn<'_, '_> {
                 };
                 self.warp.registers.clock += 1;
                 let step = Step { warp: self.spaces.warp, pc, active, executed, accesses: &self.spaces.accesses };
-                if observer.step(&step, &mut self.warp.registers) == Verdict::StopBlock {
-                    return Ok(Verdict::StopBlock);
+                match observer.step(&step, &mut self.warp.registers) {
+                    Verdict::StopBlock => return Ok(Verdict::StopBlock),
+                    Verdict::Recompute if matches!(op.action, Action::None) && !self.skipped[pc] => {
+                        compute(&op.before, &mut self.warp.registers, executed)
+                    }
+                    _ => {}
                 }
                 if then == Then::Next {
                     path.step_past(ops);

@@ -4,16 +4,19 @@ use std::num::NonZero;
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Arg, Buffer, Fill, Scalar};
+use super::tensor_map::MOST_AXES;
+use super::{Arg, Buffer, Fill, Scalar, TensorMap, Texture};
 use crate::error::{Error, Result};
 
-const FORMS: &str =
-    "the forms are i32=7, f32[N], f32[N]=0, f32[N]=uniform(0,1), i32[N]=iota(0,1), @file.npy and {ARG, ARG...}";
+const FORMS: &str = "the forms are i32=7, f32[N], f32[N]=0, f32[N]=uniform(0,1), i32[N]=iota(0,1), @file.npy, {ARG, ARG...}, \
+    packed{ARG, ARG...}, same(N), pointers(N, BUFFER), tensor_map(BUFFER, box=[M,N]) and texture(BUFFER)";
 
 const LARGEST_STRUCT: usize = 32 << 10;
 
 /// The deepest nesting of structs.
 const DEEPEST: usize = 16;
+const ALLOCATION_ALIGN: u64 = 256;
+const TENSOR_MAP_ALIGN: usize = 64;
 
 /// Gives a file's element type and its little-endian bytes.
 pub type ReadFile = fn(&Path) -> Result<(Scalar, Vec<u8>)>;
@@ -21,46 +24,57 @@ pub type ReadFile = fn(&Path) -> Result<(Scalar, Vec<u8>)>;
 /// Collects the buffers that arguments describe.
 pub struct Arguments {
     pub buffers: Vec<Buffer>,
+    /// Whether there is a tensor map or a texture among them, in a form that no real card reads.
+    pub has_opaque_objects: bool,
+    parsed: Vec<Arg>,
     read_file: ReadFile,
 }
 
 impl Arguments {
     pub fn new(read_file: ReadFile) -> Self {
-        Self { buffers: Vec::new(), read_file }
+        Self { buffers: Vec::new(), has_opaque_objects: false, parsed: Vec::new(), read_file }
     }
 
     /// Errors and reports will call it `label`.
     pub fn parse(&mut self, label: &str, text: &str) -> Result<Arg> {
-        self.field(label, text.trim(), 0).map(|(arg, _)| arg).map_err(|error| error.at(format!("{label} ({text})")))
+        let (arg, _) = self.field(label, text.trim(), 0).map_err(|error| error.at(format!("{label} ({text})")))?;
+        self.parsed.push(arg.clone());
+        Ok(arg)
     }
 
     /// An argument and its alignment.
     fn field(&mut self, label: &str, text: &str, depth: usize) -> Result<(Arg, usize)> {
-        if let Some(fields) = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).filter(|_| depth < DEEPEST)
+        if let Some((layout @ ("" | "packed"), fields)) =
+            text.strip_suffix('}').and_then(|rest| rest.split_once('{')).filter(|_| depth < DEEPEST)
         {
-            return self.structure(label, fields, depth);
+            return self.structure(label, fields, depth, layout == "packed");
         }
         let name = format!("{label} ({text})");
+        if let Some((function, rest)) = text.split_once('(') {
+            let operands = || {
+                rest.strip_suffix(')')
+                    .map(|inside| split_fields(inside).collect::<Vec<_>>())
+                    .ok_or_else(|| Error::input("a parenthesis is not closed"))
+            };
+            match function.trim() {
+                "same" => return Ok((self.same(rest)?, size_of::<u64>())),
+                "pointers" => return self.pointers(name, &operands()?),
+                "tensor_map" => return Ok((self.tensor_map(name, &operands()?)?, TENSOR_MAP_ALIGN)),
+                "texture" => return Ok((self.texture(name, &operands()?)?, size_of::<u64>())),
+                _ => {}
+            }
+        }
         if let Some(path) = text.strip_prefix('@') {
             let (element, bytes) = (self.read_file)(Path::new(path))?;
             let len = (bytes.len() / element.bytes()) as u64;
             return Ok(self.add(Buffer { name, element, len, fill: Fill::Repeat(bytes.into()) }));
         }
-        let (head, value) =
-            text.split_once('=').map_or((text, None), |(head, value)| (head.trim(), Some(value.trim())));
-        match (head.strip_suffix(']').and_then(|head| head.split_once('[')), value) {
-            (Some((element, len)), _) => {
-                let element = element.trim().parse()?;
-                let fill = value.map_or(Ok(Fill::Unspecified), |value| fill(element, value))?;
-                let len = whole(len).and_then(|len| len.try_into().ok());
-                let len = len.ok_or_else(|| Error::input("a buffer's length must be a whole number"))?;
-                Ok(self.add(Buffer { name, element, len, fill }))
+        match text.split_once('=').filter(|(head, _)| !head.contains('[')) {
+            Some((element, value)) => {
+                let element: Scalar = element.trim().parse()?;
+                Ok((Arg::Value(bytes_of(element, value.trim())?), element.bytes()))
             }
-            (None, Some(value)) => {
-                let element: Scalar = head.parse()?;
-                Ok((Arg::Value(bytes_of(element, value)?), element.bytes()))
-            }
-            (None, None) => Err(Error::input(FORMS)),
+            None => Ok((Arg::Buffer(self.array(name, text)?.0), size_of::<u64>())),
         }
     }
 
@@ -69,8 +83,103 @@ impl Arguments {
         (Arg::Buffer(self.buffers.len() - 1), size_of::<u64>())
     }
 
+    /// `text` is what follows `same(`.
+    fn same(&self, text: &str) -> Result<Arg> {
+        let malformed = || Error::input("write same(N) or same(N)+BYTES");
+        let (number, rest) = text.split_once(')').ok_or_else(malformed)?;
+        let offset = if rest.is_empty() { Some(0) } else { rest.trim().strip_prefix('+').and_then(count) };
+        let (number, offset) = count(number).zip(offset).ok_or_else(malformed)?;
+        let Some(&Arg::Buffer(index)) = self.parsed.get((number as usize).wrapping_sub(1)) else {
+            return Err(Error::input(format!("argument {number} is not an earlier argument that is a buffer")));
+        };
+        match self.buffers[index].bytes() {
+            bytes if offset > bytes => Err(Error::input(format!("argument {number} has only {bytes} bytes"))),
+            _ => Ok(Arg::Offset(index, offset)),
+        }
+    }
+
+    /// The buffers lie one after another in one allocation, each aligned as an allocation of its own would be.
+    fn pointers(&mut self, name: String, operands: &[&str]) -> Result<(Arg, usize)> {
+        let malformed = || Error::input("write pointers(N, BUFFER), as in pointers(64, f32[1024]=0)");
+        let [len, each] = operands else { return Err(malformed()) };
+        let (len, (target, _)) =
+            (count(len).ok_or_else(malformed)?, self.array(format!("the buffers of {name}"), each)?);
+        let pool = &mut self.buffers[target];
+        let stride = pool.bytes().checked_next_multiple_of(ALLOCATION_ALIGN).unwrap_or(u64::MAX);
+        pool.len = (stride / pool.element.bytes() as u64).saturating_mul(len);
+        Ok(self.add(Buffer { name, element: Scalar::U64, len, fill: Fill::Pointers { target, stride } }))
+    }
+
+    fn tensor_map(&mut self, name: String, operands: &[&str]) -> Result<Arg> {
+        let (index, sides) = self.array(name, operands.first().unwrap_or(&""))?;
+        let [box_sides, swizzle] = options(&operands[1..], ["box", "swizzle"])?;
+        let box_sides = box_sides.and_then(|text| shape(text.strip_prefix('[')?.strip_suffix(']')?));
+        let box_sides = box_sides.filter(|each| each.len() == sides.len() && each.len() <= MOST_AXES);
+        let box_sides = box_sides.ok_or_else(|| {
+            Error::input(format!("give box=[...] with a side for each of the tensor's axes, at most {MOST_AXES}"))
+        })?;
+        let mut stride = self.buffers[index].element.bytes() as u64;
+        let mut map = TensorMap::with_elements_of(stride as usize);
+        let swizzle = ["0", "32", "64", "128"].iter().position(|bytes| *bytes == swizzle.unwrap_or("0"));
+        map.swizzle = swizzle.ok_or_else(|| Error::input("swizzle is 0, 32, 64 or 128"))? as u32;
+        map.last_axis = sides.len() as u32 - 1;
+        for (axis, (&side, &box_side)) in sides.iter().zip(&box_sides).rev().enumerate() {
+            [map.sides[axis], map.box_sides[axis]] = [side, box_side].map(|side| side.try_into().unwrap_or(u32::MAX));
+            stride = stride.saturating_mul(side);
+            if axis + 1 < sides.len() {
+                map.strides[axis] = stride;
+            }
+        }
+        if !map.is_valid(sides.len()) || !map.strides[0].is_multiple_of(16) {
+            return Err(Error::input(
+                "a box's sides are 1 to 256, and its rows and the tensor's are multiples of 16 bytes",
+            ));
+        }
+        if map.swizzle > 0 && map.row_bytes() > 16 << map.swizzle {
+            return Err(Error::input(format!("a row of the box has {} bytes, more than the swizzle", map.row_bytes())));
+        }
+        self.has_opaque_objects = true;
+        Ok(Arg::Struct(vec![Arg::Buffer(index), Arg::Value(bytemuck::bytes_of(&map)[size_of::<u64>()..].to_vec())]))
+    }
+
+    fn texture(&mut self, name: String, operands: &[&str]) -> Result<Arg> {
+        let (index, sides) = self.array(name, operands.first().unwrap_or(&""))?;
+        let [filter, coordinates] = options(&operands[1..], ["filter", "coordinates"])?;
+        let is_second = |given: Option<&str>, [first, second]: [&str; 2]| match given {
+            Some(word) if word != first && word != second => {
+                Err(Error::input(format!("`{word}` is neither {first} nor {second}")))
+            }
+            _ => Ok(given == Some(second)),
+        };
+        let (is_linear, is_normalised) =
+            (is_second(filter, ["point", "linear"])?, is_second(coordinates, ["texels", "normalized"])?);
+        let (height, width) = match sides[..] {
+            [width] if width > 0 => (1, width),
+            [height, width] if height.min(width) > 0 => (height, width),
+            _ => return Err(Error::input("a texture has one or two sides, none of them 0")),
+        };
+        let packed = Texture { element: self.buffers[index].element, width, height, is_linear, is_normalised }.pack();
+        self.has_opaque_objects = true;
+        packed.map(|packed| Arg::Offset(index, packed)).ok_or_else(|| {
+            Error::input("a texture holds f16, f32 or integers of up to 32 bits, and is less than 2^32 wide")
+        })
+    }
+
+    /// Adds a buffer such as `f32[64,128]=0`. Returns its index and its sides.
+    fn array(&mut self, name: String, text: &str) -> Result<(usize, Vec<u64>)> {
+        let (head, value) =
+            text.split_once('=').map_or((text, None), |(head, value)| (head.trim(), Some(value.trim())));
+        let (element, sides) =
+            head.strip_suffix(']').and_then(|head| head.split_once('[')).ok_or_else(|| Error::input(FORMS))?;
+        let element = element.trim().parse()?;
+        let fill = value.map_or(Ok(Fill::Unspecified), |value| fill(element, value))?;
+        let sides = shape(sides).ok_or_else(|| Error::input("a buffer's length must be a whole number"))?;
+        self.add(Buffer { name, element, len: sides.iter().fold(1, |len, side| side.saturating_mul(len)), fill });
+        Ok((self.buffers.len() - 1, sides))
+    }
+
     /// Lays fields out as C does.
-    fn structure(&mut self, label: &str, text: &str, depth: usize) -> Result<(Arg, usize)> {
+    fn structure(&mut self, label: &str, text: &str, depth: usize, is_packed: bool) -> Result<(Arg, usize)> {
         let (mut fields, mut end, mut align) = (Vec::new(), 0usize, 1);
         let padding = |end: usize, align| Arg::Value(vec![0; end.next_multiple_of(align) - end]);
         for (number, text) in (1..).zip(split_fields(text).flat_map(repetitions)) {
@@ -78,6 +187,7 @@ impl Arguments {
                 return Err(Error::input(format!("a kernel's parameters take at most {LARGEST_STRUCT} bytes")));
             }
             let (field, field_align) = self.field(&format!("field {number} of {label}"), text, depth + 1)?;
+            let field_align = if is_packed { 1 } else { field_align };
             let gap = padding(end, field_align);
             (end, align) = (end + gap.size() + field.size(), align.max(field_align));
             fields.extend([gap, field]);
@@ -86,6 +196,28 @@ impl Arguments {
         fields.push(if end == 0 { Arg::Value(vec![0]) } else { padding(end, align) });
         Ok((Arg::Struct(fields), align))
     }
+}
+
+/// The value of each of `names` among operands such as `swizzle=128`.
+fn options<'a, const N: usize>(operands: &[&'a str], names: [&str; N]) -> Result<[Option<&'a str>; N]> {
+    let mut values = [None; N];
+    for operand in operands {
+        let known = operand
+            .split_once('=')
+            .and_then(|(name, value)| Some((names.iter().position(|known| *known == name.trim())?, value)));
+        let (index, value) =
+            known.ok_or_else(|| Error::input(format!("`{operand}` is none of {}=...", names.join("=..., "))))?;
+        values[index] = Some(value.trim());
+    }
+    Ok(values)
+}
+
+fn shape(text: &str) -> Option<Vec<u64>> {
+    text.split(',').map(count).collect()
+}
+
+fn count(text: &str) -> Option<u64> {
+    whole(text)?.try_into().ok()
 }
 
 /// Splits at the commas that are in no brackets.
@@ -188,6 +320,7 @@ mod tests {
             ("u64=0xffff_ffff_ffff_fffe", vec![0xfe, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff]),
             ("bf16=-inf", vec![0x80, 0xff]),
             ("{}", vec![0]),
+            ("packed{u8=9, u16=7}", vec![9, 7, 0]),
             ("{3*u8=4, u16=1}", vec![4, 4, 4, 0, 1, 0]),
             ("{u8=9, {u16=7, u8=5}, u8=3}", vec![9, 0, 7, 0, 5, 0, 3, 0]),
             (
@@ -215,10 +348,24 @@ mod tests {
     }
 
     #[test]
+    fn an_argument_can_point_into_an_earlier_one() {
+        let mut arguments = Arguments::new(|_| unreachable!());
+        let parsed =
+            ["i32=1", "f32[100]", "same(2)+256", "same(2)+401"].map(|text| arguments.parse("argument", text).ok());
+        assert_eq!(parsed[2..], [Some(Arg::Offset(0, 256)), None]);
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (text, cause) in [
             ("{99999*{99999*u8=0}}", "at most 32768 bytes"),
             ("1024", "the forms are"),
+            ("same(1)", "not an earlier argument"),
+            ("pointers(4)", "write pointers(N, BUFFER)"),
+            ("tensor_map(f16[64,64], box=[8,128], swizzle=128)", "more than the swizzle"),
+            ("tensor_map(f16[64,64], box=[8])", "a side for each"),
+            ("texture(f64[8])", "a texture holds"),
+            ("texture(f32[8], filter=cubic)", "neither point nor linear"),
             ("int=3", "not a number type"),
             ("u8=256", "from 0 to 255"),
             ("i32=1.5", "not a whole number"),

@@ -27,6 +27,11 @@ pub enum Fill {
         start: f64,
         step: f64,
     },
+    /// Addresses, `stride` bytes apart, within an earlier buffer of the launch.
+    Pointers {
+        target: usize,
+        stride: u64,
+    },
     /// Not specified by the user: uniform on [0, 1) for floats, and zero for integers.
     Unspecified,
 }
@@ -35,6 +40,12 @@ impl Buffer {
     /// `bytes` bytes that repeat `pattern`.
     pub fn repeating(name: &str, bytes: u64, pattern: impl AsRef<[u8]> + Send + 'static) -> Self {
         Self { name: name.to_owned(), element: Scalar::U8, len: bytes, fill: Fill::Repeat(Bytes::from_owner(pattern)) }
+    }
+
+    /// This buffer, once the launch's buffers are known to lie at `addresses`.
+    pub fn placed(&self, addresses: &[u64]) -> Self {
+        let Fill::Pointers { target, stride } = self.fill else { return self.clone() };
+        Self { fill: Fill::Iota { start: addresses[target] as f64, step: stride as f64 }, ..self.clone() }
     }
 
     pub fn bytes(&self) -> u64 {

@@ -7,9 +7,15 @@ use flate2::bufread::DeflateDecoder;
 /// Each file's path within `kernels/ptx`, without the extension, and its compressed text.
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in_ptx.rs"));
 
+static TEXTS: [OnceLock<Arc<str>>; FILES.len()] = [const { OnceLock::new() }; FILES.len()];
+
+/// Whether `built_in_ptx` gave this very text.
+pub fn is_built_in(ptx: &Arc<str>) -> bool {
+    TEXTS.iter().filter_map(OnceLock::get).any(|text| Arc::ptr_eq(text, ptx))
+}
+
 /// The text of `kernels/ptx/{folder}/{name}.ptx`. No name comes from a user, so an unknown one is a bug and panics.
 pub fn built_in_ptx(folder: &str, name: &str) -> Arc<str> {
-    static TEXTS: [OnceLock<Arc<str>>; FILES.len()] = [const { OnceLock::new() }; FILES.len()];
     let index = FILES.iter().position(|(path, _)| path.rsplit_once('/') == Some((folder, name)));
     let index = index.unwrap_or_else(|| panic!("kernels/ptx/{folder}/{name}.ptx is not built in"));
     let expand = || std::io::read_to_string(DeflateDecoder::new(FILES[index].1)).expect("build.rs compressed text");

@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::ptx::{Program, Variable};
 
 const MOST_THREADS: u64 = 1024;
+const LARGEST_CLUSTER: u64 = 16;
 const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
 const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
@@ -23,6 +24,18 @@ impl Launch {
         if let Some([x, y, z]) = program.required_block.filter(|sides| *sides != block.sides()) {
             return refuse(format!("the kernel requires (.reqntid) a block of {}", Dim3 { x, y, z }));
         }
+        if let Some([x, y, z]) = program.cluster {
+            let cluster = Dim3 { x, y, z };
+            if !(1..=LARGEST_CLUSTER).contains(&cluster.count()) {
+                return Err(Error::input(format!("a cluster has 1 to {LARGEST_CLUSTER} blocks, not {cluster}")));
+            }
+            if self.grid.sides().into_iter().zip([x, y, z]).any(|(side, part)| side % part != 0) {
+                return Err(Error::input(format!(
+                    "a grid of {} does not divide into clusters of {cluster}",
+                    self.grid
+                )));
+            }
+        }
         self.check_arguments(program).map_err(|why| program.with_signature(why))
     }
 
@@ -39,7 +52,7 @@ impl Launch {
         }
         for (number, (param, arg)) in (1..).zip(params.iter().zip(&self.args)) {
             let given = match arg {
-                Arg::Buffer(_) if param.ty.is_float() => "a buffer".to_owned(),
+                Arg::Buffer(_) | Arg::Offset(..) if param.ty.is_float() => "a buffer".to_owned(),
                 _ if arg.size() as u64 == param.bytes => continue,
                 Arg::Buffer(_) => "a buffer, whose address takes 8 bytes".to_owned(),
                 _ => format!("{} bytes long", arg.size()),

@@ -6,6 +6,8 @@ mod built_in;
 mod check;
 mod contents;
 mod scalar;
+mod tensor_map;
+mod texture;
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,9 +17,11 @@ use serde::{Serialize, Serializer};
 
 pub use arguments::Arguments;
 pub use buffer::{Buffer, Fill};
-pub use built_in::built_in_ptx;
+pub use built_in::{built_in_ptx, is_built_in};
 pub use contents::Contents;
 pub use scalar::{Scalar, little_endian};
+pub use tensor_map::TensorMap;
+pub use texture::Texture;
 
 use crate::error::{Error, Result};
 
@@ -63,6 +67,8 @@ pub enum Arg {
     Value(Vec<u8>),
     /// The address of a buffer, by its index among those that the launch is given.
     Buffer(usize),
+    /// That address plus some bytes.
+    Offset(usize, u64),
     /// A struct that may hold addresses: its fields, with its padding among them as values.
     Struct(Vec<Arg>),
 }
@@ -77,6 +83,7 @@ impl Arg {
         match self {
             Self::Value(bytes) => bytes.clone(),
             Self::Buffer(index) => addresses[*index].to_le_bytes().to_vec(),
+            Self::Offset(index, bytes) => addresses[*index].wrapping_add(*bytes).to_le_bytes().to_vec(),
             Self::Struct(fields) => fields.iter().flat_map(|field| field.bytes(addresses)).collect(),
         }
     }
@@ -84,7 +91,7 @@ impl Arg {
     pub fn size(&self) -> usize {
         match self {
             Self::Value(bytes) => bytes.len(),
-            Self::Buffer(_) => size_of::<u64>(),
+            Self::Buffer(_) | Self::Offset(..) => size_of::<u64>(),
             Self::Struct(fields) => fields.iter().map(Self::size).sum(),
         }
     }

@@ -41,9 +41,33 @@ pub struct Architecture {
     pub bank_queue_cycles: f64,
     pub link_queue_cycles: f64,
     pub page_mib: u64,
+    /// L2 serves this many times its bandwidth when neighbouring blocks read the same lines together, and when blocks
+    /// further apart do. A crowd of this many blocks counts as neighbours.
+    pub l2_merging_of_neighbours: f64,
+    pub l2_merging_of_others: f64,
+    pub l2_merging_crowd: f64,
+    /// The most that merging gives while tensor cores work.
+    pub l2_merging_under_tensor_load: f64,
+    /// For each sector of another block's shared memory, and from a load of it to its result.
+    pub cluster_sector_cycles: CyclesByAccess,
+    pub cluster_latency_cycles: f64,
+    /// A warp's fetch from a texture that L1 holds.
+    pub texture_passes: u16,
+    pub texture_latency_cycles: f64,
+    /// In a loop of more instructions than this, each takes the next two times: of its warp, and of its scheduler.
+    pub cached_instructions: usize,
+    pub uncached_stall_cycles: f64,
+    pub uncached_issue_cycles: f64,
     /// Figures of a model, by name and spelled as in a model file.
     #[serde(skip)]
     pub(super) figures: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct CyclesByAccess {
+    pub load: f64,
+    pub store: f64,
+    pub atomic: f64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

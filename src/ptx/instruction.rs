@@ -20,6 +20,9 @@ pub struct Instruction {
     pub outputs: Vec<Operand>,
     /// The other operands in order, a store's address among them. A call's are its target, then its arguments.
     pub inputs: Vec<Operand>,
+    /// The carry flag, if it is read or written. PTX does not name it, but it is a register like any other.
+    pub carry_in: Option<Reg>,
+    pub carry_out: Option<Reg>,
     /// In the PTX file.
     pub line: u32,
     /// In the source, where the PTX has `.loc` directives. Inlined code counts as the line that called it.
@@ -54,10 +57,11 @@ pub enum Opcode {
     // Bits
     And, Or, Xor, Not, Cnot, Lop3, Shl, Shr, Shf, Popc, Clz, Bfind, Fns, Brev, Bfe, Bfi, Bmsk, Szext, Prmt,
     // Comparison and movement
-    Set, Setp, Selp, Slct, Mov, Cvt, Cvta, Isspacep,
+    Set, Setp, Selp, Slct, Mov, Cvt, Cvta, Isspacep, Mapa, Getctarank,
     // Memory. `Cp` is every `cp.async` form.
     #[strum(serialize = "ld", serialize = "ldu")] Ld,
     St, Atom, Red, Cp, Prefetch, Prefetchu, Createpolicy, Applypriority, Discard, Alloca, Stacksave, Stackrestore,
+    Tensormap, Tex,
     #[strum(serialize = "fence", serialize = "membar")] Fence,
     // Across lanes and warps. `Bar` includes `bar.warp.sync`.
     Shfl, Vote, Match, Redux, Activemask, Elect, Mbarrier,
@@ -66,6 +70,8 @@ pub enum Opcode {
     Mma, Wmma, Wgmma, Ldmatrix, Stmatrix, Movmatrix,
     // Control
     Bra, Brx, Call, Ret, Exit, Trap, Brkpt, Nanosleep, Pmevent, Setmaxnreg, Griddepcontrol,
+    /// Not PTX: a machine instruction whose result the interpreter cannot compute.
+    Opaque,
     #[strum(disabled)] Unknown,
 }
 
@@ -90,6 +96,8 @@ impl Instruction {
             guard: None,
             outputs: Vec::new(),
             inputs: Vec::new(),
+            carry_in: None,
+            carry_out: None,
             line,
             source: None,
             no_unroll: false,
@@ -127,11 +135,11 @@ impl Instruction {
     pub fn reads(&self) -> impl Iterator<Item = Reg> {
         let accumulators = if self.opcode == Opcode::Wgmma { &self.outputs[..] } else { &[] };
         let operands = self.inputs.iter().chain(accumulators).flat_map(Operand::registers);
-        operands.chain(self.guard.map(|guard| guard.register))
+        operands.chain(self.carry_in).chain(self.guard.map(|guard| guard.register))
     }
 
     pub fn writes(&self) -> impl Iterator<Item = Reg> {
-        self.outputs.iter().flat_map(Operand::registers)
+        self.outputs.iter().flat_map(Operand::registers).chain(self.carry_out)
     }
 
     /// Where a branch may go.

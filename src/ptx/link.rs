@@ -132,8 +132,9 @@ impl<'a> Linker<'a> {
         let first = |directive: &str| tuning(directive)?.first().copied();
         program.max_threads =
             tuning(".maxntid").map(|sides| sides.iter().fold(1, |n, &side| u64::from(side).saturating_mul(n)));
-        program.required_block =
-            tuning(".reqntid").map(|sides| [0, 1, 2].map(|axis| sides.get(axis).copied().unwrap_or(1)));
+        let shape =
+            |directive| tuning(directive).map(|sides| [0, 1, 2].map(|axis| sides.get(axis).copied().unwrap_or(1)));
+        (program.required_block, program.cluster) = (shape(".reqntid"), shape(".reqnctapercluster"));
         program.max_registers = first(".maxnreg");
         program.min_blocks = first(".minnctapersm");
         let entries = program.functions.iter().filter_map(|function| function.instructions.clone().next());

@@ -18,7 +18,7 @@ mod types;
 
 pub use expression::integer;
 pub use instruction::{Instruction, Opcode, SourcePosition};
-pub use names::plain_name;
+pub use names::{choose, listing, plain_name};
 pub use operand::{Operand, Reg, Special};
 pub use program::{Function, Program, Variable};
 pub use syntax::Module;

@@ -17,6 +17,8 @@ pub enum Operand {
     Register(Reg),
     /// `!p`
     Negated(Reg),
+    /// `r + 4`
+    Sum(Reg, i64),
     Integer(i64),
     /// A single-precision literal, as bits.
     Single(u32),
@@ -55,7 +57,7 @@ impl Operand {
     /// Every register named, however deeply.
     pub fn registers(&self) -> Vec<Reg> {
         match self {
-            Self::Register(register) | Self::Negated(register) => vec![*register],
+            Self::Register(register) | Self::Negated(register) | Self::Sum(register, _) => vec![*register],
             Self::Address { base, .. } => base.registers(),
             Self::Vector(items) => items.iter().flat_map(Self::registers).collect(),
             _ => Vec::new(),
@@ -81,30 +83,45 @@ pub enum Special {
     LanemaskLt,
     LanemaskGe,
     LanemaskGt,
-    #[strum(serialize = "clock", serialize = "clock64", serialize = "globaltimer", serialize = "globaltimer_lo")]
+    #[strum(serialize = "clock", serialize = "clock64")]
     Clock,
+    /// In nanoseconds.
+    #[strum(serialize = "globaltimer", serialize = "globaltimer_lo")]
+    Timer,
     #[strum(serialize = "clock_hi", serialize = "globaltimer_hi")]
     ClockHigh,
     DynamicSmemSize,
+    #[strum(serialize = "total_smem_size", serialize = "aggr_smem_size")]
     TotalSmemSize,
-    /// Registers that the driver sets, such as `%envreg1`, and performance counters.
+    /// Registers that the driver sets, such as `%envreg3`, and performance counters.
     #[strum(disabled)]
     Driver,
-    /// Registers that describe a cluster of blocks.
-    #[strum(
-        serialize = "clusterid",
-        serialize = "nclusterid",
-        serialize = "cluster_ctaid",
-        serialize = "cluster_nctaid",
-        serialize = "cluster_ctarank",
-        serialize = "cluster_nctarank",
-        serialize = "is_explicit_cluster",
-        serialize = "aggr_smem_size"
-    )]
-    Cluster,
+    /// `%envreg1` and `%envreg2`: the two halves of the address of a cooperative launch's barrier.
+    #[strum(serialize = "envreg1")]
+    WorkspaceHigh,
+    #[strum(serialize = "envreg2")]
+    WorkspaceLow,
+    Clusterid,
+    Nclusterid,
+    ClusterCtaid,
+    ClusterNctaid,
+    ClusterCtarank,
+    ClusterNctarank,
+    IsExplicitCluster,
 }
 
 impl Special {
+    /// Whether it tells the blocks of a grid apart, and is the same throughout one.
+    pub fn varies_by_block(self) -> bool {
+        matches!(self, Self::Ctaid | Self::Clusterid | Self::ClusterCtaid | Self::ClusterCtarank)
+    }
+
+    /// Whether it is the same for every thread of a launch.
+    pub fn is_fixed(self) -> bool {
+        use Special::*;
+        matches!(self, Ntid | Nctaid | Nclusterid | ClusterNctaid | ClusterNctarank | WorkspaceHigh | WorkspaceLow)
+    }
+
     pub(super) fn named(name: &str) -> Option<Self> {
         let name = name.strip_prefix('%')?;
         let set_by_driver =

@@ -31,6 +31,13 @@ pub struct Program {
     pub max_registers: Option<u32>,
     /// From `.minnctapersm`.
     pub min_blocks: Option<u32>,
+    /// The blocks of a cluster, from `.reqnctapercluster` or from the launch.
+    pub cluster: Option<[u32; 3]>,
+    /// Whether the launch lets all blocks meet at a barrier.
+    pub is_cooperative: bool,
+    /// Whether it was lifted from machine code. Pointers are then held as two words, and a shared address has the
+    /// block's own rank in it.
+    pub is_lifted: bool,
     pub files: BTreeMap<u32, String>,
 }
 
@@ -91,6 +98,10 @@ impl Variable {
 impl Program {
     pub fn name(&self) -> &str {
         &self.functions[0].name
+    }
+
+    pub fn cluster_size(&self) -> u64 {
+        self.cluster.into_iter().flatten().fold(1, |size, side| u64::from(side).saturating_mul(size))
     }
 
     /// The kernel's parameters.

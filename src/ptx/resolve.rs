@@ -27,6 +27,7 @@ pub struct Resolver<'a, 'l> {
     /// Registers and variables, which are created when they are first named.
     made: HashMap<(Scope, &'a str), Operand>,
     frame: Vec<usize>,
+    carry: Option<Reg>,
 }
 
 impl<'a, 'l> Resolver<'a, 'l> {
@@ -34,7 +35,7 @@ impl<'a, 'l> Resolver<'a, 'l> {
     pub fn run(linker: &'l mut Linker<'a>, routine: &'a Routine<'a>, index: usize) -> Result<()> {
         let (start, first_register) = (linker.program.instructions.len(), linker.program.registers.len());
         let (meanings, numbered, made) = Default::default();
-        let mut resolver = Self { linker, routine, start, meanings, numbered, made, frame: Vec::new() };
+        let mut resolver = Self { linker, routine, start, meanings, numbered, made, frame: Vec::new(), carry: None };
         let params = resolver.declare_parameters(&routine.params)?;
         let results = resolver.declare_parameters(&routine.results)?;
         if let Some(body) = &routine.body {
@@ -102,6 +103,9 @@ impl<'a, 'l> Resolver<'a, 'l> {
         let mut resolve =
             |list: Vec<_>| list.into_iter().map(|item| self.operand(item, statement)).collect::<Result<_>>();
         (instruction.outputs, instruction.inputs) = (resolve(outputs)?, resolve(inputs)?);
+        let takes_carry = matches!(instruction.opcode, Opcode::Addc | Opcode::Subc | Opcode::Madc);
+        instruction.carry_in = takes_carry.then(|| self.carry());
+        instruction.carry_out = instruction.has("cc").then(|| self.carry());
         let selects = |operand: &Expression| matches!(operand, Expression::Name(Name { part: Some(_), .. }));
         if instruction.opcode == Opcode::Video && statement.operands.iter().any(selects) {
             instruction.opcode = Opcode::Unknown;
@@ -110,6 +114,14 @@ impl<'a, 'l> Resolver<'a, 'l> {
             instruction.space = Space::Argument;
         }
         Ok(instruction)
+    }
+
+    fn carry(&mut self) -> Reg {
+        let registers = &mut self.linker.program.registers;
+        *self.carry.get_or_insert_with(|| {
+            registers.push(Register { ty: Type::Pred });
+            Reg(registers.len() as u32 - 1)
+        })
     }
 
     fn names_kernel_parameter(&self, instruction: &Instruction) -> bool {
@@ -141,7 +153,8 @@ impl<'a, 'l> Resolver<'a, 'l> {
             Expression::Name(name) => match self.named(name, statement.scope)? {
                 Operand::Variable { index, .. } => Operand::Variable { index, offset: name.offset },
                 operand if name.offset == 0 => operand,
-                _ => return Err(name.at.error("only an address can have an offset")),
+                Operand::Register(register) => Operand::Sum(register, name.offset),
+                _ => return Err(name.at.error("only an address or a register can have an offset")),
             },
             Expression::Not(name) => match self.named(name, statement.scope)? {
                 Operand::Register(register) => Operand::Negated(register),

@@ -48,8 +48,8 @@ impl Analysis<'_> {
         let weighted: Vec<(&BlockTrace, f64)> = blocks.iter().map(|(block, weight)| (block, *weight)).collect();
         let by_work = weighted.iter().map(|(block, _)| *block).max_by(|a, b| a.work.total_cmp(&b.work));
         let heaviest = by_work.filter(|_| self.survey.is_unequal());
+        let work: f64 = weighted.iter().map(|(block, weight)| block.work * weight).sum();
         let (scale, sharers) = if heaviest.is_some() {
-            let work: f64 = weighted.iter().map(|(block, weight)| block.work * weight).sum();
             (self.survey.mean_work() * self.survey.shortfall(&weighted) * grid as f64 / work, grid.min(sms) as f64)
         } else {
             let scale = grid as f64 / grid.div_ceil(sms) as f64;
@@ -58,10 +58,11 @@ impl Analysis<'_> {
         let centre = heaviest.or(self.survey.typical().first()).map_or(0, |block| block.index);
         let in_grid = weighted.iter().map(|(block, weight)| (*block, weight * scale)).collect();
         let behaviours = self.study_reuse(tracer, centre, in_grid, resident * sms)?;
-        let traits: Vec<_> = self.subject.executable.program().instructions.iter().map(Traits::of).collect();
-        let clock = self.clock(&weighted);
+        let traits = self.traits(tracer, &weighted);
+        let figures = self.model.figures();
+        let clock = if self.uses_tensor_cores(&weighted) { figures.tensor_clock.0 } else { figures.clock.0 };
         let setting = Scenario {
-            figures: self.model.figures(),
+            figures,
             code: self.code,
             clock,
             resident: resident as usize,
@@ -72,10 +73,30 @@ impl Analysis<'_> {
         };
         let tally = sim::simulate(&setting, &weighted);
         let cycles = match heaviest {
-            Some(heaviest) => self.unequal_cycles(&setting, &tally, heaviest) * self.survey.shortfall(&weighted),
+            Some(heaviest) => self.unequal_cycles(&setting, &tally, work, heaviest) * self.survey.shortfall(&weighted),
             None => tally.busy.into_iter().fold(tally.cycles, f64::max),
         };
         Ok(Simulation { blocks, tally, scale, sharers, cycles, clock })
+    }
+
+    /// By instruction. What must fit in the instruction cache is the part of a loop that runs, or outside loops the
+    /// part of the kernel.
+    fn traits(&self, tracer: &Tracer, blocks: &[(&BlockTrace, f64)]) -> Vec<Traits> {
+        let (facts, mut is_visited) = (tracer.tables.facts, vec![false; self.code.regions.len()]);
+        let visits = blocks.iter().flat_map(|(block, _)| &block.warps).flat_map(|warp| &warp.visits);
+        visits.for_each(|visit| is_visited[visit.region as usize] = true);
+        let mut lengths: FxHashMap<Option<usize>, usize> = FxHashMap::default();
+        for (region, _) in self.code.regions.iter().zip(is_visited).filter(|(_, is_visited)| *is_visited) {
+            let loops =
+                std::iter::successors(facts.loop_of(region.pcs.start), |&inner| facts.program.flow.loops[inner].parent);
+            loops.map(Some).chain([None]).for_each(|around| *lengths.entry(around).or_default() += region.ops.len());
+        }
+        let is_uncached = |pc| {
+            lengths
+                .get(&facts.loop_of(pc))
+                .is_some_and(|length| *length > self.model.architecture().cached_instructions)
+        };
+        (0..facts.program.instructions.len()).map(|pc| Traits::of(&tracer.tables, pc, is_uncached(pc))).collect()
     }
 
     /// The blocks to simulate, each with how many it represents.
@@ -103,13 +124,14 @@ impl Analysis<'_> {
         wave: u64,
     ) -> Result<FxHashMap<u64, Behaviour>> {
         let (program, grid) = (self.subject.executable.program(), self.subject.launch.grid);
-        let neighbourhood = Neighbourhood::around(centre, grid);
+        let neighbourhood = Neighbourhood::around(centre, &tracer.axes()?, grid.count());
         let neighbours = tracer.trace_all(&neighbourhood.blocks, TraceExtent::Glimpse, &mut self.notes)?;
         let evidence = Evidence {
             program,
             code: self.code,
             figures: self.model.figures(),
             cache: self.subject.options.cache,
+            uses_tensor_cores: self.uses_tensor_cores(&simulated),
             simulated,
             surveyed: &self.survey.blocks,
             unsampled_lines: &self.notes.unsampled_lines,
@@ -122,22 +144,28 @@ impl Analysis<'_> {
     }
 
     /// Finds the pace of a full multiprocessor and of the heaviest block alone, and schedules the grid at those paces.
-    fn unequal_cycles(&self, setting: &Scenario, full: &SimulatedTotals, heaviest: &BlockTrace) -> f64 {
+    fn unequal_cycles(
+        &self,
+        setting: &Scenario,
+        full: &SimulatedTotals,
+        traced_work: f64,
+        heaviest: &BlockTrace,
+    ) -> f64 {
         let alone = sim::simulate(&Scenario { sharers: 1.0, ..*setting }, &[(heaviest, 1.0)]);
         // The whole run includes a tail, and the part before it the cold start. Both overestimate, so take the lesser.
         let per_work = (full.full_cycles / full.full_work).min(full.cycles / full.work);
-        let pace = BlockPace { alone: alone.cycles / alone.work, full: per_work };
+        // A trace counts its work before loops are unrolled, and the simulation after.
+        let pace = BlockPace { alone: alone.cycles / heaviest.work, full: per_work * full.work / traced_work };
         let (grid, places) = (self.subject.launch.grid.count(), (self.model.sms() as usize, setting.resident));
         makespan(grid, self.survey.work_by_block(), self.survey.mean_work(), places, pace)
     }
 
-    /// Cards lower their clock as soon as tensor cores work on anything narrower than doubles.
-    fn clock(&self, blocks: &[(&BlockTrace, f64)]) -> f64 {
+    /// Whether they work on anything narrower than doubles, which makes a card lower its clock.
+    fn uses_tensor_cores(&self, blocks: &[(&BlockTrace, f64)]) -> bool {
         let instructions = &self.subject.executable.program().instructions;
         let lowers = |op: &MachineOp| op.pipe == Pipe::Tensor && instructions[op.pc as usize].ty() != Type::F64;
         let by_region: Vec<bool> = self.code.regions.iter().map(|region| region.ops.iter().any(lowers)).collect();
         let mut visits = blocks.iter().flat_map(|(block, _)| &block.warps).flat_map(|warp| &warp.visits);
-        let figures = self.model.figures();
-        if visits.any(|visit| by_region[visit.region as usize]) { figures.tensor_clock.0 } else { figures.clock.0 }
+        visits.any(|visit| by_region[visit.region as usize])
     }
 }

@@ -1,6 +1,7 @@
 //! The assumptions behind an estimate, worded for the report.
 
 use super::analysis::{Analysis, Simulation};
+use super::occupancy::register_limit;
 use super::{CacheState, RegisterSource};
 use crate::model::Origin;
 use crate::ptx::{Opcode, Operand};
@@ -32,7 +33,9 @@ impl Analysis<'_> {
                 self.registers.count
             ));
         }
-        if self.live_registers > self.registers.count + SPILL_MARGIN {
+        // ptxas spills only at a limit that the kernel or the card sets, so a count that is lower proves nothing.
+        let is_at_limit = self.registers.count + 8 > register_limit(program, self.subject.launch, model);
+        if is_at_limit && self.live_registers > self.registers.count + SPILL_MARGIN {
             let (live, count) = (self.live_registers, self.registers.count);
             all.push(format!(
                 "about {live} registers are live at once and a thread has {count}; spills are not priced"
@@ -51,9 +54,12 @@ impl Analysis<'_> {
         if self.notes.in_order {
             all.push(
                 "blocks talk through global memory, so the first ones were run in order: their waits for one another \
-                 and their share of any work queue are not modelled"
+                 are not modelled"
                     .to_owned(),
             );
+        }
+        if program.cluster_size() > 1 || program.is_cooperative {
+            all.push("blocks that meet at a barrier arrive together".to_owned());
         }
         for name in &self.notes.relied_on {
             all.push(format!("branches or addresses depend on {name}, whose contents were not given"));

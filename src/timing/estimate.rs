@@ -5,16 +5,23 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::launch::{Arg, Launch};
+use crate::launch::{Arg, Dim3, Launch};
+use crate::sass::Assembly;
 use crate::units::{Bytes, Seconds};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Options {
+    /// The kernel's machine code. If absent, the PTX is lowered.
+    pub assembly: Option<Arc<Assembly>>,
     /// The registers of a thread. If absent, they are estimated from liveness.
     pub registers: Option<Registers>,
     pub cache: CacheState,
     /// The percentage of the on-chip storage that is shared memory and not L1. By default, the driver's choice.
     pub carveout: Option<u32>,
+    /// The blocks of a cluster. If absent, it is what the kernel requires.
+    pub cluster: Option<Dim3>,
+    /// Whether all blocks are resident at once, so that they can meet at a barrier.
+    pub cooperative: bool,
     /// Fill [`Estimate::lines`].
     pub lines: bool,
     /// Treat an instruction that the interpreter or the model does not know as one plain instruction, and report that.
@@ -54,6 +61,13 @@ pub enum RegisterSource {
     Liveness,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PricedFrom {
+    Sass,
+    Ptx,
+}
+
 /// What L2 holds when the kernel starts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -70,6 +84,9 @@ pub struct Estimate {
     pub device: String,
     /// The launch overhead plus the kernel's own time, as two CUDA events around the launch would measure it.
     pub seconds: Seconds,
+    /// Where the time of most kernels like this one lies: a low and a high figure.
+    pub range_seconds: [Seconds; 2],
+    pub priced_from: PricedFrom,
     pub launch_overhead_seconds: Seconds,
     pub bottleneck: Resource,
     pub counts: Counts,
@@ -98,7 +115,9 @@ impl Estimate {
 
     /// Turns this into the estimate of a similar launch that takes `time` times as long and does `work` times as much.
     pub fn scale(&mut self, time: f64, work: f64) {
+        let before = self.seconds;
         self.seconds = self.launch_overhead_seconds + self.kernel_seconds() * time;
+        self.range_seconds = self.range_seconds.map(|end| end * (self.seconds / before));
         self.occupancy.waves *= time;
         self.lines.iter_mut().for_each(|line| line.seconds = line.seconds * time);
         let by_line = self.lines.iter_mut().map(|line| &mut line.warp_instructions);
@@ -108,6 +127,7 @@ impl Estimate {
     /// Adds the estimate of a launch that runs before or after this one.
     pub fn add(&mut self, mut other: Self) {
         self.seconds += other.seconds;
+        self.range_seconds = [0, 1].map(|end| self.range_seconds[end] + other.range_seconds[end]);
         self.launch_overhead_seconds += other.launch_overhead_seconds;
         self.counts.each().into_iter().zip(other.counts.each()).for_each(|(count, more)| *count += *more);
     }

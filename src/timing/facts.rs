@@ -2,7 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 
-use crate::ptx::{Instruction, Opcode, Operand, Program, Reg, Space, Special, Type};
+use crate::ptx::{Instruction, Opcode, Operand, Program, Reg, Space, Type};
 
 /// How much a value can differ between threads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +12,14 @@ pub enum Spread {
     /// The same in all lanes of a warp.
     Uniform,
     Varying,
+}
+
+/// What makes a value differ between the threads of a whole launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Variation {
+    None,
+    Position,
+    Data,
 }
 
 pub struct Facts<'p> {
@@ -79,6 +87,27 @@ impl<'p> Facts<'p> {
             }
         }
         values
+    }
+
+    /// By register.
+    pub fn variation(&self) -> Vec<Variation> {
+        self.settle(Variation::None, Variation::max, |facts, pc, known| {
+            let instruction = &facts.program.instructions[pc];
+            let is_position =
+                |operand: &Operand| matches!(operand, Operand::Special(special, _) if !special.is_fixed());
+            let loads = address_of(instruction).is_some() && !matches!(instruction.space, Space::Param | Space::Const);
+            let own = match instruction.inputs.iter().any(is_position) {
+                _ if loads || instruction.opcode == Opcode::Call => Variation::Data,
+                true => Variation::Position,
+                false => Variation::None,
+            };
+            instruction
+                .inputs
+                .iter()
+                .flat_map(Operand::registers)
+                .map(|read| known[read.index()])
+                .fold(own, Variation::max)
+        })
     }
 
     pub fn spread(&self, register: Reg) -> Spread {
@@ -184,13 +213,14 @@ impl<'p> Facts<'p> {
         let instruction = &self.program.instructions[pc];
         let guard = instruction.guard.map(|guard| known[guard.register.index()].max(Spread::Uniform));
         let inputs = instruction.inputs.iter().map(|operand| spread_of(operand, known)).chain(guard);
+        let inputs = inputs.chain(instruction.carry_in.map(|carry| known[carry.index()]));
         let inputs = inputs.max().unwrap_or(Spread::Varying);
         let only_definition = self.is_only_definition(pc);
         match instruction.opcode {
             Mov | Cvta if only_definition => inputs,
             Ld if only_definition && instruction.space == Space::Param => inputs,
             Ld if matches!(instruction.space, Space::Param | Space::Const) => inputs.max(Spread::Uniform),
-            Ld | Atom | Call | Shfl | Match | Elect | Mbarrier | Mma | Wmma | Wgmma | Ldmatrix => Spread::Varying,
+            Ld | Atom | Call | Shfl | Match | Elect | Mbarrier | Mma | Wmma | Wgmma | Ldmatrix | Tex => Spread::Varying,
             _ => inputs.max(Spread::Uniform),
         }
     }
@@ -228,9 +258,9 @@ impl<'p> Facts<'p> {
 
 fn spread_of(operand: &Operand, known: &[Spread]) -> Spread {
     match operand {
-        Operand::Register(register) | Operand::Negated(register) => known[register.index()],
-        Operand::Special(Special::Ntid | Special::Nctaid, _) => Spread::Constant,
-        Operand::Special(Special::Ctaid, _) => Spread::Uniform,
+        Operand::Register(register) | Operand::Negated(register) | Operand::Sum(register, _) => known[register.index()],
+        Operand::Special(special, _) if special.is_fixed() => Spread::Constant,
+        Operand::Special(special, _) if special.varies_by_block() => Spread::Uniform,
         Operand::Special(..) => Spread::Varying,
         Operand::Address { base, .. } => spread_of(base, known),
         Operand::Vector(items) => items.iter().map(|item| spread_of(item, known)).max().unwrap_or(Spread::Constant),

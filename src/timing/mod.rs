@@ -10,6 +10,7 @@ mod hot_spots;
 mod lower;
 mod makespan;
 mod occupancy;
+mod range;
 mod rare_paths;
 mod reuse;
 mod sample;
@@ -24,7 +25,7 @@ pub use estimate::*;
 use facts::Facts;
 use occupancy::Demand;
 use sample::BlockSample;
-use trace::{TraceNotes, Tracer};
+use trace::{BlockTrace, TraceNotes, Tracer};
 
 use crate::error::Result;
 use crate::interp::Executable;
@@ -43,25 +44,82 @@ struct Subject<'a> {
 
 /// How long `launch` takes on `model`, and why.
 pub fn estimate(launch: &Launch, buffers: &[Buffer], model: &GpuModel, options: &Options) -> Result<Estimate> {
-    let executable = Executable::new(&launch.kernel)?;
-    let program = executable.program();
-    launch.check_against(program)?;
-    let launch = options.rare_paths.as_ref().map_or(launch, |rare_paths| &rare_paths.avoiding);
-    let subject = Subject { executable: &executable, launch, buffers, options };
-    let facts = Facts::new(program);
-    let live_registers = lower::registers_by_liveness(&facts);
-    let registers = options.registers.unwrap_or_else(|| likely_registers(live_registers, program, launch, model));
-    let demand =
-        Demand { registers: registers.count, static_shared_bytes: program.shared_bytes, carveout: options.carveout };
-    let occupancy = occupancy::occupancy(launch, &demand, model)?;
-    let code = lower::lower(&facts, model.figures(), registers.count);
+    let from_ptx = || Executable::new(&launch.kernel)?.launched_with(options.cluster, options.cooperative);
+    let traced = options.rare_paths.as_ref().map_or(launch, |rare_paths| &rare_paths.avoiding);
+    let price = |executable: &Executable| {
+        launch.check_against(executable.program())?;
+        price(Subject { executable, launch: traced, buffers, options }, model)
+    };
+    let Some(assembly) = &options.assembly else { return price(&from_ptx()?) };
+    let lifted = Executable::of_program(assembly.program.clone(), &assembly.ptx)
+        .launched_with(options.cluster, options.cooperative)?;
+    if assembly.is_original {
+        return price(&lifted);
+    }
+    // The PTX goes first, so that a kernel's own faults are reported in its terms.
+    let executable = from_ptx()?;
+    launch.check_against(executable.program())?;
+    let ptx_warp_instructions =
+        count_ptx(Subject { executable: &executable, launch: traced, buffers, options }, model)?;
+    match price(&lifted) {
+        Ok(estimate) => Ok(Estimate { counts: Counts { ptx_warp_instructions, ..estimate.counts }, ..estimate }),
+        Err(error) => {
+            let mut estimate = price(&executable)?;
+            let cause = error.to_string();
+            estimate.assumptions.push(format!(
+                "the PTX is priced, since its SASS could not be followed: {}",
+                cause.split(';').next().unwrap_or_default()
+            ));
+            Ok(estimate)
+        }
+    }
+}
 
+/// The PTX instructions of the whole grid, from a sample of its blocks.
+fn count_ptx(subject: Subject, model: &GpuModel) -> Result<u64> {
+    let facts = Facts::new(subject.executable.program());
+    let code = lower::lower(&facts, model.figures(), occupancy::MOST_REGISTERS);
+    let tracer = Tracer::new(subject, &facts, &code, model.figures());
+    let survey = BlockSample::take(&tracer, subject.launch.grid, &mut TraceNotes::default())?;
+    let of_block = |block: &BlockTrace| {
+        block
+            .warps
+            .iter()
+            .flat_map(|warp| warp.each_visit(&code))
+            .map(|(region, weight, _)| (region.pcs.len() * region.copies) as f64 * weight)
+            .sum()
+    };
+    Ok((survey.mean(of_block) * subject.launch.grid.count() as f64).round() as u64)
+}
+
+fn price(subject: Subject, model: &GpuModel) -> Result<Estimate> {
+    let Subject { executable, launch, options, .. } = subject;
+    let program = executable.program();
+    let (facts, assembly) = (Facts::new(program), options.assembly.as_deref().filter(|_| program.is_lifted));
+    let live_registers = if program.is_lifted { 0 } else { lower::registers_by_liveness(&facts) };
+    let assembled = options
+        .assembly
+        .as_ref()
+        .map(|assembly| Registers { count: assembly.registers, source: RegisterSource::Ptxas });
+    let registers =
+        options.registers.or(assembled).unwrap_or_else(|| likely_registers(live_registers, program, launch, model));
+    let static_shared_bytes = assembly.map_or(program.shared_bytes, |assembly| assembly.shared_bytes);
+    let demand = Demand { registers: registers.count, static_shared_bytes, carveout: options.carveout };
+    let occupancy = occupancy::occupancy(launch, &demand, model)?;
+    occupancy::check_attributes(program, &occupancy, model)?;
+    let code = match assembly {
+        Some(assembly) => lower::read_sass(assembly, model.figures()),
+        None => lower::lower(&facts, model.figures(), registers.count),
+    };
     let tracer = Tracer::new(subject, &facts, &code, model.figures());
     let mut notes = TraceNotes::default();
     let survey = BlockSample::take(&tracer, launch.grid, &mut notes)?;
     let mut analysis = Analysis { subject, model, code: &code, registers, live_registers, occupancy, survey, notes };
     let simulation = analysis.simulate(&tracer)?;
     let mut estimate = analysis.summarise(&simulation);
+    if program.is_lifted {
+        estimate.counts.ptx_warp_instructions = 0;
+    }
     rare_paths::add(&mut estimate, &tracer.tables, model.figures())?;
     if let Some(repeats) = options.repeats {
         let waves = estimate.occupancy.waves;
@@ -73,9 +131,7 @@ pub fn estimate(launch: &Launch, buffers: &[Buffer], model: &GpuModel, options: 
 }
 
 fn likely_registers(live: u32, program: &Program, launch: &Launch, model: &GpuModel) -> Registers {
-    let threads = program.max_threads.unwrap_or(0).max(launch.block.count());
-    let cap = occupancy::register_cap(model.figures(), threads, program.min_blocks.unwrap_or(1));
     // Up to 32 registers cost no occupancy, and ptxas spends them on keeping loads in flight.
-    let count = live.max(32).min(cap).min(program.max_registers.unwrap_or(u32::MAX).max(16));
+    let count = live.max(32).min(occupancy::register_limit(program, launch, model));
     Registers { count, source: RegisterSource::Liveness }
 }

@@ -4,6 +4,7 @@ use super::{Occupancy, OccupancyLimit};
 use crate::error::{Error, Result};
 use crate::launch::Launch;
 use crate::model::{Architecture, Figures, GpuModel};
+use crate::ptx::Program;
 use crate::units::{Bytes, KIB};
 
 pub const MOST_REGISTERS: u32 = 255;
@@ -72,6 +73,19 @@ pub fn occupancy(launch: &Launch, demand: &Demand, model: &GpuModel) -> Result<O
     })
 }
 
+/// Refuses clusters and cooperative launches that the card cannot run.
+pub fn check_attributes(program: &Program, occupancy: &Occupancy, model: &GpuModel) -> Result<()> {
+    let refuse = |why: String| Err(Error::input(format!("this launch cannot run on {}: {why}", model.name())));
+    if program.cluster_size() > 1 && !model.architecture().shared_addresses_hold_cluster_rank {
+        return refuse("it has no clusters".to_owned());
+    }
+    if program.is_cooperative && occupancy.waves > 1.0 {
+        let most = u64::from(occupancy.blocks) * u64::from(model.sms());
+        return refuse(format!("all blocks of a cooperative launch must be resident, and it holds {most}"));
+    }
+    Ok(())
+}
+
 /// The smallest size that shared memory can be set to that holds `bytes`.
 fn carve(figures: &Figures, bytes: u64) -> u64 {
     let sizes = &figures.architecture().carveouts_kib;
@@ -79,8 +93,15 @@ fn carve(figures: &Figures, bytes: u64) -> u64 {
     sizes.iter().map(|size| size * KIB).find(|size| *size >= bytes).map_or(most, |size| size.min(most))
 }
 
+/// The most registers that the kernel's launch bounds and the launch leave a thread.
+pub fn register_limit(program: &Program, launch: &Launch, model: &GpuModel) -> u32 {
+    let threads = program.max_threads.unwrap_or(0).max(launch.block.count());
+    register_cap(model.figures(), threads, program.min_blocks.unwrap_or(1))
+        .min(program.max_registers.unwrap_or(u32::MAX).max(16))
+}
+
 /// The most registers that ptxas may give a thread so that this many blocks of this many threads fit.
-pub fn register_cap(figures: &Figures, threads: u64, blocks: u32) -> u32 {
+fn register_cap(figures: &Figures, threads: u64, blocks: u32) -> u32 {
     let Architecture { schedulers, register_allocation_unit, .. } = *figures.architecture();
     let warps = (threads.div_ceil(32).saturating_mul(blocks.into())).div_ceil(schedulers).max(1);
     let per_warp = u64::from(figures.registers_per_multiprocessor) / schedulers / warps;

@@ -8,9 +8,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::CacheState;
 use super::bursts::pair_costs;
 use super::hot_spots::hottest_slices;
-use super::lower::MachineCode;
-use super::trace::{BlockTrace, LOCAL, LineAccess, PAIR_BYTES, buffer_of};
-use crate::launch::Dim3;
+use super::lower::{Action, MachineCode};
+use super::trace::{BlockTrace, GridAxis, LOCAL, LineAccess, PAIR_BYTES, buffer_of};
+
 use crate::model::Figures;
 use crate::ptx::Program;
 
@@ -21,6 +21,8 @@ pub struct Behaviour {
     /// chance that another has, and L2 has since evicted it.
     pub first_to_touch: f64,
     pub evicted: f64,
+    /// The first chance for a load. It is less where some blocks read what others have written.
+    pub first_to_read: f64,
     /// The chance that L2 did not hold it when the kernel started.
     pub cold: f64,
     /// The chance that another block of the first wave is fetching it at the same moment.
@@ -34,6 +36,8 @@ pub struct Behaviour {
     pub written_back: f64,
     /// The cycles that L2's busiest slice spends on all multiprocessors' atomics, for each atomic pass of this one.
     pub atomic_cycles: f64,
+    /// The share of L2's work on a read that is saved, because other multiprocessors ask for the same line at once.
+    pub merged: f64,
 }
 
 /// The chance that L2 still holds data after `bytes` of other data were swept through it.
@@ -61,24 +65,19 @@ struct Axis {
 }
 
 impl Neighbourhood {
-    pub fn around(centre: u64, grid: Dim3) -> Self {
-        let (mut blocks, mut axes, mut step) = (vec![centre], Vec::new(), 1);
-        for (at, side) in grid.coordinates(centre).map(u64::from).into_iter().zip(grid.sides().map(u64::from)) {
+    pub fn around(centre: u64, grid: &[GridAxis], count: u64) -> Self {
+        let (mut blocks, mut axes) = (vec![centre], Vec::new());
+        for &GridAxis { side, step } in grid {
+            let at = centre / step % side;
             let mut place = |shift: u64| {
-                let index = centre - at * step + (at + shift) % side * step;
+                // The last stretch of an axis that the kernel makes may be incomplete.
+                let index = (centre - at * step + (at + shift) % side * step).min(count - 1);
                 blocks.iter().position(|known| *known == index).unwrap_or_else(|| {
                     blocks.push(index);
                     blocks.len() - 1
                 })
             };
-            if side > 1 {
-                axes.push(Axis {
-                    side: side as f64,
-                    step: step as f64,
-                    places: [side - 1, 1, side / 2].map(&mut place),
-                });
-            }
-            step *= side;
+            axes.push(Axis { side: side as f64, step: step as f64, places: [side - 1, 1, side / 2].map(&mut place) });
         }
         Self { blocks, axes }
     }
@@ -98,6 +97,7 @@ pub struct Evidence<'a> {
     pub grid: f64,
     /// The blocks that run at once.
     pub wave: f64,
+    pub uses_tensor_cores: bool,
 }
 
 /// A buffer's traffic over the whole grid, in pairs.
@@ -105,10 +105,13 @@ pub struct Evidence<'a> {
 struct BufferTraffic {
     new_to_block: f64,
     new_to_multiprocessor: f64,
+    /// The part of that which is written before it is read.
+    written_first: f64,
     lowest: u64,
     highest: u64,
     /// The share of `new_to_block` that no neighbour has fetched, after considering each axis in turn.
     unshared: Vec<f64>,
+    merged: f64,
 }
 
 impl BufferTraffic {
@@ -148,6 +151,9 @@ impl Evidence<'_> {
             let (read_cost, write_cost) = costs.get(&buffer).copied().unwrap_or((PAIR_BYTES, PAIR_BYTES));
             let behaviour = Behaviour {
                 first_to_touch: (own.distinct() / own.new_to_multiprocessor).min(1.0),
+                first_to_read: ((own.distinct() - own.written_first)
+                    / (own.new_to_multiprocessor - own.written_first).max(1.0))
+                .clamp(0.0, 1.0),
                 cold: 1.0 - warm,
                 evicted: (repeated * overflow / (own.new_to_multiprocessor - own.distinct()).max(1.0)).min(1.0),
                 in_flight: shared * (1.0 - warm),
@@ -155,6 +161,7 @@ impl Evidence<'_> {
                 read_cost,
                 write_cost,
                 written_back,
+                merged: own.merged,
                 atomic_cycles: hottest.get(&buffer).copied().unwrap_or(0.0),
             };
             // Local memory is written before it is read, and blocks take it over from one another.
@@ -174,13 +181,15 @@ impl Evidence<'_> {
         let mut traffic: FxHashMap<u64, BufferTraffic> = FxHashMap::default();
         let mut last_toucher: FxHashMap<u64, usize> = FxHashMap::default();
         for (place, (block, stands_for)) in self.simulated.iter().enumerate() {
-            block.each_line(self.code, |line, _, weight| {
+            block.each_line(self.code, |line, op, weight| {
                 let new = || BufferTraffic { lowest: line.number, highest: line.number, ..BufferTraffic::default() };
                 let own = traffic.entry(buffer_of(line.number)).or_insert_with(new);
                 (own.lowest, own.highest) = (own.lowest.min(line.number), own.highest.max(line.number));
                 for before in pairs_of(line).map(|pair| last_toucher.insert(pair, place)) {
                     own.new_to_block += if before == Some(place) { 0.0 } else { weight * stands_for };
                     own.new_to_multiprocessor += if before.is_some() { 0.0 } else { weight * stands_for };
+                    own.written_first +=
+                        if before.is_none() && op.action == Action::Store { weight * stands_for } else { 0.0 };
                 }
             });
         }
@@ -203,19 +212,37 @@ impl Evidence<'_> {
             let Some(own) = traffic.get_mut(&buffer_of(pair / 2)) else { continue };
             *counts.entry(buffer_of(pair / 2)).or_default() += 1.0;
             own.unshared.resize(self.neighbourhood.axes.len(), 0.0);
-            let mut share = 1.0;
-            for (total, Axis { side, places, .. }) in own.unshared.iter_mut().zip(&self.neighbourhood.axes) {
-                share /= match places.map(|place| touched[place].contains(&pair)) {
+            let (mut share, mut together, mut is_with_neighbour) = (1.0, 1.0, false);
+            for (total, Axis { side, step, places }) in own.unshared.iter_mut().zip(&self.neighbourhood.axes) {
+                let sharers = match places.map(|place| touched[place].contains(&pair)) {
                     [true, true, true] => *side,
                     [true, true, false] => 4.0,
                     [false, false, _] => 1.0,
                     _ => 2.0,
                 };
+                share /= sharers;
                 *total += share;
+                together *= sharers.min(self.wave / step).max(1.0);
+                is_with_neighbour |= *step == 1.0 && sharers > 1.0;
             }
+            let architecture = self.figures.architecture();
+            let most = if self.uses_tensor_cores {
+                architecture.l2_merging_under_tensor_load
+            } else {
+                architecture.l2_merging_of_neighbours
+            };
+            own.merged += 1.0
+                - 1.0
+                    / match together {
+                        _ if is_with_neighbour || together >= architecture.l2_merging_crowd => most,
+                        2.0.. => architecture.l2_merging_of_others,
+                        _ => 1.0,
+                    };
         }
         for (buffer, count) in counts {
-            traffic.entry(buffer).and_modify(|own| own.unshared.iter_mut().for_each(|total| *total /= count));
+            traffic
+                .entry(buffer)
+                .and_modify(|own| own.unshared.iter_mut().chain([&mut own.merged]).for_each(|total| *total /= count));
         }
     }
 

@@ -58,7 +58,12 @@ impl BlockSample {
     }
 
     pub fn mean_work(&self) -> f64 {
-        let total = |blocks: &[BlockTrace]| blocks.iter().map(|block| block.work).sum::<f64>();
+        self.mean(|block| block.work)
+    }
+
+    /// The mean of a quantity over all blocks of the grid.
+    pub fn mean(&self, of: impl Fn(&BlockTrace) -> f64) -> f64 {
+        let total = |blocks: &[BlockTrace]| blocks.iter().map(&of).sum::<f64>();
         let (ends, grid) = (self.ends(), self.grid.count() as f64);
         (total(ends) + total(self.typical()) / self.typical().len() as f64 * (grid - ends.len() as f64)) / grid
     }

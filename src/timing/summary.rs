@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use strum::IntoEnumIterator;
 
 use super::analysis::{Analysis, Simulation};
-use super::{Counts, Estimate, HitRates, InstructionShare, LineCost, Resource, SourceLine, Utilisation};
+use super::range::range;
+use super::{Counts, Estimate, HitRates, InstructionShare, LineCost, PricedFrom, Resource, SourceLine, Utilisation};
 use crate::ptx::SourcePosition;
 use crate::units::Seconds;
 
@@ -31,6 +32,8 @@ impl Analysis<'_> {
             device: self.model.label(),
             seconds: own + overhead,
             launch_overhead_seconds: overhead,
+            range_seconds: [own + overhead; 2],
+            priced_from: if self.subject.executable.program().is_lifted { PricedFrom::Sass } else { PricedFrom::Ptx },
             bottleneck: match utilisation.first() {
                 _ if own < overhead => Resource::LaunchOverhead,
                 Some(busiest) if busiest.percent_of_peak * self.idle_factor() >= LIMITING_PERCENT => busiest.resource,
@@ -59,6 +62,7 @@ impl Analysis<'_> {
             advice: String::new(),
             lines: if self.subject.options.lines { self.lines(simulation, &instructions, own) } else { Vec::new() },
         };
+        estimate.range_seconds = range(estimate.seconds, estimate.bottleneck, estimate.model_measured);
         estimate.advice = self.advice(&estimate, simulation);
         estimate
     }

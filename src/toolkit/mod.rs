@@ -1,6 +1,7 @@
 //! NVIDIA's compilers, where this machine has them. Nothing else depends on a toolkit.
 
 mod headers;
+mod machine_code;
 mod nvcc;
 mod nvrtc;
 mod ptxas;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
+pub use machine_code::{machine_code, read_cubin, sass_tools};
 pub use ptxas::assemble;
 
 use crate::error::{Error, Result};

@@ -7,26 +7,23 @@ use crate::error::{Error, Result};
 use crate::launch::Kernel;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Assembly {
+pub struct Usage {
     pub registers: u32,
     /// The bytes that each thread spills to local memory.
     pub spilled: u32,
 }
 
 /// `None` where there is no ptxas.
-pub fn assemble(kernel: &Kernel, architecture: SmTarget) -> Option<Result<Assembly>> {
+pub fn assemble(kernel: &Kernel, architecture: SmTarget) -> Option<Result<Usage>> {
     let ptxas = find_program("ptxas")?;
     let attempt = |ptx: &str, architecture: &str| {
         let folder = scratch_folder()?;
         let input = folder.path().join("kernel.ptx");
         fs::write(&input, ptx).map_err(|cause| Error::writing(&input, cause))?;
-        // Joined to their flags, the two names cannot be read as options.
-        let names = [format!("--gpu-name={architecture}"), format!("--entry={}", kernel.name)];
+        let names = names(kernel, architecture);
         run(&ptxas, |command| command.current_dir(&folder).arg("--verbose").args(names).arg("kernel.ptx"))
     };
-    // PTX with a suffix on its target is for that architecture alone.
-    let own = directive(&kernel.ptx, ".target").unwrap_or_default();
-    let target = if own.ends_with(char::is_alphabetic) { own.to_owned() } else { format!("sm_{}", architecture.0) };
+    let (own, target) = (directive(&kernel.ptx, ".target").unwrap_or_default(), target_name(kernel, architecture));
     let printed = attempt(&kernel.ptx, &target).or_else(|error| {
         // An older ptxas may refuse the PTX version although it knows the instructions, and does not know newer cards.
         let message = error.to_string();
@@ -39,6 +36,22 @@ pub fn assemble(kernel: &Kernel, architecture: SmTarget) -> Option<Result<Assemb
     Some(printed.and_then(|printed| read_report(&printed).ok_or_else(|| Error::failure("it reported no registers"))))
 }
 
+/// The flags that choose the kernel and the target.
+pub fn flags(kernel: &Kernel, architecture: SmTarget) -> [String; 2] {
+    names(kernel, &target_name(kernel, architecture))
+}
+
+/// Joined to their flags, the two names cannot be read as options.
+fn names(kernel: &Kernel, target: &str) -> [String; 2] {
+    [format!("--gpu-name={target}"), format!("--entry={}", kernel.name)]
+}
+
+/// PTX with a suffix on its target is for that architecture alone.
+fn target_name(kernel: &Kernel, architecture: SmTarget) -> String {
+    let own = directive(&kernel.ptx, ".target").filter(|own| own.ends_with(char::is_alphabetic));
+    own.map_or_else(|| format!("sm_{}", architecture.0), str::to_owned)
+}
+
 /// The first word after a directive that starts a line.
 fn directive<'a>(ptx: &'a str, name: &str) -> Option<&'a str> {
     ptx.lines()
@@ -47,9 +60,9 @@ fn directive<'a>(ptx: &'a str, name: &str) -> Option<&'a str> {
         .find(|word| !word.is_empty())
 }
 
-fn read_report(printed: &str) -> Option<Assembly> {
+fn read_report(printed: &str) -> Option<Usage> {
     let registers = between(printed, "Used ", " registers")?.parse().ok()?;
     let spilled =
         printed.lines().filter_map(|line| between(line, "stack frame, ", " bytes spill stores")?.parse::<u32>().ok());
-    Some(Assembly { registers, spilled: spilled.sum() })
+    Some(Usage { registers, spilled: spilled.sum() })
 }

@@ -8,8 +8,10 @@ use super::sample_launch::{Residence, SampleLaunch};
 use crate::device::chunks::{inner_chunk, typical_chunk};
 use crate::device::layout::Layout;
 use crate::error::Result;
+use crate::launch::is_built_in;
 use crate::model::GpuModel;
 use crate::timing::Resource;
+use crate::toolkit;
 use crate::workload::{CardPass, Chunk, ExpectedPass, Initial, Lifetime, PassBuffer, Target};
 
 /// Below this, waves and tails make the cost of a row depend on how many there are.
@@ -124,6 +126,9 @@ fn per_row(
     }
     let mut key = PriceKey::of_shape(pass, chunk);
     key.add((gpu.figures(), gpu.sms(), residence));
+    if chunk.launches.iter().any(|launch| !is_built_in(&launch.kernel.ptx)) {
+        key.add(toolkit::sass_tools());
+    }
     key.add_values(chunk)?;
     let (seconds, scales) = prices.get(key, || {
         let samples = SampleLaunch::of(pass, chunk, residence)?;

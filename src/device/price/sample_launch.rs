@@ -2,9 +2,11 @@
 
 use crate::device::chunks::first_chunk;
 use crate::error::Result;
+use crate::launch::is_built_in;
 use crate::launch::{Arg, Buffer, Dim3, Launch};
 use crate::model::GpuModel;
 use crate::timing::{self, Estimate, Options};
+use crate::toolkit::{self, SmTarget};
 use crate::workload::{Bench, CardPass, Chunk, Target};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,8 +59,12 @@ impl SampleLaunch {
                 args.filter(|arg| **arg == Arg::Buffer(memo)).for_each(|arg| *arg = Arg::value(0u64));
             }
         }
-        let at_full_size =
-            |launch| Self { launch, buffers: buffers.clone(), options: Options::default(), miniature: None };
+        let at_full_size = |launch| Self {
+            options: options_for(&launch, target.gpu),
+            launch,
+            buffers: buffers.clone(),
+            miniature: None,
+        };
         let mut samples = Vec::from_iter(launches.into_iter().map(at_full_size));
         samples[0].options.repeats = Some(pass.scale()).filter(|scale| *scale > 1.0);
         if chunk.len() > outline.shape.rows {
@@ -84,11 +90,18 @@ impl SampleLaunch {
             samples.push(Self {
                 launch: launch.clone(),
                 buffers: bench.buffers()?,
-                options: Options::default(),
+                options: options_for(launch, card.gpu),
                 miniature,
             });
             bench.run(launch)?;
         }
         Ok(samples)
     }
+}
+
+/// A user's kernel is priced from its machine code, where the toolkit gives that. Our own are priced from their PTX,
+/// since assembling them would take longer than most runs.
+fn options_for(launch: &Launch, gpu: &GpuModel) -> Options {
+    let assemble = || toolkit::machine_code(&launch.kernel, SmTarget::of(gpu))?.ok().map(Into::into);
+    Options { assembly: if is_built_in(&launch.kernel.ptx) { None } else { assemble() }, ..Options::default() }
 }

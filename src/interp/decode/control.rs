@@ -1,6 +1,7 @@
 //! Branches, calls and barriers.
 
 use super::builder::{Builder, Decoded, unknown_form, unsupported};
+use crate::interp::barrier::BARRIERS;
 use crate::interp::fault::ThreadFault;
 use crate::interp::op::{Action, Arrival, Call, Passed, Target, Votes};
 use crate::ptx::{Opcode, Operand, Type};
@@ -22,18 +23,29 @@ pub fn jump(b: &mut Builder) -> Decoded {
 fn call(b: &mut Builder) -> Decoded<Call> {
     let callee = b.input::<u64>(0)?.0;
     let place = |b: &Builder, operand: &Operand| Passed::new(operand, b.program, &b.slots);
-    let results = b.instruction.outputs.iter().map(|operand| place(b, operand).map_or_else(unknown_form, Ok));
+    let results = b
+        .instruction
+        .outputs
+        .iter()
+        .flat_map(Operand::elements)
+        .map(|operand| place(b, operand).map_or_else(unknown_form, Ok));
     let results = results.collect::<Decoded<_>>()?;
-    let arguments = b.instruction.inputs[1..].iter().map(|operand| match place(b, operand) {
-        Some(place) => Ok(place),
-        None => b.read::<u64>(operand, Type::B64).map(|value| Passed::Slot(value.0)),
-    });
+    let arguments =
+        b.instruction.inputs[1..].iter().flat_map(Operand::elements).map(|operand| match place(b, operand) {
+            Some(place) => Ok(place),
+            None => b.read::<u64>(operand, Type::B64).map(|value| Passed::Slot(value.0)),
+        });
     Ok(Call { callee, results, arguments: arguments.collect::<Decoded<_>>()? })
 }
 
 pub fn barrier(b: &mut Builder) -> Decoded {
     if b.has("cluster") {
-        return unsupported("clusters are not modelled");
+        // The other blocks of the cluster are taken to arrive when this one does.
+        if b.has("wait") {
+            let barrier = b.constant(BARRIERS as u32 - 1).0;
+            b.op.action = Action::Barrier(Box::new(Arrival { barrier, threads: None, waits: true, votes: None }));
+        }
+        return Ok(());
     }
     let first = b.input::<u32>(0)?.0;
     if b.has("warp") {

@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Decoded, Value, unknown_form};
 use super::operands::extend;
-use crate::interp::registers::CARRY;
+
 use crate::ptx::{Opcode, Type};
 
 /// Evaluates `$body` with `$T` as the Rust type that computes for an integer type.
@@ -176,16 +176,20 @@ pub fn with_carry(b: &mut Builder) -> Decoded {
         Mad | Madc => [product_half(b, b.has("hi"))?, b.typed(2)?],
         _ => b.inputs::<u64, 2>()?,
     };
-    let carry = if matches!(opcode, Addc | Subc | Madc) { Value::at(CARRY) } else { b.constant(0u32) };
     let (bits, subtracts) = (b.ty().bits().min(64), matches!(opcode, Sub | Subc));
+    let carry = match b.instruction.carry_in {
+        Some(flag) => Value::at(b.slots[flag.index()]),
+        None => b.constant(u32::from(subtracts)),
+    };
+    // A card subtracts by adding the complement, so the flag is set when nothing was borrowed.
     let exact = move |x: u64, y: u64, carry: u32| {
-        let [x, y] = [x, y].map(|word| i128::from(word & u64::MAX >> (64 - bits)));
-        if subtracts { x - y - i128::from(carry) } else { x + y + i128::from(carry) }
+        let [x, y] = [x, if subtracts { !y } else { y }].map(|word| u128::from(word & u64::MAX >> (64 - bits)));
+        x + y + u128::from(carry)
     };
     let result = b.map3(x, y, carry, move |x, y, carry| exact(x, y, carry) as u64);
-    if b.has("cc") {
+    if let Some(flag) = b.instruction.carry_out {
         let carried = b.map3(x, y, carry, move |x, y, carry| exact(x, y, carry) >> bits != 0);
-        b.put(CARRY, carried, true);
+        b.put(b.slots[flag.index()], carried, true);
     }
     b.result(result)
 }

@@ -19,6 +19,8 @@ mod matrix;
 mod mbarrier;
 mod moves;
 mod operands;
+mod tensor_map;
+mod texture;
 mod tiles;
 mod video;
 mod vocabulary;
@@ -53,6 +55,9 @@ fn semantics(b: &mut Builder) -> Decoded {
         Testp => compare::classify(b),
         Mov => moves::copy(b),
         Cvta | Isspacep => moves::address(b),
+        Mapa | Getctarank => moves::cluster_address(b),
+        Tensormap => tensor_map::edit(b),
+        Tex => texture::fetch(b),
         Cvt => convert::convert(b),
         Ld => access::load(b),
         St => access::store(b),
@@ -77,6 +82,7 @@ fn semantics(b: &mut Builder) -> Decoded {
         Prefetch | Prefetchu | Applypriority | Discard | Fence | Nanosleep | Pmevent | Setmaxnreg | Griddepcontrol => {
             Ok(())
         }
+        Opaque => unsupported("a branch or an address needs its result, which is not computed for machine code"),
         Unknown => unsupported("the interpreter does not know this opcode"),
     }
 }

@@ -2,8 +2,8 @@
 
 use super::builder::{Builder, Decoded, unknown_form};
 use super::integer::with_word;
-use crate::interp::address::{space_of, window};
-use crate::ptx::{Opcode, Operand, Type};
+use crate::interp::address::{RANK_SHIFT, space_of, window};
+use crate::ptx::{Opcode, Operand, Special, Type};
 
 pub fn copy(b: &mut Builder) -> Decoded {
     let (to, from) = (b.destination(0)?.elements(), b.operand(0)?.elements());
@@ -54,6 +54,21 @@ pub fn address(b: &mut Builder) -> Decoded {
     let shift = b.constant(if b.has("to") { window(space).wrapping_neg() } else { window(space) });
     let converted = b.map2(address, shift, u64::wrapping_add);
     b.result(converted)
+}
+
+/// `mapa` and `getctarank`.
+pub fn cluster_address(b: &mut Builder) -> Decoded {
+    let address = b.typed::<u64>(0)?;
+    let own = b.read::<u64>(&Operand::Special(Special::ClusterCtarank, 0), Type::U32)?;
+    let result = if b.instruction.opcode == Opcode::Mapa {
+        let rank = b.input::<u32>(1)?;
+        b.map3(address, rank, own, |address, rank, own| {
+            address & !(0xff << RANK_SHIFT) | (u64::from(rank as u8) ^ own) << RANK_SHIFT
+        })
+    } else {
+        b.map2(address, own, |address, own| (address >> RANK_SHIFT & 0xff) ^ own)
+    };
+    b.result(result)
 }
 
 /// A policy is opaque, and changes no result.

@@ -1,6 +1,6 @@
 //! Reads an instruction's operands as values, and writes its results, whatever the widths of their registers.
 
-use super::builder::{Builder, Decoded, Value, unsupported};
+use super::builder::{Builder, Decoded, Value, unknown_form, unsupported};
 use crate::interp::address::window;
 use crate::interp::lanes::{LANES, Lane, Lanes, Word, each_lane};
 use crate::interp::presets::{Preset, literal};
@@ -72,8 +72,14 @@ impl<'p> Builder<'p> {
         let slot = match *operand {
             Operand::Register(register) => self.slots[register.index()],
             Operand::Negated(register) => self.map(Value::<bool>::at(self.slots[register.index()]), |holds| !holds).0,
-            Operand::Special(Special::Clock, _) => self.rows::<u64>(|registers| [registers.clock * TICKS; LANES]).0,
-            Operand::Special(Special::Cluster, _) => return unsupported("clusters are not modelled"),
+            Operand::Sum(register, offset) => {
+                let value = self.read::<u64>(&Operand::Register(register), ty)?;
+                self.map(value, move |value| value.wrapping_add_signed(offset)).0
+            }
+            Operand::Special(Special::Clock | Special::Timer, _) => {
+                self.rows::<u64>(|registers| [registers.clock * TICKS; LANES]).0
+            }
+
             Operand::Special(special, axis) => return Ok(self.preset(Preset::Special(special, axis))),
             Operand::Variable { index, offset } => match self.variable(index, offset) {
                 Address { base, offset: 0 } => base,
@@ -151,6 +157,14 @@ impl<'p> Builder<'p> {
             }
             ref other => Address { base: self.read::<u64>(other, Type::U64)?.0, offset: *offset },
         })
+    }
+
+    /// An operand such as `[texture, {x, y}]`.
+    pub fn handle_and_coordinates<T: Lane>(&mut self, index: usize, ty: Type) -> Decoded<(Value<u64>, Vec<Value<T>>)> {
+        let Operand::Address { base, .. } = self.operand(index)? else { return unknown_form() };
+        let [handle @ Operand::Register(_), coordinates] = base.elements() else { return unknown_form() };
+        let coordinates = coordinates.elements().iter().map(|each| self.read(each, ty)).collect::<Decoded<_>>()?;
+        Ok((self.read(handle, Type::U64)?, coordinates))
     }
 
     fn variable(&mut self, index: usize, offset: i64) -> Address {

@@ -11,14 +11,17 @@ const MODIFIERS: &str = "\
     async bulk tensor reduce prefetch commit_group wait_group wait_all read bulk_group mbarrier noinc \
     mbarrier::complete_tx::bytes init inval arrive arrive_drop noComplete expect_tx complete_tx test_wait try_wait parity \
     sync aligned warp red uni all any ballot up down bfly idx \
-    load store mma mma_async fence a b c d row col trans x1 x2 x4 m8n8";
+    load store mma mma_async fence a b c d row col trans x1 x2 x4 m8n8 \
+    wait tile 1d 2d 3d 4d 5d level multicast::cluster";
 
 pub fn check(instruction: &Instruction) -> Decoded {
     use Opcode::*;
     match instruction.opcode {
         // Nothing about these can change a result.
         Prefetch | Prefetchu | Createpolicy | Applypriority | Discard | Fence | Nanosleep | Pmevent | Setmaxnreg
-        | Griddepcontrol | Unknown => return Ok(()),
+        | Griddepcontrol | Opaque | Unknown => return Ok(()),
+        // Its decoder checks the field that it names.
+        Tensormap => return Ok(()),
         Bra | Brx | Call | Ret | Exit | Trap | Brkpt | Bar | Cp | Wgmma | Elect | Isspacep => {}
         _ if instruction.types.is_empty() => return unsupported("it names no type that the interpreter knows"),
         _ => {}

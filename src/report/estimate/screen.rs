@@ -2,7 +2,7 @@
 
 use super::{Estimated, Line, NEGLIGIBLE, Step, cache, labelled, signed};
 use crate::report::table;
-use crate::timing::{Estimate, OccupancyLimit, RegisterSource};
+use crate::timing::{Estimate, OccupancyLimit, PricedFrom, RegisterSource};
 use crate::units::Bytes;
 
 const BAR_WIDTH: f64 = 40.0;
@@ -22,6 +22,7 @@ fn summary(estimated: &Estimated) -> String {
         RegisterSource::Driver => "from the driver",
         RegisterSource::Liveness => "estimated from liveness",
     };
+    let code = if estimate.priced_from == PricedFrom::Sass { "SASS" } else { "PTX" };
     let limit = match occupancy.limit {
         OccupancyLimit::Threads => "threads",
         OccupancyLimit::Blocks => "the number of blocks",
@@ -37,6 +38,7 @@ fn summary(estimated: &Estimated) -> String {
         .map(|(time, error)| ("measured", format!("{time}; the estimate is off by {}", signed(error))))
         .into_iter()
         .chain([
+            ("range", format!("{} to {}, priced from {code}", estimate.range_seconds[0], estimate.range_seconds[1])),
             (
                 "launch",
                 format!(

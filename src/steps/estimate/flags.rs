@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result};
 use crate::flags::{Given, flags, parse_choices, parse_from_str};
 use crate::launch::Dim3;
+use crate::ptx;
 use crate::timing::CacheState;
 use crate::toolkit::CudaSource;
 use crate::units::{Bytes, count};
@@ -15,10 +16,14 @@ flags! {
     pub struct LaunchFlags under "Launch of a kernel" {
         /// The kernel's name, mangled or not; optional if the file has one kernel
         kernel: Option<String> => "NAME",
-        /// Blocks in the grid
-        grid: Option<Dim3> => "X[,Y[,Z]]",
+        /// Blocks in the grid; each side may be a formula in the defines
+        grid: Option<String> => "X[,Y[,Z]]",
         /// Threads in a block
-        block: Option<Dim3> => "X[,Y[,Z]]",
+        block: Option<String> => "X[,Y[,Z]]",
+        /// Blocks in a cluster [default: what the kernel requires]
+        cluster: Option<Dim3> => "X[,Y[,Z]]",
+        /// Launch it cooperatively, so that the whole grid can meet at a barrier
+        cooperative: bool,
         /// Dynamic shared memory of a block
         shared: Option<Bytes> => "BYTES",
         /// A thread's registers [default: from ptxas, the driver or liveness]
@@ -38,6 +43,8 @@ flags! {
     }
 }
 
+const MOST_COMBINATIONS: usize = 4096;
+
 parse_from_str!(Dim3);
 parse_choices!(CacheState);
 
@@ -55,6 +62,28 @@ impl LaunchFlags {
         Ok(named.map(|name| name.trim().into()).chain(source.headers()?).collect())
     }
 
+    /// The value of `--grid` or `--block`, whose sides may be whole-number arithmetic on the defines.
+    pub fn shape(&self, flag: &str, text: &str) -> Result<Dim3> {
+        let value_of = |word: &'_ str| {
+            self.defines
+                .iter()
+                .rev()
+                .find_map(|define| Some(format!("({})", define.strip_prefix(word)?.strip_prefix('=')?)))
+        };
+        let is_word = |character: char| character.is_alphanumeric() || character == '_';
+        let substituted: String = text
+            .split_inclusive(|character| !is_word(character))
+            .map(|piece| {
+                let word = piece.trim_end_matches(|character| !is_word(character));
+                value_of(word).map_or_else(|| piece.to_owned(), |value| value + &piece[word.len()..])
+            })
+            .collect();
+        let sides: Option<Vec<String>> =
+            substituted.split(',').map(|side| Some(ptx::integer(side)?.to_string())).collect();
+        let shape = text.parse::<Dim3>().or_else(|error| sides.map_or(Err(error), |sides| sides.join(",").parse()));
+        shape.map_err(|error| error.at(format!("--{flag} {text}")))
+    }
+
     /// These flags, with those of `variant` in place of their like. Its `--arg`s replace all the others.
     pub fn amended(&self, variant: &str) -> Result<Self> {
         let (old, new) = (self.clone(), Given::parse::<Self>(variant)?);
@@ -62,6 +91,8 @@ impl LaunchFlags {
             kernel: new.kernel.or(old.kernel),
             grid: new.grid.or(old.grid),
             block: new.block.or(old.block),
+            cluster: new.cluster.or(old.cluster),
+            cooperative: new.cooperative || old.cooperative,
             shared: new.shared.or(old.shared),
             registers: new.registers.or(old.registers),
             args: if new.args.is_empty() { old.args } else { new.args },
@@ -78,4 +109,30 @@ impl LaunchFlags {
 fn redefined(mut old: Vec<String>, new: Vec<String>) -> Vec<String> {
     old.retain(|earlier| new.iter().all(|later| later.split('=').next() != earlier.split('=').next()));
     [old, new].concat()
+}
+
+/// Every combination of sweeps such as `TILE=16,32`, each as the defines of a variant.
+pub fn combinations(sweeps: &[String]) -> Result<Vec<String>> {
+    let mut all = vec![String::new()];
+    for sweep in sweeps {
+        let is_plain = |word: &str| {
+            !word.is_empty()
+                && !word.contains(|character: char| character.is_whitespace() || "'\"\\".contains(character))
+        };
+        let parts =
+            sweep.split_once('=').map(|(name, values)| (name.trim(), Vec::from_iter(values.split(',').map(str::trim))));
+        let Some((name, values)) =
+            parts.filter(|(name, values)| is_plain(name) && values.iter().all(|value| is_plain(value)))
+        else {
+            return Err(Error::input(format!("--sweep {sweep}: write NAME=A,B,C, as in TILE=8,16,32")));
+        };
+        if all.len() * values.len() > MOST_COMBINATIONS {
+            return Err(Error::input(format!("the sweeps make more than {MOST_COMBINATIONS} variants")));
+        }
+        all = all
+            .iter()
+            .flat_map(|before| values.iter().map(move |value| format!("{before} -D{name}={value}")))
+            .collect();
+    }
+    Ok(all)
 }

@@ -54,7 +54,12 @@ impl Inquiry {
 
     /// `file` is where the kernel came from.
     pub fn estimate(&self, prepared: Prepared, device: &Device, file: &Path) -> Result<Estimated> {
-        let Prepared { launch, buffers, options, assumptions } = prepared;
+        let Prepared { launch, buffers, options, assumptions, can_be_measured, disassembly } = prepared;
+        if self.measure && !can_be_measured {
+            return Err(Error::input(
+                "--measure cannot yet launch a cubin, nor with tensor maps, textures, --cluster or --cooperative",
+            ));
+        }
         let options = Options { lines: self.lines.is_some(), accept_guesses: self.accept_guesses, ..options };
         let mut estimate = timing::estimate(&launch, &buffers, &device.model, &options)?;
         estimate.device = device.spec.to_string();
@@ -73,7 +78,10 @@ impl Inquiry {
             block: launch.block,
             measured_seconds,
             relative_error: measured_seconds.map(|measured| estimate.seconds.0 / measured.0 - 1.0),
-            listing: self.lines.map(|by| lines::listing(&estimate, by, file, &launch.kernel.ptx)).unwrap_or_default(),
+            listing: self
+                .lines
+                .map(|by| lines::listing(&estimate, by, file, disassembly.as_deref().unwrap_or(&launch.kernel.ptx)))
+                .unwrap_or_default(),
             launches: Vec::new(),
             estimate,
         })

@@ -46,6 +46,8 @@ crate::flags::flags! {
         devices: Vec<DeviceSpec> => "DEV".named("device"),
         /// Flags that amend the launch, as in '--block 32,8 --grid 64,256 -DTILE=32'; repeat it to rank them
         variants: Vec<String> => "FLAGS".named("variant"),
+        /// Make a variant for each value of a define; repeat it for every combination
+        sweeps: Vec<String> => "NAME=A,B,C".named("sweep"),
     }
     groups {
         page: PageFlag,
@@ -74,7 +76,7 @@ pub fn estimate(file: &Path, data: Option<&Operand>, mut given: Given, call: &Ca
         return args
             .pictured(reads_of_kernel(file, &variants)?, || Ok(Estimates { cards: cards()?, cpus: Vec::new() }));
     };
-    if args.launch != LaunchFlags::default() || !args.variants.is_empty() {
+    if args.launch != LaunchFlags::default() || !args.variants.is_empty() || !args.sweeps.is_empty() {
         return Err(Error::input(format!("{name} chooses its own launches, so the flags of a launch do not apply")));
     }
     let devices = if args.devices.is_empty() { or_cpu(call.catalogue.discovered()) } else { args.devices.clone() };
@@ -151,17 +153,19 @@ impl EstimateFlags {
     }
 
     fn variants(&self) -> Result<Vec<Variant>> {
-        let amend = |text: &String| {
+        let amend = |text: &str| {
             Ok((
-                Some(text.clone()),
+                Some(text.to_owned()),
                 self.launch.amended(text).map_err(|error| error.at(format!("--variant '{text}'")))?,
             ))
         };
-        if self.variants.is_empty() {
-            Ok(vec![(None, self.launch.clone())])
-        } else {
-            self.variants.iter().map(amend).collect()
+        if self.variants.is_empty() && self.sweeps.is_empty() {
+            return Ok(vec![(None, self.launch.clone())]);
         }
+        let (swept, plain) = (flags::combinations(&self.sweeps)?, [String::new()]);
+        let given = if self.variants.is_empty() { &plain[..] } else { &self.variants };
+        let texts = given.iter().flat_map(|variant| swept.iter().map(move |defines| format!("{variant}{defines}")));
+        texts.map(|text| amend(text.trim_start())).collect()
     }
 
     fn noting_default(&self, mut prepared: Prepared, device: &Device) -> Prepared {

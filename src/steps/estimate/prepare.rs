@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Arg, Arguments, Buffer, Kernel, Launch, Scalar};
 use crate::model::GpuModel;
 use crate::ptx::{Module, Program, Type};
+use crate::sass::{Assembly, Cubin};
 use crate::store;
 use crate::timing::{Options, RegisterSource, Registers};
 use crate::toolkit::{self, Compiled, CudaSource, SmTarget};
@@ -24,10 +25,14 @@ pub struct Prepared {
     pub options: Options,
     /// What the estimator cannot know that it is assuming.
     pub assumptions: Vec<String>,
+    pub can_be_measured: bool,
+    /// For a cubin, the text that line numbers refer to.
+    pub disassembly: Option<String>,
 }
 
-/// A PTX file, or a CUDA C++ file with the PTX that it has been compiled to so far.
+/// A cubin, a PTX file, or a CUDA C++ file with the PTX that it has been compiled to so far.
 pub enum KernelFile<'a> {
+    Cubin(Vec<u8>),
     Ptx(Arc<str>),
     Cuda(&'a Path, HashMap<(CudaSource, SmTarget), Result<Compiled>>),
 }
@@ -35,7 +40,12 @@ pub enum KernelFile<'a> {
 impl<'a> KernelFile<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let text = store::read_source(path)?;
-        if text.starts_with("\x7fELF") || text.trim_start().starts_with("Fatbin") {
+        if text.starts_with("\x7fELF") {
+            let bytes = std::fs::read(path).map_err(|cause| Error::input(cause).at(path.display()))?;
+            Cubin::parse(&bytes).map_err(|error| error.at(path.display()))?;
+            return Ok(Self::Cubin(bytes));
+        }
+        if text.trim_start().starts_with("Fatbin") {
             let remedy = "`cuobjdump -xptx all` writes a binary's PTX to files";
             return Err(Error::input(format!("this is neither PTX nor CUDA C++; {remedy}")).at(path.display()));
         }
@@ -50,6 +60,7 @@ impl<'a> KernelFile<'a> {
         match self {
             Self::Ptx(text) if flags.includes.is_empty() && flags.defines.is_empty() => Ok((text.clone(), None)),
             Self::Ptx(_) => Err(Error::input("-I and -D apply to a .cu file, and this is PTX")),
+            Self::Cubin(_) => Err(Error::input("-I and -D apply to a .cu file, and this is a cubin")),
             Self::Cuda(path, compiled) => {
                 let source = CudaSource {
                     path: path.to_path_buf(),
@@ -68,16 +79,34 @@ impl<'a> KernelFile<'a> {
     /// `card` is the real one that `model` stands for, if there is one.
     pub fn prepare(&mut self, flags: &LaunchFlags, model: &GpuModel, card: Option<&Card>) -> Result<Prepared> {
         let architecture = SmTarget::of(model);
-        let (ptx, origin) = self.ptx(flags, architecture)?;
+        let (cubin, disassembly) = match self {
+            Self::Cubin(bytes) if flags.includes.is_empty() && flags.defines.is_empty() => {
+                Some(toolkit::read_cubin(bytes, flags.kernel.as_deref())?)
+            }
+            _ => None,
+        }
+        .unzip();
+        let (ptx, origin) = match &cubin {
+            Some(cubin) if cubin.target / 10 != architecture.0 / 10 || cubin.target > architecture.0 => {
+                return Err(Error::input(format!(
+                    "the cubin is for sm_{}, which {} cannot run",
+                    cubin.target,
+                    model.name()
+                )));
+            }
+            Some(cubin) => (cubin.ptx.clone(), None),
+            None => self.ptx(flags, architecture)?,
+        };
         let module = Module::parse(&ptx)?;
-        let program = module.program(flags.kernel.as_deref())?;
-        let (Some(grid), Some(block)) = (flags.grid, flags.block) else {
+        let program = module.program(flags.kernel.as_deref().filter(|_| cubin.is_none()))?;
+        let (Some(grid), Some(block)) = (&flags.grid, &flags.block) else {
             return Err(Error::input(format!(
                 "give --grid, --block and an --arg for each parameter of {}",
                 program.signature()
             )));
         };
 
+        let (grid, block) = (flags.shape("grid", grid)?, flags.shape("block", block)?);
         let mut arguments = Arguments::new(data::read_elements);
         let args = read_args(&flags.args, &program, &mut arguments).map_err(|error| program.with_signature(error))?;
         let symbols = flags.symbols.iter().map(|text| symbol(text, &module, &mut arguments)).collect::<Result<_>>()?;
@@ -90,13 +119,28 @@ impl<'a> KernelFile<'a> {
         if needed > model.memory() {
             assumptions.push(format!("the buffers fit, though they take {needed} and the card has {}", model.memory()));
         }
+        let assembly = cubin.map(Arc::new).or_else(|| assembled(&launch.kernel, architecture, &mut assumptions));
         let registers = match flags.registers {
             Some(count) => Some(Registers { count, source: RegisterSource::Given }),
+            None if assembly.is_some() => None,
             None => find_registers(&launch.kernel, architecture, card, &mut assumptions),
         };
         let cache = flags.cache.unwrap_or_default();
-        let options = Options { registers, cache, carveout: flags.carveout, symbols, ..Options::default() };
-        Ok(Prepared { launch, buffers: arguments.buffers, options, assumptions })
+        let options = Options {
+            assembly,
+            registers,
+            cache,
+            carveout: flags.carveout,
+            cluster: flags.cluster,
+            cooperative: flags.cooperative,
+            symbols,
+            ..Options::default()
+        };
+        let can_be_measured = disassembly.is_none()
+            && !arguments.has_opaque_objects
+            && !flags.cooperative
+            && flags.cluster.is_none_or(|_| program.cluster.is_some());
+        Ok(Prepared { launch, buffers: arguments.buffers, options, assumptions, can_be_measured, disassembly })
     }
 }
 
@@ -130,6 +174,20 @@ fn symbol(text: &str, module: &Module, arguments: &mut Arguments) -> Result<(Str
     }
 }
 
+/// The kernel's machine code, if this machine's toolkit can make it for exactly this architecture.
+fn assembled(kernel: &Kernel, architecture: SmTarget, assumptions: &mut Vec<String>) -> Option<Arc<Assembly>> {
+    match toolkit::machine_code(kernel, architecture)? {
+        Ok(assembly) => Some(assembly.into()),
+        Err(error) => {
+            assumptions.push(format!(
+                "the PTX is priced, since it gave no SASS: {}",
+                error.to_string().lines().next().unwrap_or_default()
+            ));
+            None
+        }
+    }
+}
+
 /// From ptxas, else from the driver. Without either, the estimator goes by liveness.
 fn find_registers(
     kernel: &Kernel,
@@ -139,7 +197,10 @@ fn find_registers(
 ) -> Option<Registers> {
     match toolkit::assemble(kernel, architecture) {
         Some(Ok(assembly)) => {
-            let spills = format!("ptxas spills {} bytes a thread, and spills are not priced", assembly.spilled);
+            let spills = format!(
+                "ptxas spills {} bytes a thread, and spills are priced only where nvdisasm is found too",
+                assembly.spilled
+            );
             assumptions.extend((assembly.spilled > 0).then_some(spills));
             return Some(Registers { count: assembly.registers, source: RegisterSource::Ptxas });
         }

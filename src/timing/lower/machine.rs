@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::model::{Figures, PerCycle};
 use crate::ptx::{Instruction, Opcode, Operand, Type};
+use crate::sass::Control;
 
 /// The simulator is compiled for this many schedulers. A test checks that every architecture has as many.
 pub const SCHEDULERS: usize = 4;
@@ -49,13 +50,19 @@ pub enum Action {
     },
     Fence,
     Sleep,
-    /// A `wgmma`, which reads this many wavefronts of shared memory.
+    /// A `wgmma`, which reads this many wavefronts of shared memory, and may end a group.
     Warpgroup {
         wavefronts: u16,
+        commits: bool,
     },
     Commit(Queue),
     /// Waits until at most this many groups are outstanding.
     Wait(Queue, u8),
+    /// The same for the instructions that count on a scoreboard.
+    Drain {
+        scoreboard: u8,
+        most: u8,
+    },
     /// An arrival at an `mbarrier`.
     Signal,
     Await,
@@ -102,6 +109,8 @@ pub struct MachineOp {
     /// Its place among the traced instructions of its region.
     pub slot: u32,
     pub pc: u32,
+    /// For real machine code, how the compiler has scheduled it.
+    pub control: Option<Control>,
 }
 
 /// The machine instruction that one word of a recipe names.
@@ -157,7 +166,7 @@ pub fn kind(name: &str, instruction: &Instruction, figures: &Figures) -> Option<
         },
         "MMA" | "GMMA" => {
             let Matrices { busy, wavefronts, .. } = Matrices::of(instruction, f)?;
-            let action = if name == "MMA" { Compute } else { Warpgroup { wavefronts } };
+            let action = if name == "MMA" { Compute } else { Warpgroup { wavefronts, commits: false } };
             ("tensor", action, Pipe::Tensor, busy, busy + f.tensor_latency.0)
         }
         _ => return None,
@@ -186,6 +195,7 @@ pub fn kind(name: &str, instruction: &Instruction, figures: &Figures) -> Option<
         result: 0,
         slot: 0,
         pc: 0,
+        control: None,
     };
     Some(OpTemplate { op, words, either_pipe: matches!(name, "IADD" | "MOV") })
 }
@@ -206,7 +216,7 @@ impl Matrices {
         let element = if instruction.types.len() > 2 { instruction.types[1] } else { Type::F16 };
         let bits = f64::from(element.bits());
         let density = if instruction.suffixes().any(|word| word.starts_with("sp")) { 0.5 } else { 1.0 };
-        if instruction.opcode == Opcode::Wgmma {
+        if instruction.opcode == Opcode::Wgmma || instruction.has("wgmma") {
             let rate = figures.tensor_warpgroup_rate?.0 * 16.0 / bits;
             let rows_in_shared = if matches!(instruction.inputs.first(), Some(Operand::Vector(_))) { 0.0 } else { m };
             let wavefronts = (n + rows_in_shared) * k * bits / 8.0 / 128.0 / SCHEDULERS as f64;

@@ -8,6 +8,7 @@ mod machine;
 mod recipe;
 mod regions;
 mod registers;
+mod sass;
 mod schedule;
 mod select;
 mod widen;
@@ -25,6 +26,7 @@ pub use machine::{Action, MachineOp, PIPES, Pipe, Queue, SCHEDULERS};
 use recipe::words_of;
 pub use registers::registers_by_liveness;
 use registers::{RESERVED_REGISTERS, vector_words, words_held};
+pub use sass::read_sass;
 use schedule::{Pressure, schedule};
 use select::Selector;
 

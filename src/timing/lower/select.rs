@@ -38,6 +38,9 @@ impl Selector<'_> {
             Cvt => self.conversion(instruction),
             Ld | St | Atom | Red | Cp | Mbarrier | Prefetch | Prefetchu => self.memory(pc),
             Ldmatrix => "LD",
+            Tex => "LD",
+            Tensormap => "ST",
+            Mapa | Getctarank => "LOP",
             Stmatrix => "ST",
             Wmma if self.loads_matrices(pc) => "IADD LD",
             Wmma if has("load") => "IMAD LOP*2 +LOP*2 +IADD*2 LD",
@@ -51,6 +54,13 @@ impl Selector<'_> {
             Redux => "MUFU MOV",
             Vote | Activemask | Elect => "LOP",
             Bar if has("warp") => "SYNC",
+            Bar if has("cluster") && has("arrive") => {
+                if has("relaxed") {
+                    "UMOV"
+                } else {
+                    "MEMBAR +UMOV*3"
+                }
+            }
             Bar => "BAR",
             Fence if has("cta") || has("proxy") || has("mbarrier_init") => "BSYNC",
             Fence => "MEMBAR +UMOV*3",
@@ -61,7 +71,7 @@ impl Selector<'_> {
             Ret | Call => "+MOV BRA",
             Brx => "LOP LDC BRA",
             Wgmma | Brkpt | Pmevent | Setmaxnreg | Griddepcontrol | Createpolicy | Applypriority | Discard => "UMOV",
-            Unknown => return None,
+            Unknown | Opaque => return None,
             _ if instruction.ty() == Type::Pred => self.predicate_logic(pc),
             _ if instruction.types.last().is_some_and(|ty| ty.is_float()) && instruction.opcode != Slct => {
                 floating(instruction)?

@@ -4,6 +4,8 @@ use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct ResidentBlock {
+    /// In the grid.
+    pub index: u64,
     /// The warps that have not exited.
     pub live: u32,
     /// When the latest warp exited.
@@ -35,11 +37,19 @@ impl BarrierState {
         (self.arrived, self.expected, self.opens_at) = (self.arrived + 1, expected, self.opens_at.max(opens_at));
         self.waiting.extend(waits.then_some(warp));
     }
+
+    /// `all` is how many arrivals open it, unless they named a number.
+    pub fn release(&mut self, all: u32, forced: bool, released: &mut Vec<(usize, f64)>) {
+        if self.arrived >= if self.expected == 0 { all } else { self.expected } || forced {
+            self.arrived = 0;
+            released.extend(self.waiting.drain(..).map(|warp| (warp, self.opens_at)));
+        }
+    }
 }
 
 impl ResidentBlock {
-    pub fn with_warps(live: u32) -> Self {
-        Self { live, ..Self::default() }
+    pub fn new(index: u64, live: u32) -> Self {
+        Self { index, live, ..Self::default() }
     }
 
     pub fn barrier(&mut self, number: u32) -> &mut BarrierState {
@@ -62,13 +72,7 @@ impl ResidentBlock {
     /// Appends each warp that may now continue, with the time at which it may. If `forced`, releases all waiting warps,
     /// since a trace that was cut short can lack the arrivals that they wait for.
     pub fn release(&mut self, forced: bool, released: &mut Vec<(usize, f64)>) {
-        for barrier in &mut self.barriers {
-            let expected = if barrier.expected == 0 { self.live } else { barrier.expected };
-            if barrier.arrived >= expected || forced {
-                barrier.arrived = 0;
-                released.extend(barrier.waiting.drain(..).map(|warp| (warp, barrier.opens_at)));
-            }
-        }
+        self.barriers.iter_mut().for_each(|barrier| barrier.release(self.live, forced, released));
         self.awaiting.retain(|waiter| {
             let times = self.signals.get(&waiter.address).map_or(&[][..], Vec::as_slice);
             let complete_at = waiter.signals.checked_sub(1).map_or(Some(&0.0), |last| times.get(last));

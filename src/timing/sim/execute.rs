@@ -2,7 +2,7 @@
 
 use super::memory::MemoryRequest;
 use super::warp::Readiness;
-use super::{Multiprocessor, SCHEDULERS};
+use super::{Multiprocessor, SCHEDULERS, Traits};
 use crate::timing::Resource;
 use crate::timing::lower::{Action, MachineOp, Pipe, Queue};
 
@@ -49,17 +49,22 @@ impl<'a> Multiprocessor<'a> {
             Action::Sleep => {
                 return now + f64::from(self.warps[index].touch().amount.min(1_000_000)) * 1e-9 * self.setting.clock;
             }
-            Action::Warpgroup { wavefronts } => {
+            Action::Warpgroup { wavefronts, commits } => {
                 let read_at = self.memory.use_banks(start, wavefronts.into(), Resource::SharedMemory, &mut self.tally);
                 self.schedulers[index % SCHEDULERS].hold(Pipe::Tensor, self.memory.banks_accept_at());
                 let warp = &mut self.warps[index];
                 warp.scoreboard[op.result as usize].at = now;
-                warp.groups[Queue::Matrices as usize].open = read_at + f64::from(op.latency);
+                let groups = &mut warp.groups[Queue::Matrices as usize];
+                groups.open = read_at + f64::from(op.latency);
+                groups.committed.extend(commits.then_some(groups.open));
             }
             Action::Commit(queue) => {
-                let groups = &mut self.warps[index].groups[queue as usize];
+                let warp = &mut self.warps[index];
+                let groups = &mut warp.groups[queue as usize];
                 groups.committed.push_back(groups.open);
+                warp.scoreboard[op.result as usize] = Readiness { at: groups.open.max(now), pc: op.pc, is_far: true };
             }
+            Action::Drain { scoreboard, most } => return self.warps[index].drained_at(scoreboard, most).max(now),
             Action::Wait(queue, most) => {
                 let committed = &mut self.warps[index].groups[queue as usize].committed;
                 return committed.drain(..committed.len().saturating_sub(most.into())).fold(now, f64::max);
@@ -86,15 +91,30 @@ impl<'a> Multiprocessor<'a> {
         if op.action == Action::Atomic && touch.amount > 0 {
             return self.swap_until_done(index, op, now, touch.amount.into());
         }
-        let action = if self.setting.traits[op.pc as usize].copies_out { Action::Store } else { op.action };
-        let bypasses_l1 = self.setting.traits[op.pc as usize].bypasses_l1;
-        let request = MemoryRequest { action, touch, lines: trace.lines_of(touch), bypasses_l1, slot };
+        let Traits { copies_out, bypasses_l1, is_texture, is_bulk, waits_for_grid, .. } =
+            self.setting.traits[op.pc as usize];
+        let (action, block) = (if copies_out { Action::Store } else { op.action }, self.blocks[slot].index);
+        let request = MemoryRequest {
+            action,
+            touch,
+            lines: trace.lines_of(touch),
+            bypasses_l1,
+            slot,
+            block,
+            is_texture,
+            is_bulk,
+        };
         let outcome = self.memory.access(&request, now, &mut self.tally);
         self.issue_more(index, op, f64::from(touch.requests - 1));
-        self.schedulers[index % SCHEDULERS].hold(Pipe::Memory, outcome.next_at);
+        // A bulk copy is handed to a unit of its own.
+        if !is_bulk {
+            self.schedulers[index % SCHEDULERS].hold(Pipe::Memory, outcome.next_at);
+        }
         let warp = &mut self.warps[index];
         let is_far = outcome.left_l1 || outcome.done_at > outcome.passed_at + self.setting.figures.l2_latency.0;
-        warp.passed_at = outcome.passed_at;
+        if !is_bulk {
+            warp.passed_at = outcome.passed_at;
+        }
         match op.action {
             Action::Store => warp.stored_at = warp.stored_at.max(outcome.done_at),
             Action::Copy => {
@@ -105,6 +125,11 @@ impl<'a> Multiprocessor<'a> {
                 }
             }
             _ => warp.scoreboard[op.result as usize] = Readiness { at: outcome.done_at, pc: op.pc, is_far },
+        }
+        if waits_for_grid {
+            self.grid_barrier.arrive(index, true, 0, outcome.done_at);
+            self.opening.push(slot);
+            return f64::INFINITY;
         }
         now
     }

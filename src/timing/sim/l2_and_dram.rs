@@ -34,6 +34,8 @@ struct Held {
     dirty: u8,
     /// The total bytes that had been brought into L2 when it was last touched.
     stamp: f64,
+    /// The block that touched it last.
+    block: u64,
     filled_at: f64,
 }
 
@@ -53,6 +55,8 @@ pub struct L2AndDram<'a> {
     draws: Draws,
     /// Counts requests, so that all lines of one request get the same random draws.
     request: u64,
+    /// The block that makes the current request.
+    block: u64,
     /// The chance that data which others fetch too is still on its way.
     pub in_step: f64,
 }
@@ -75,11 +79,13 @@ impl<'a> L2AndDram<'a> {
             load_at: 0.0,
             draws: Draws::new(0),
             request: 0,
+            block: 0,
             in_step: 0.0,
         }
     }
 
-    pub fn start_request(&mut self) {
+    pub fn start_request(&mut self, block: u64) {
+        self.block = block;
         self.request += 1;
     }
 
@@ -92,7 +98,9 @@ impl<'a> L2AndDram<'a> {
     pub fn read(&mut self, line: LineAccess, now: f64, tally: &mut SimulatedTotals) -> f64 {
         let figures = self.setting.figures;
         let sectors = f64::from(line.sectors.count_ones());
-        let served = self.use_l2(now, sectors.max(figures.l2_request_cost.0), tally);
+        // A request that is merged with others must still travel to the place where they meet.
+        let served =
+            self.use_l2(now, (sectors * (1.0 - self.behaviour(line).merged)).max(figures.l2_request_cost.0), tally);
         let (arrival, missed) = self.fetch(line, served, tally);
         tally.l2_sectors += tally.weight * sectors;
         tally.l2_misses += if missed { tally.weight * sectors } else { 0.0 };
@@ -137,7 +145,9 @@ impl<'a> L2AndDram<'a> {
     /// The line's entry, which is empty if L2 has evicted it since.
     fn recall(&mut self, line: LineAccess) -> (Held, bool) {
         let held = self.held.get(&line.number).copied().unwrap_or_default();
-        let kept = survival((self.bytes_brought - held.stamp) * self.setting.sharers, self.setting.figures);
+        // A line that two of these blocks use is popular, so the other multiprocessors have kept using it too.
+        let sharers = if held.block == self.block { self.setting.sharers } else { 1.0 };
+        let kept = survival((self.bytes_brought - held.stamp) * sharers, self.setting.figures);
         let is_lost =
             held.present != 0 && kept < 1.0 && self.draw(!line.number) < (1.0 - kept) * self.behaviour(line).overflow;
         if is_lost { (Held::default(), true) } else { (held, false) }
@@ -145,7 +155,7 @@ impl<'a> L2AndDram<'a> {
 
     fn is_in_dram(&self, line: LineAccess) -> bool {
         let behaviour = self.behaviour(line);
-        self.draw(0) < behaviour.first_to_touch * behaviour.cold
+        self.draw(0) < behaviour.first_to_read * behaviour.cold
             || (behaviour.evicted > 0.0 && self.draw(!line.number) < behaviour.evicted)
     }
 
@@ -165,7 +175,10 @@ impl<'a> L2AndDram<'a> {
             held.filled_at = served.max(now + self.queueing()) + figures.dram_latency.0 + spread * (varying - 1.0);
         }
         self.bytes_brought += new_pairs * PAIR_BYTES;
-        self.held.insert(line.number, Held { present: held.present | pairs(line), stamp: self.bytes_brought, ..held });
+        self.held.insert(
+            line.number,
+            Held { present: held.present | pairs(line), stamp: self.bytes_brought, block: self.block, ..held },
+        );
         (held.filled_at.max(now + figures.l2_latency.0), misses)
     }
 
@@ -183,7 +196,7 @@ impl<'a> L2AndDram<'a> {
         };
         self.bytes_brought += f64::from((pairs(line) & !held.present).count_ones()) * PAIR_BYTES;
         let (present, dirty) = (held.present | pairs(line), held.dirty | pairs(line));
-        self.held.insert(line.number, Held { present, dirty, stamp: self.bytes_brought, ..held });
+        self.held.insert(line.number, Held { present, dirty, stamp: self.bytes_brought, block: self.block, ..held });
         tally.dram_bytes += tally.weight * new_pairs * share * PAIR_BYTES;
         if new_pairs * share > 0.0 {
             self.use_dram(now, new_pairs * share * behaviour.write_cost, true, tally)

@@ -16,6 +16,8 @@ pub struct MemoryPath<'a> {
     l1: Cache,
     pages: Cache,
     banks_free_at: f64,
+    /// The cycles of the banks that asynchronous copies still need. They take those that nothing else uses.
+    copy_backlog: f64,
     outbound_free_at: f64,
     /// The time at which each outstanding miss completes. A miss reserves a line of L1, which limits their number.
     under_way: Vec<f64>,
@@ -44,6 +46,10 @@ pub struct MemoryRequest<'t> {
     pub bypasses_l1: bool,
     /// The slot in which its block is resident, which decides the addresses of its local memory.
     pub slot: usize,
+    /// That block's index in the grid.
+    pub block: u64,
+    pub is_texture: bool,
+    pub is_bulk: bool,
 }
 
 impl<'a> MemoryPath<'a> {
@@ -57,6 +63,7 @@ impl<'a> MemoryPath<'a> {
             l1: Cache::new(lines),
             pages: Cache::new((setting.figures.tlb_reach.0 / (architecture.page_mib * MIB)).min(1 << 16)),
             banks_free_at: 0.0,
+            copy_backlog: 0.0,
             outbound_free_at: 0.0,
             under_way: vec![0.0; lines as usize],
             next_miss: 0,
@@ -73,6 +80,7 @@ impl<'a> MemoryPath<'a> {
     pub fn use_banks(&mut self, now: f64, wavefronts: f64, user: Resource, tally: &mut SimulatedTotals) -> f64 {
         let cycles = wavefronts * self.setting.figures.wavefront_interval.0;
         let start = self.banks_free_at.max(now);
+        self.copy_backlog = (self.copy_backlog - (start - self.banks_free_at)).max(0.0);
         self.banks_free_at = start + cycles;
         tally.busy(user, cycles);
         start
@@ -85,23 +93,48 @@ impl<'a> MemoryPath<'a> {
 
     pub fn access(&mut self, request: &MemoryRequest, now: f64, tally: &mut SimulatedTotals) -> AccessTimes {
         let figures = self.setting.figures;
-        let Touch { shared_wavefronts, l1_wavefronts, .. } = *request.touch;
+        let Touch { shared_wavefronts, mut l1_wavefronts, remote_sectors, .. } = *request.touch;
+        if request.is_texture {
+            l1_wavefronts = l1_wavefronts.max(self.architecture.texture_passes);
+        }
         let (shared, l1) = (f64::from(shared_wavefronts), f64::from(l1_wavefronts));
         tally.shared_wavefronts += tally.weight * shared;
-        let start = self.use_banks(now, shared, Resource::SharedMemory, tally);
-        // The four tag lookups of a copy overlap its passes into shared memory.
+        // A copy's data crosses the banks when it arrives. Only its tag lookups hold up other accesses.
+        let deferred = match request.action {
+            _ if request.is_bulk => shared,
+            Action::Copy => (shared - l1).max(0.0),
+            _ => 0.0,
+        };
+        let start = self.use_banks(now, shared - deferred, Resource::SharedMemory, tally);
         self.use_banks(now, (l1 - shared).max(0.0), Resource::L1, tally);
+        self.copy_backlog += deferred * figures.wavefront_interval.0;
+        tally.busy(Resource::SharedMemory, deferred * figures.wavefront_interval.0);
         let replays = (shared.max(l1) - 1.0).max(0.0) * figures.wavefront_latency.0;
         let hit_latency = if request.lines.is_empty() { figures.shared_latency.0 } else { figures.l1_latency.0 };
         let (mut done_at, mut misses, mut awaited) = (start + hit_latency + replays, 0.0, 0);
-        self.l2_and_dram.start_request();
+        if deferred > 0.0 {
+            done_at = done_at.max(self.banks_free_at + self.copy_backlog);
+        }
+        if remote_sectors > 0 {
+            let each = self.architecture.cluster_sector_cycles;
+            let each = match request.action {
+                Action::Load => each.load,
+                Action::Atomic => each.atomic,
+                _ => each.store,
+            };
+            let cycles = each * f64::from(remote_sectors);
+            self.outbound_free_at = self.outbound_free_at.max(start) + cycles;
+            tally.busy(Resource::Crossbar, cycles);
+            done_at = done_at.max(self.outbound_free_at + self.architecture.cluster_latency_cycles);
+        }
+        self.l2_and_dram.start_request(request.block);
         for &line in request.lines {
             let place = if line.number >= LOCAL { (request.slot as u64) << 32 } else { 0 };
             let line = LineAccess { number: line.number + place, ..line };
             let (line_done_at, has_missed) = match request.action {
                 Action::Store => (self.store(line, start, tally), false),
                 Action::Atomic => (self.update(line, start, tally), true),
-                _ => self.load(line, start, request.bypasses_l1, tally),
+                _ => self.load(line, start, request, tally),
             };
             // Lines come back one after another.
             done_at = done_at.max(line_done_at + if has_missed { misses * figures.wavefront_latency.0 } else { 0.0 });
@@ -114,8 +147,14 @@ impl<'a> MemoryPath<'a> {
             // Filling a line takes a pass too, which the load's own passes may cover.
             self.use_banks(now, (misses - l1).max(split), Resource::L1, tally);
         }
-        let link_accepts_at =
-            if request.lines.is_empty() { 0.0 } else { self.outbound_free_at - self.architecture.link_queue_cycles };
+        if request.is_texture {
+            done_at += (self.architecture.texture_latency_cycles - figures.l1_latency.0 - replays).max(0.0);
+        }
+        let link_accepts_at = if request.lines.is_empty() && remote_sectors == 0 {
+            0.0
+        } else {
+            self.outbound_free_at - self.architecture.link_queue_cycles
+        };
         AccessTimes {
             done_at,
             passed_at: start,
@@ -124,7 +163,14 @@ impl<'a> MemoryPath<'a> {
         }
     }
 
-    fn load(&mut self, line: LineAccess, now: f64, bypasses_l1: bool, tally: &mut SimulatedTotals) -> (f64, bool) {
+    fn load(
+        &mut self,
+        line: LineAccess,
+        now: f64,
+        request: &MemoryRequest,
+        tally: &mut SimulatedTotals,
+    ) -> (f64, bool) {
+        let bypasses_l1 = request.bypasses_l1;
         let (present, filled_at) = match bypasses_l1 {
             true => (0, 0.0),
             false => {
@@ -147,7 +193,8 @@ impl<'a> MemoryPath<'a> {
         tally.inbound_cycles += tally.weight * inbound;
         let done_at =
             self.l2_and_dram.read(LineAccess { sectors: missing, ..line }, self.inbound_free_at - inbound, tally);
-        self.finish_at(done_at);
+        // A copy that bypasses L1 has its place in shared memory, and reserves no line.
+        self.finish_at(if bypasses_l1 && request.action == Action::Copy { sent_at } else { done_at });
         if !bypasses_l1 {
             let entry = self.l1.touch(line.number);
             (entry.sectors, entry.filled_at) = (present | missing, done_at.max(filled_at));

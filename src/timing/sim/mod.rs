@@ -13,7 +13,7 @@ mod warp;
 
 use rustc_hash::FxHashMap;
 
-use block::ResidentBlock;
+use block::{BarrierState, ResidentBlock};
 use memory::MemoryPath;
 use scheduler::{Candidate, Scheduler};
 use warp::{Readiness, ResidentWarp};
@@ -21,9 +21,9 @@ use warp::{Readiness, ResidentWarp};
 use super::Resource;
 use super::lower::{Action, MachineCode, Pipe, Queue, SCHEDULERS};
 use super::reuse::Behaviour;
-use super::trace::BlockTrace;
+use super::trace::{BlockTrace, CLOCK_STEP, TraceTables};
 use crate::model::Figures;
-use crate::ptx::{Instruction, Opcode, Space};
+use crate::ptx::{Opcode, Space};
 
 pub struct Scenario<'a> {
     pub figures: &'a Figures,
@@ -45,10 +45,17 @@ pub struct Traits {
     bypasses_l1: bool,
     is_copy: bool,
     copies_out: bool,
+    is_bulk: bool,
+    is_texture: bool,
+    waits_for_grid: bool,
+    waits_on_clock: bool,
+    /// Whether it lies in a loop that is too long for the instruction cache.
+    is_uncached: bool,
 }
 
 impl Traits {
-    pub fn of(instruction: &Instruction) -> Self {
+    pub fn of(tables: &TraceTables, pc: usize, is_uncached: bool) -> Self {
+        let instruction = &tables.facts.program.instructions[pc];
         let is_copy = instruction.opcode == Opcode::Cp;
         let is_scoped = ["relaxed", "acquire"].iter().any(|order| instruction.has(order)) && !instruction.has("cta");
         let bypasses_l1 =
@@ -56,6 +63,11 @@ impl Traits {
         Self {
             bypasses_l1: bypasses_l1 && instruction.space != Space::Local,
             is_copy,
+            is_bulk: instruction.has("bulk"),
+            is_texture: instruction.opcode == Opcode::Tex,
+            waits_for_grid: tables.waits_for_grid(pc),
+            waits_on_clock: tables.marks[pc].ticks.is_some(),
+            is_uncached,
             copies_out: is_copy && instruction.space == Space::Global,
         }
     }
@@ -109,6 +121,8 @@ struct Multiprocessor<'a> {
     next_launch_at: f64,
     /// The blocks whose barriers may have opened.
     opening: Vec<usize>,
+    /// One warp of each block arrives here.
+    grid_barrier: BarrierState,
     tally: SimulatedTotals,
 }
 
@@ -127,6 +141,7 @@ pub fn simulate(setting: &Scenario, blocks: &[(&BlockTrace, f64)]) -> SimulatedT
         lookup_free_at: 0.0,
         next_launch_at: 0.0,
         opening: Vec::new(),
+        grid_barrier: BarrierState::default(),
         tally: SimulatedTotals {
             extra_instructions: per_instruction.clone(),
             blamed: per_instruction,
@@ -155,6 +170,7 @@ impl<'a> Multiprocessor<'a> {
             }
             while let Some(slot) = self.opening.pop() {
                 self.blocks[slot].release(is_stuck, &mut released);
+                self.grid_barrier.release(self.blocks.len() as u32, is_stuck, &mut released);
                 if is_stuck && released.is_empty() && self.opening.is_empty() {
                     self.tally.cycles += (self.memory.idle_at() - now).max(0.0);
                     return self.tally;
@@ -191,7 +207,23 @@ impl<'a> Multiprocessor<'a> {
             Pipe::Tensor => tally.busy(Resource::Tensor, share),
             Pipe::Memory | Pipe::None => {}
         }
-        let goes_on_at = self.execute(index, op, now);
+        let mut goes_on_at = self.execute(index, op, now);
+        if let Some(control) = op.control {
+            goes_on_at = goes_on_at.max(now + f64::from(control.stall));
+            self.warps[index].count_on_scoreboards(op, control, now + self.setting.figures.integer_latency.0);
+        }
+        let Traits { waits_on_clock, is_uncached, .. } = self.setting.traits[op.pc as usize];
+        if waits_on_clock {
+            let next_look_at = &mut self.warps[index].next_look_at;
+            goes_on_at = goes_on_at.max(*next_look_at);
+            *next_look_at = goes_on_at + f64::from(CLOCK_STEP);
+        }
+        if is_uncached {
+            let architecture = self.setting.figures.architecture();
+            goes_on_at = goes_on_at.max(now + architecture.uncached_stall_cycles);
+            self.schedulers[index % SCHEDULERS]
+                .stay_busy((architecture.uncached_issue_cycles - f64::from(op.issue)).max(0.0));
+        }
         if goes_on_at.is_finite() {
             self.resume(index, goes_on_at);
         } else {
@@ -210,7 +242,10 @@ impl<'a> Multiprocessor<'a> {
         let last = warp.op();
         let Some(has_jumped) = warp.advance(self.setting.code) else { return self.exit(index, at) };
         let at = if has_jumped { at.max(warp.issued_at + self.setting.figures.branch_latency.0) } else { at };
-        let is_far = matches!(last.action, Action::Wait(Queue::Copies, _) | Action::Await | Action::Fence);
+        let is_far = matches!(
+            last.action,
+            Action::Wait(Queue::Copies, _) | Action::Drain { .. } | Action::Await | Action::Fence
+        );
         let ready_at = warp.wait(Readiness { at, pc: last.pc, is_far });
         self.schedulers[index % SCHEDULERS].offer(Candidate { warp: index, ready_at, pipe: warp.op().pipe });
     }
@@ -245,6 +280,6 @@ impl<'a> Multiprocessor<'a> {
                 live += 1;
             }
         }
-        self.blocks[slot] = ResidentBlock::with_warps(live);
+        self.blocks[slot] = ResidentBlock::new(trace.index, live);
     }
 }

@@ -2,8 +2,12 @@
 
 use std::collections::VecDeque;
 
-use crate::timing::lower::{MachineCode, MachineOp, Region};
+use crate::sass::Control;
+use crate::timing::lower::{MachineCode, MachineOp, Pipe, Region};
 use crate::timing::trace::{Touch, WarpTrace};
+
+/// A scoreboard counts up to this many instructions.
+const MOST_COUNTED: usize = 63;
 
 /// When a value is ready, and which PTX instruction a wait for it is blamed on.
 #[derive(Clone, Copy, Default)]
@@ -34,10 +38,14 @@ pub struct ResidentWarp<'a> {
     /// The last of its next instruction's operands to become ready.
     pub cause: Readiness,
     pub issued_at: f64,
+    /// When it may next read a clock that it waits on.
+    pub next_look_at: f64,
     /// When its accesses will have passed the banks, and when its stores will be in L2.
     pub passed_at: f64,
     pub stored_at: f64,
     pub groups: [AsyncGroups; 2],
+    /// By scoreboard of real machine code: when each of the latest instructions that count on it completes.
+    counted: [VecDeque<f64>; Control::SCOREBOARDS],
 }
 
 impl<'a> ResidentWarp<'a> {
@@ -55,9 +63,11 @@ impl<'a> ResidentWarp<'a> {
             scoreboard: vec![Readiness::default(); code.scoreboard_entries],
             cause: Readiness::default(),
             issued_at: 0.0,
+            next_look_at: 0.0,
             passed_at: 0.0,
             stored_at: 0.0,
             groups: Default::default(),
+            counted: Default::default(),
         }
     }
 
@@ -77,6 +87,35 @@ impl<'a> ResidentWarp<'a> {
 
     pub fn touch(&self) -> &'a Touch {
         &self.trace.touches[self.first_touch + self.op().slot as usize]
+    }
+
+    /// Keeps the scoreboards that an instruction names busy, until its result is ready and until it has read its
+    /// operands. An access reads them once it has passed the banks, and nothing does before `earliest`.
+    #[inline]
+    pub fn count_on_scoreboards(&mut self, op: &MachineOp, control: Control, earliest: f64) {
+        let read = Readiness {
+            at: if op.pipe == Pipe::Memory { self.passed_at.max(earliest) } else { earliest },
+            pc: op.pc,
+            is_far: false,
+        };
+        for (scoreboard, done) in [(control.write, self.scoreboard[op.result as usize]), (control.read, read)] {
+            let Some(scoreboard) = scoreboard.map(usize::from) else { continue };
+            if done.at > self.scoreboard[scoreboard].at {
+                self.scoreboard[scoreboard] = done;
+            }
+            let counted = &mut self.counted[scoreboard];
+            counted.truncate(MOST_COUNTED);
+            counted.push_front(self.scoreboard[scoreboard].at);
+        }
+    }
+
+    /// When at most `most` instructions still count on a scoreboard.
+    pub fn drained_at(&self, scoreboard: u8, most: u8) -> f64 {
+        self.counted
+            .get(usize::from(scoreboard))
+            .and_then(|counted| counted.get(usize::from(most)))
+            .copied()
+            .unwrap_or(0.0)
     }
 
     /// Moves on to the next instruction, and says whether that took a jump. `None` at the end of the trace.

@@ -1,9 +1,12 @@
 //! Tests each mechanism on a kernel that isolates it. `tests/accuracy.rs` compares whole estimates with measured times.
 
+mod hopper;
 mod limits;
 mod loops;
 mod lowering;
 mod memory;
+mod sass;
+mod slice;
 
 use super::{Estimate, Options, RegisterSource, Registers, estimate};
 use crate::error::Result;

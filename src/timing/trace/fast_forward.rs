@@ -107,6 +107,18 @@ impl TripHistory {
             lanes().for_each(|lane| values[lane] = c[lane].wrapping_add(step(b, c, lane).wrapping_mul(skipped_trips)));
             registers.set(counter, &values);
         }
+        for &[low, high] in &shape.halves {
+            let ([.., a, b, c], [.., x, y, z]) = (&self.counters[low][..], &self.counters[high][..]) else { continue };
+            let mut values = registers.get(shape.counters[high]);
+            for lane in lanes() {
+                let [first, second, third] = [(a, x), (b, y), (c, z)].map(|(low, high)| high[lane] << 32 | low[lane]);
+                let step = third.wrapping_sub(second);
+                if step == second.wrapping_sub(first) {
+                    values[lane] = third.wrapping_add(step.wrapping_mul(skipped_trips)) >> 32;
+                }
+            }
+            registers.set(shape.counters[high], &values);
+        }
         exactly
     }
 }

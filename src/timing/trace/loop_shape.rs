@@ -1,6 +1,6 @@
 //! Static analysis of a loop: what ends it, and which values it carries from trip to trip.
 
-use crate::ptx::{Instruction, Opcode, Reg};
+use crate::ptx::{Instruction, Opcode, Operand, Reg};
 use crate::timing::facts::{Facts, address_of};
 
 pub struct LoopShape {
@@ -11,6 +11,8 @@ pub struct LoopShape {
     pub has_other_exits: bool,
     /// The registers that carry a computed value from trip to trip, and that may advance by a constant.
     pub counters: Vec<Reg>,
+    /// Pairs of them, by their indices, that are the lower and the upper word of one counter.
+    pub halves: Vec<[usize; 2]>,
     /// Whether it also carries values that cannot be fast-forwarded.
     pub carries_more: bool,
     /// Whether the trips of an inner loop depend on its counters.
@@ -73,7 +75,22 @@ impl LoopShape {
         let mut inner_branches =
             this.blocks.iter().filter(closes_inner_loop).map(|&block| flow.blocks[block].instructions.end - 1);
         let may_be_triangular = inner_branches.any(|pc| facts.reads[pc].iter().any(follows_counters));
+        let halves_of = |pc: usize| {
+            let [Operand::Vector(words)] = &instructions[pc].inputs[..] else { return None };
+            let place = |word: &Operand| counters.iter().position(|counter| *word == Operand::Register(*counter));
+            Some([place(words.first()?)?, place(words.get(1)?)?])
+                .filter(|_| instructions[pc].opcode == Mov && facts.program.is_lifted)
+        };
+        let mut halves: Vec<_> = this
+            .blocks
+            .iter()
+            .flat_map(|&block| flow.blocks[block].instructions.clone())
+            .filter_map(halves_of)
+            .collect();
+        halves.sort_unstable();
+        halves.dedup();
         Self {
+            halves,
             tests,
             tests_are_linear,
             may_be_triangular,

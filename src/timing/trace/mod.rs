@@ -3,16 +3,19 @@
 //! A long loop runs for only a few trips, and is then fast-forwarded: its counters are advanced to their values in the
 //! last trip. The trips that did run get a weight, which is the number of trips that each represents.
 
+mod axes;
 mod fast_forward;
 mod loop_shape;
 mod nest;
+mod peers;
 mod record;
 mod slice;
 mod tables;
 mod touch;
 mod tracer;
 
-pub use tables::TraceTables;
+pub use axes::GridAxis;
+pub use tables::{CLOCK_STEP, TraceTables};
 pub use touch::{LINE_BYTES, LOCAL, LineAccess, PAIR_BYTES, SECTOR_BYTES, Touch, buffer_of};
 pub use tracer::{TraceExtent, TraceNotes, Tracer};
 

@@ -14,6 +14,8 @@ pub struct Nest {
     pub work: f64,
     /// The standard error of `work`, from the variation among the trips that represent skipped ones.
     pub standard_error: f64,
+    /// Its looks at a clock, including those of skipped trips.
+    pub clock_reads: u64,
 }
 
 #[derive(Default)]
@@ -29,6 +31,8 @@ struct Running {
     watch: Option<TripHistory>,
     /// Skipped trips that have not yet been added to the weights of traced ones.
     unweighted_trips: u64,
+    /// The warp's `clock_reads` when the last trip began.
+    clock_reads: u64,
 }
 
 /// Whether any loop was fast-forwarded, and if so whether the registers are exactly as if every trip had run.
@@ -94,12 +98,12 @@ impl<'a> FastForwarder<'a> {
         self.counts[running.index].trips += running.trips as f64;
     }
 
-    /// Called as a warp enters a region, before the visit is noted.
-    pub fn follow(&mut self, nest: &mut Nest, visits: &mut [Visit], step: &Step, registers: &mut Registers) {
+    /// Called as a warp enters a region, before the visit is noted. Returns whether trips were skipped.
+    pub fn follow(&mut self, nest: &mut Nest, visits: &mut [Visit], step: &Step, registers: &mut Registers) -> bool {
         while let Some(left) = nest.loops.pop_if(|running| self.tables.has_left(running.index, step.pc)) {
             self.leave(nest, left, visits);
         }
-        let Some(index) = self.tables.loop_headed_by[step.pc] else { return };
+        let Some(index) = self.tables.loop_headed_by[step.pc] else { return false };
         let mut running = nest.loops.pop_if(|running| running.index == index).unwrap_or_else(|| {
             self.counts[index].parent = nest.innermost();
             Running { index, ..Running::default() }
@@ -114,12 +118,16 @@ impl<'a> FastForwarder<'a> {
         if steady + WATCHED_TRIPS as u64 >= running.attempt_at {
             running.watch.get_or_insert_default().start_trip(shape, registers);
         }
+        let trips_before = running.trips;
         if let Some(watch) = running.watch.take_if(|_| steady == running.attempt_at) {
             match watch.room(shape, step.active, steady, running.trips) {
                 Ok(room) => {
                     let (skipped_trips, is_halfway) = self.trips_to_skip(&running, &room);
                     let is_exact = watch.fast_forward(self.tables.facts, shape, registers, step.active, skipped_trips);
                     self.note(index, skipped_trips, is_exact, &room);
+                    nest.clock_reads = (nest.clock_reads - running.clock_reads)
+                        .saturating_mul(skipped_trips)
+                        .saturating_add(nest.clock_reads);
                     (running.trips, running.unweighted_trips) = (
                         running.trips.saturating_add(skipped_trips),
                         running.unweighted_trips.saturating_add(skipped_trips),
@@ -136,8 +144,11 @@ impl<'a> FastForwarder<'a> {
                 }
             }
         }
+        let has_skipped = running.trips != trips_before;
+        running.clock_reads = nest.clock_reads;
         running.trips = running.trips.saturating_add(1);
         nest.loops.push(running);
+        has_skipped
     }
 
     pub fn see_test(&self, nest: &mut Nest, pc: usize, registers: &Registers) {

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::nest::{FastForwarder, FastForwarding, Nest};
+use super::peers::Peers;
 use super::tables::TraceTables;
-use super::touch::{self, Touch};
+use super::touch::{self, SECTOR_BYTES, Touch};
 use super::{BlockTrace, Visit, WarpTrace};
 use crate::interp::{Access, Observer, Registers, Step, Verdict};
 use crate::ptx::{Instruction, Opcode, Operand, Space, Type};
+use crate::timing::facts::Facts;
 use crate::timing::lower::Action;
 
 /// The [`BlockTrace::length`] at which a block is refused. It is a count, so the verdict is the same on any machine.
@@ -29,6 +31,7 @@ pub struct Recorder<'a> {
     tables: &'a TraceTables<'a>,
     forwarder: FastForwarder<'a>,
     limits: Limits,
+    peers: &'a mut Peers,
     pub trace: BlockTrace,
     warps: Vec<WarpProgress>,
     /// The arrivals so far at each `mbarrier`.
@@ -47,7 +50,7 @@ struct WarpProgress {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(tables: &'a TraceTables, kept_trips: &'a [u64], limits: Limits) -> Self {
+    pub fn new(tables: &'a TraceTables, kept_trips: &'a [u64], limits: Limits, peers: &'a mut Peers) -> Self {
         let warps = tables.subject.launch.block.count().div_ceil(32) as usize;
         let loop_of_region = vec![None; tables.code.regions.len()];
         let trace = BlockTrace { warps: vec![WarpTrace::default(); warps], loop_of_region, ..BlockTrace::default() };
@@ -56,6 +59,7 @@ impl<'a> Recorder<'a> {
             tables,
             forwarder: FastForwarder::new(tables, kept_trips),
             limits,
+            peers,
             trace,
             warps,
             signals: FxHashMap::default(),
@@ -86,11 +90,12 @@ impl<'a> Recorder<'a> {
         BlockTrace { loops: self.forwarder.counts, ..self.trace }
     }
 
-    fn visit(&mut self, step: &Step, index: u32, registers: &mut Registers) {
+    /// Returns whether a loop was fast-forwarded.
+    fn visit(&mut self, step: &Step, index: u32, registers: &mut Registers) -> bool {
         let region = &self.tables.code.regions[index as usize];
         let room = self.limits.record / self.warps.len() as u64;
         let (progress, warp) = (&mut self.warps[step.warp], &mut self.trace.warps[step.warp]);
-        self.forwarder.follow(&mut progress.loops, &mut warp.visits, step, registers);
+        let has_skipped = self.forwarder.follow(&mut progress.loops, &mut warp.visits, step, registers);
         self.trace.loop_of_region[index as usize] = progress.loops.innermost();
         progress.region = Some(index);
         progress.recorded = progress.instructions_on_record + (warp.lines.len() as u64) < room;
@@ -101,6 +106,7 @@ impl<'a> Recorder<'a> {
             warp.visits.push(Visit { region: index, weight: 1.0 });
             warp.touches.resize(warp.touches.len() + region.slots as usize, Touch::default());
         }
+        has_skipped
     }
 
     fn touch(&mut self, step: &Step, action: Action, registers: &Registers) -> Touch {
@@ -127,6 +133,13 @@ impl<'a> Recorder<'a> {
                     .split_at(step.accesses.len().saturating_sub(usize::from(completes_mbarrier(instruction))));
                 self.order_by_mbarrier(barrier, Action::Signal, &mut touch);
                 data.iter().for_each(|access| self.access(step, access, action, &mut touch));
+                if instruction.opcode == Opcode::Tex {
+                    let lines = &mut self.trace.warps[step.warp].lines;
+                    touch::merge_lines(lines, first_line as usize);
+                    touch.lines = (lines.len() - first_line as usize) as u16;
+                    touch.l1_wavefronts =
+                        touch::tag_passes(&lines[first_line as usize..], self.tables.tag_banks) as u16;
+                }
                 if self.tables.code.sites[step.pc].is_split {
                     touch.requests = data.len().max(1) as u16;
                 }
@@ -151,6 +164,12 @@ impl<'a> Recorder<'a> {
         let lines = &mut self.trace.warps[step.warp].lines;
         let start = lines.len();
         let add = |total: &mut u16, more: u32| *total = total.saturating_add(more as u16);
+        if access.remote != 0 {
+            add(
+                &mut touch.remote_sectors,
+                touch::distinct(&access.addresses.map(|address| address / SECTOR_BYTES), access.remote),
+            );
+        }
         match access.space {
             Space::Shared if action == Action::Atomic && !site.aggregated => {
                 let passes = shared_atomic_passes(access, instruction, self.tables.merges_increments);
@@ -199,20 +218,38 @@ impl Observer for Recorder<'_> {
     fn step(&mut self, step: &Step, registers: &mut Registers) -> Verdict {
         let site = &self.tables.code.sites[step.pc];
         let mark = self.tables.marks[step.pc];
+        let mut verdict = Verdict::Continue;
         if mark.starts_region || self.warps[step.warp].region != Some(site.region) {
             if self.trace.length > self.limits.length {
                 return Verdict::StopBlock;
             }
-            self.visit(step, site.region, registers);
+            // The loop's first instruction has already run, on the old counters.
+            let Facts { reads, writes, .. } = self.tables.facts;
+            if self.visit(step, site.region, registers)
+                && writes[step.pc].iter().all(|written| !reads[step.pc].contains(written))
+            {
+                verdict = Verdict::Recompute;
+            }
         }
         if !mark.is_notable {
-            return Verdict::Continue;
+            return verdict;
         }
         if mark.is_guess && step.executed != 0 {
             self.guessed.insert(step.pc);
             if !self.tables.subject.options.accept_guesses {
                 return Verdict::StopBlock;
             }
+        }
+        if let Some(usage) = mark.counter {
+            self.peers.adjust(usage, &self.tables.facts.program.instructions[step.pc], step, registers);
+        }
+        if let Some(ticks) = mark.ticks {
+            let reads = &mut self.warps[step.warp].loops.clock_reads;
+            *reads = reads.saturating_add(1);
+            self.tables.facts.writes[step.pc]
+                .iter()
+                .for_each(|time| registers.set(*time, &[reads.wrapping_mul(ticks.into()); 32]));
+            return Verdict::Continue;
         }
         if mark.is_test {
             self.forwarder.see_test(&mut self.warps[step.warp].loops, step.pc, registers);
@@ -223,7 +260,7 @@ impl Observer for Recorder<'_> {
             let first = touches.len() - self.tables.code.regions[site.region as usize].slots as usize;
             touches[first + slot as usize] = touch;
         }
-        Verdict::Continue
+        verdict
     }
 
     fn has_seen_enough(&self) -> bool {

@@ -12,18 +12,30 @@ const ANYWHERE: Roots = Roots::MAX;
 /// By instruction.
 pub fn irrelevant(facts: &Facts) -> Vec<bool> {
     let instructions = &facts.program.instructions;
+    let always = (0..instructions.len()).filter(|&pc| always_runs(&instructions[pc])).collect();
+    outside_slice(facts, always, instructions.iter().flat_map(steering_registers).collect())
+}
+
+/// By instruction: whether neither the `needed` instructions nor the `registers` depend on it.
+pub fn outside_slice(facts: &Facts, mut needed: Vec<usize>, mut registers: Vec<Reg>) -> Vec<bool> {
+    let instructions = &facts.program.instructions;
     let roots = Pointers::trace(facts);
     let mut stores: Vec<usize> = (0..instructions.len()).filter(|&pc| writes_memory(&instructions[pc])).collect();
     let mut skipped = vec![true; instructions.len()];
     let mut seen = vec![false; facts.program.registers.len()];
-    let mut registers: Vec<Reg> = instructions.iter().flat_map(steering_registers).collect();
-    let mut needed: Vec<usize> = (0..instructions.len()).filter(|&pc| always_runs(&instructions[pc])).collect();
+
     while !registers.is_empty() || !needed.is_empty() {
         for register in registers.drain(..).filter(|each| !std::mem::replace(&mut seen[each.index()], true)) {
             needed.extend(&facts.definitions[register.index()]);
         }
         let Some(pc) = needed.pop().filter(|&pc| std::mem::replace(&mut skipped[pc], false)) else { continue };
+
         registers.extend(&facts.reads[pc]);
+        if instructions[pc].opcode == Opcode::Call {
+            registers.extend(
+                facts.program.functions.iter().flat_map(|function| &function.results).flat_map(Operand::registers),
+            );
+        }
         if reads_memory(&instructions[pc]) {
             needed.extend(stores.extract_if(.., |store| roots.may_meet(pc, *store)));
         }
@@ -34,7 +46,7 @@ pub fn irrelevant(facts: &Facts) -> Vec<bool> {
 fn always_runs(instruction: &Instruction) -> bool {
     use Opcode::*;
     instruction.jumps()
-        || matches!(instruction.opcode, Call | Bar | Mbarrier | Match | Alloca | Stacksave | Stackrestore)
+        || matches!(instruction.opcode, Call | Bar | Mbarrier | Match | Alloca | Stacksave | Stackrestore | Tensormap)
 }
 
 /// The registers that decide an instruction's addresses, target, partners or duration, even if it is skipped.
@@ -62,7 +74,9 @@ fn reads_memory(instruction: &Instruction) -> bool {
     // Only other `mbarrier` instructions change what one of them reads, and those always run.
     let is_fixed = matches!(instruction.space, Space::Param | Space::Const) || instruction.opcode == Opcode::Mbarrier;
     instruction.opcode == Opcode::Wgmma
-        || (address_of(instruction).is_some() && instruction.opcode != Opcode::St && !is_fixed)
+        || (address_of(instruction).is_some()
+            && !matches!(instruction.opcode, Opcode::St | Opcode::Tensormap)
+            && !is_fixed)
 }
 
 fn writes_memory(instruction: &Instruction) -> bool {
@@ -97,6 +111,7 @@ impl<'a> Pointers<'a> {
                 let named = root_named(instruction).map_or(0, |root| pointers.bits[&root]);
                 let can_be_pointer = instruction.ty().bits() == 64 && !instruction.ty().is_float();
                 match instruction.opcode {
+                    Opcode::Ld if instruction.space == Space::Param && is_half_of_pointer(facts, instruction) => named,
                     Opcode::Ld | Opcode::Atom | Opcode::Call if !can_be_pointer => 0,
                     Opcode::Ld if instruction.space == Space::Param => named,
                     Opcode::Ld | Opcode::Atom | Opcode::Call => ANYWHERE,
@@ -125,9 +140,15 @@ impl<'a> Pointers<'a> {
     }
 }
 
+/// Whether a load from the parameters may be the upper word of a pointer, as machine code reads it.
+fn is_half_of_pointer(facts: &Facts, load: &Instruction) -> bool {
+    facts.program.is_lifted && address_of(load).is_some_and(|(_, offset)| offset % 8 == 4)
+}
+
 /// The variable that an instruction names, or the part of a kernel parameter.
 fn root_named(instruction: &Instruction) -> Option<(usize, i64)> {
-    let within = address_of(instruction).filter(|_| instruction.space == Space::Param).map_or(0, |(_, offset)| offset);
+    let within =
+        address_of(instruction).filter(|_| instruction.space == Space::Param).map_or(0, |(_, offset)| offset & !7);
     let mut operands = address_of(instruction).map(|(base, _)| base).into_iter().chain(&instruction.inputs);
     operands.find_map(|operand| match operand {
         Operand::Variable { index, .. } => Some((*index, within)),

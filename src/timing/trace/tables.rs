@@ -1,23 +1,30 @@
 //! Tables that are computed once for a launch, and that the recorder consults as each block runs.
 
 use super::loop_shape::LoopShape;
+use super::peers::{CounterUse, counter_uses};
 use crate::model::Figures;
-use crate::ptx::Opcode;
+use crate::ptx::{Opcode, Operand, Special};
 use crate::timing::Subject;
 use crate::timing::facts::Facts;
 use crate::timing::lower::{MachineCode, Site};
 
 /// A matrix product costs the interpreter about as much as one plain instruction for this many of its terms.
 const PRODUCTS_PER_INSTRUCTION: u64 = 128;
+/// A trace knows no time. So a warp that waits on a clock sees it advance by this many cycles at each look, and the
+/// simulation holds its looks that far apart. A trip of a plain waiting loop is shorter.
+pub const CLOCK_STEP: u32 = 256;
 #[derive(Clone, Copy)]
 pub struct Mark {
     pub starts_region: bool,
-    /// Whether the recorder must look at it: it is traced, or one of the two flags below is set.
+    /// Whether the recorder must look at it: it is traced, or one of the fields below is set.
     pub is_notable: bool,
     /// Whether the model cannot price it, or the interpreter cannot execute it.
     pub is_guess: bool,
     /// Whether it decides when a loop ends.
     pub is_test: bool,
+    pub counter: Option<CounterUse>,
+    /// If it reads a clock on which a branch depends: how far that advances in `CLOCK_STEP` cycles.
+    pub ticks: Option<u32>,
 }
 
 pub struct TraceTables<'a> {
@@ -34,6 +41,8 @@ pub struct TraceTables<'a> {
     function_of: Vec<usize>,
     /// Trips are skipped in multiples of this, so that the stages and phases of a pipeline stay aligned.
     pub period: u64,
+    /// Whether blocks may wait for earlier ones, so that only the first of the grid can be traced, in order.
+    pub in_order: bool,
     pub tag_banks: u32,
     pub merges_increments: bool,
 }
@@ -58,12 +67,32 @@ impl<'a> TraceTables<'a> {
         let shapes: Vec<_> = (0..program.flow.loops.len()).map(|index| LoopShape::of(facts, index, skipped)).collect();
         let mark = |(pc, site): (usize, &Site)| {
             let starts_region = code.regions[site.region as usize].pcs.start == pc;
-            let is_guess = !site.has_price || subject.executable.unknown(pc);
-            Mark { starts_region, is_notable: site.traced.is_some() || is_guess, is_guess, is_test: false }
+            let is_guess = !site.has_price
+                || (subject.executable.unknown(pc) && program.instructions[pc].opcode != Opcode::Opaque);
+            let ticks = match program.instructions[pc].inputs[..] {
+                _ if skipped[pc] => None,
+                [Operand::Special(Special::Clock, _)] => Some(CLOCK_STEP),
+                [Operand::Special(Special::Timer, _)] => {
+                    Some((f64::from(CLOCK_STEP) * 1e9 / figures.clock.0).round().max(1.0) as u32)
+                }
+                _ => None,
+            };
+            Mark {
+                starts_region,
+                ticks,
+                is_notable: site.traced.is_some() || is_guess || ticks.is_some(),
+                is_guess,
+                is_test: false,
+                counter: None,
+            }
         };
         let mut marks: Vec<Mark> = code.sites.iter().enumerate().map(mark).collect();
         for &test in shapes.iter().flat_map(|shape| &shape.tests) {
             (marks[test].is_notable, marks[test].is_test) = (true, true);
+        }
+        let counters = counter_uses(facts, skipped);
+        for (mark, counter) in marks.iter_mut().zip(counters.iter().flatten()) {
+            (mark.is_notable, mark.counter) = (mark.is_notable || counter.is_some(), *counter);
         }
         let (mut loop_headed_by, mut function_of) = (vec![None; marks.len()], vec![0; marks.len()]);
         for (index, each) in program.flow.loops.iter().enumerate() {
@@ -83,9 +112,14 @@ impl<'a> TraceTables<'a> {
             loop_headed_by,
             function_of,
             period: if has_pipeline { 24 } else { 1 },
+            in_order: counters.is_none(),
             tag_banks: figures.l1_tag_rate.0 as u32,
             merges_increments: figures.architecture().merges_shared_increments,
         }
+    }
+
+    pub fn waits_for_grid(&self, pc: usize) -> bool {
+        self.marks[pc].counter == Some(CounterUse::Wait)
     }
 
     /// Whether fast-forwarding this loop would leave wrong values behind, which steer what follows it.

@@ -19,6 +19,8 @@ pub struct Touch {
     /// Passes over the banks or the tags of L1, and passes over the banks of shared memory.
     pub l1_wavefronts: u16,
     pub shared_wavefronts: u16,
+    /// The sectors of shared memory that lie in other blocks of the cluster.
+    pub remote_sectors: u16,
     /// The machine instructions that it takes; none if no lane executed it.
     pub requests: u16,
     /// A barrier's number, the address of an `mbarrier`, or the number of distinct values in a lookup.
@@ -115,6 +117,16 @@ pub fn coalesce(access: &Access, lines: &mut Vec<LineAccess>) {
     }
 }
 
+/// Leaves each line from `start` on only once, with all of its sectors.
+pub fn merge_lines(lines: &mut Vec<LineAccess>, start: usize) {
+    for line in lines.split_off(start) {
+        match lines[start..].iter_mut().find(|known| known.number == line.number) {
+            Some(known) => known.sectors |= line.sectors,
+            None => lines.push(line),
+        }
+    }
+}
+
 /// Fills in the `passes` of the lines that `access` was coalesced into.
 pub fn count_collisions(access: &Access, lines: &mut [LineAccess]) {
     for line in lines {
@@ -147,5 +159,12 @@ pub fn tag_passes(lines: &[LineAccess], banks: u32) -> u32 {
 pub fn interleave(access: &Access, warp: usize, word: u32) -> Access {
     let line = |lane: usize| LOCAL + ((warp as u64) << 20) + (access.addresses[lane] / 4 + u64::from(word)) % (1 << 20);
     let addresses = std::array::from_fn(|lane| line(lane) * LINE_BYTES + lane as u64 * 4);
-    Access { space: Space::Local, write: access.write, bytes: access.bytes.min(4), lanes: access.lanes, addresses }
+    Access {
+        space: Space::Local,
+        write: access.write,
+        bytes: access.bytes.min(4),
+        lanes: access.lanes,
+        remote: 0,
+        addresses,
+    }
 }

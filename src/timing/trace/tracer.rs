@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::axes::{self, GridAxis};
 use super::nest::FastForwarding;
+use super::peers::Peers;
 use super::record::{Limits, Recorder};
 use super::tables::TraceTables;
 use super::{BlockTrace, FEWEST_TRIPS, LINE_BYTES, slice};
@@ -10,7 +12,8 @@ use crate::error::{Error, Result};
 use crate::interp::{Machine, Memory, Observer};
 use crate::launch::Buffer;
 use crate::model::Figures;
-use crate::ptx::{Opcode, Space};
+
+use crate::ptx::Opcode;
 use crate::timing::Subject;
 use crate::timing::facts::Facts;
 use crate::timing::lower::MachineCode;
@@ -52,8 +55,6 @@ pub struct Tracer<'a> {
     /// For each instruction: whether the trace can do without its result, and whether it is unknown and may be skipped.
     skipped: Vec<bool>,
     guessed_at: Vec<bool>,
-    /// Whether blocks may wait for earlier ones, so that only the first of the grid can be traced, in order.
-    in_order: bool,
 }
 
 /// Facts that tracing discovers, which the report lists as assumptions.
@@ -73,11 +74,15 @@ impl<'a> Tracer<'a> {
     pub fn new(subject: Subject<'a>, facts: &'a Facts, code: &'a MachineCode, figures: &Figures) -> Self {
         let Subject { executable, options, .. } = subject;
         let mut skipped = slice::irrelevant(facts);
-        (0..skipped.len()).filter(|&pc| executable.unknown(pc)).for_each(|pc| skipped[pc] = options.accept_guesses);
-        let guessed_at = (0..skipped.len()).map(|pc| options.accept_guesses && executable.unknown(pc)).collect();
-        let in_order = (0..skipped.len()).any(|pc| !skipped[pc] && polls(facts, pc));
+        let is_opaque = |pc: usize| facts.program.instructions[pc].opcode == Opcode::Opaque;
+        (0..skipped.len())
+            .filter(|&pc| executable.unknown(pc) && !is_opaque(pc))
+            .for_each(|pc| skipped[pc] = options.accept_guesses);
+        let guessed_at =
+            (0..skipped.len()).map(|pc| skipped[pc] && (executable.unknown(pc) || facts.program.is_lifted)).collect();
+
         let tables = TraceTables::new(subject, facts, code, figures, &skipped);
-        Self { tables, skipped, guessed_at, in_order }
+        Self { tables, skipped, guessed_at }
     }
 
     /// Traces the blocks that `next` names, one after another on fresh memory. It is shown the traces so far.
@@ -89,14 +94,23 @@ impl<'a> Tracer<'a> {
     ) -> Result<Vec<BlockTrace>> {
         let launch = self.tables.subject.launch;
         self.on_fresh_memory(notes, |machine, notes| {
-            let mut traces = Vec::new();
+            let (mut traces, mut peers) = (Vec::new(), Peers::new(launch.grid.count(), machine.workspace()));
             while let Some(index) = next(&traces) {
-                let stand_in = if self.in_order { traces.len() as u64 % launch.grid.count() } else { index };
-                let mut trace = self.trace_block(machine, (stand_in, extent), TraceMode::Quick, notes)?;
+                let stand_in = if self.tables.in_order { traces.len() as u64 % launch.grid.count() } else { index };
+                let mut trace = self.trace_block(machine, &mut peers, (stand_in, extent), TraceMode::Quick, notes)?;
                 trace.warps.iter_mut().for_each(|warp| warp.unroll(self.tables.code));
                 traces.push(BlockTrace { index, ..trace });
             }
             Ok(traces)
+        })
+    }
+
+    /// The grid's axes, among them those that the kernel makes by dividing a block's index.
+    pub fn axes(&self) -> Result<Vec<GridAxis>> {
+        self.on_fresh_memory(&mut TraceNotes::default(), |machine, _| {
+            machine.skip(&self.skipped);
+            machine.forgive_faults(true);
+            Ok(axes::find(&self.tables, machine))
         })
     }
 
@@ -110,12 +124,12 @@ impl<'a> Tracer<'a> {
         let mut machine = Machine::new(executable, launch, &addresses, &mut memory)?;
         options.symbols.iter().try_for_each(|(symbol, value)| machine.fill_symbol(symbol, value))?;
         let done = work(&mut machine, notes)?;
-        if self.in_order {
+        if self.tables.in_order {
             let ends =
                 |(address, buffer): (&u64, &Buffer)| [*address, address + buffer.bytes()].map(|end| end / LINE_BYTES);
             notes.unsampled_lines = addresses.iter().zip(buffers).flat_map(ends).collect();
         }
-        notes.in_order = self.in_order;
+        notes.in_order = self.tables.in_order;
         notes.relied_on.extend(machine.memory().relied_on().into_iter().map(str::to_owned));
         Ok(done)
     }
@@ -134,6 +148,7 @@ impl<'a> Tracer<'a> {
     fn trace_block(
         &self,
         machine: &mut Machine,
+        peers: &mut Peers,
         (index, extent): (u64, TraceExtent),
         mut attempt: TraceMode,
         notes: &mut TraceNotes,
@@ -153,7 +168,8 @@ impl<'a> Tracer<'a> {
                 TraceExtent::Brief => Limits { length: u64::MAX, record: LONGEST_RECORD / 8 },
                 TraceExtent::Glimpse => Limits { length: GLIMPSE, record: LONGEST_RECORD },
             };
-            let mut recorder = Recorder::new(tables, &kept_trips, limits);
+            peers.start(index);
+            let mut recorder = Recorder::new(tables, &kept_trips, limits, peers);
             machine.skip(if attempt == TraceMode::Quick { &self.skipped } else { &self.guessed_at });
             // Turning off the rare paths makes a launch compute wrong values, which may lead to stray accesses.
             machine.forgive_faults(attempt == TraceMode::Forgiving || tables.subject.options.rare_paths.is_some());
@@ -164,6 +180,7 @@ impl<'a> Tracer<'a> {
                 notes.guessed.append(&mut recorder.guessed);
                 return Ok(recorder.finish());
             };
+
             attempt = match attempt {
                 _ if recorder.has_seen_enough() => return Err(error),
                 TraceMode::Quick => TraceMode::Thorough,
@@ -183,9 +200,9 @@ impl<'a> Tracer<'a> {
                 _ => return Err(error),
             };
             // The earlier attempts may have stored wrong values, which this one would read.
-            if attempt == TraceMode::Whole && !self.in_order {
+            if attempt == TraceMode::Whole && !self.tables.in_order {
                 let again = |machine: &mut Machine, notes: &mut TraceNotes| {
-                    self.trace_block(machine, (index, extent), attempt, notes)
+                    self.trace_block(machine, peers, (index, extent), attempt, notes)
                 };
                 return self.on_fresh_memory(notes, again);
             }
@@ -200,14 +217,4 @@ impl<'a> Tracer<'a> {
             program.instructions[pc].mnemonic
         ))
     }
-}
-
-/// Whether the instruction, in a loop, reads global memory in a way that sees what other blocks write meanwhile.
-fn polls(facts: &Facts, pc: usize) -> bool {
-    let instruction = &facts.program.instructions[pc];
-    let is_coherent = ["volatile", "relaxed", "acquire", "cv"].iter().any(|word| instruction.has(word));
-    let may_repeat = facts.loop_of(pc).is_some() || !facts.program.functions[0].instructions.contains(&pc);
-    matches!(instruction.space, Space::Global | Space::Generic)
-        && (instruction.opcode == Opcode::Atom || (instruction.opcode == Opcode::Ld && is_coherent))
-        && may_repeat
 }

@@ -1,0 +1,98 @@
+//! Gets a kernel's machine code from ptxas and nvdisasm. Both are slow to start, so their output is kept on disk.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{SmTarget, find_program, ptxas, run, scratch_folder};
+use crate::error::{Error, Result};
+use crate::launch::Kernel;
+use crate::sass::{Assembly, Cubin};
+
+/// Names the folder with ptxas and nvdisasm. If they are not there, PTX is lowered.
+const FOLDER_VARIABLE: &str = "WARPPLAN_SASS_TOOLS";
+/// The cache is emptied when it has this many files.
+const MOST_KEPT: usize = 2000;
+
+fn find_tool(name: &str) -> Option<PathBuf> {
+    match env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty()) {
+        Some(folder) => which::which(crate::store::absolute(&Path::new(&folder).join(name))).ok(),
+        None => find_program(name),
+    }
+}
+
+/// Where ptxas and nvdisasm are, if both are found.
+pub fn sass_tools() -> Option<(PathBuf, PathBuf)> {
+    find_tool("ptxas").zip(find_tool("nvdisasm"))
+}
+
+/// The code that ptxas makes of a kernel for exactly this target. `None` where either tool is missing, or the PTX
+/// is for another architecture alone.
+pub fn machine_code(kernel: &Kernel, target: SmTarget) -> Option<Result<Assembly>> {
+    let (ptxas, nvdisasm) = sass_tools()?;
+    let flags = ptxas::flags(kernel, target);
+    if !flags[0].trim_end_matches(char::is_alphabetic).ends_with(&format!("sm_{}", target.0)) {
+        return None;
+    }
+    let cubin = kept(&ptxas, &[flags.join(" ").as_bytes(), kernel.ptx.as_bytes()], |folder| {
+        write(&folder.join("kernel.ptx"), kernel.ptx.as_bytes())?;
+        run(&ptxas, |command| {
+            command.current_dir(folder).args(&flags).args(["-lineinfo", "kernel.ptx", "-o", "kernel.cubin"])
+        })?;
+        fs::read(folder.join("kernel.cubin")).map_err(|cause| Error::failure(format!("ptxas wrote no cubin: {cause}")))
+    });
+    Some(cubin.and_then(|bytes| {
+        Assembly::read(
+            &Cubin::parse(&bytes)?,
+            &disassemble(&nvdisasm, &bytes, &["-gp"])?,
+            &kernel.name,
+            Some(&kernel.ptx),
+        )
+    }))
+}
+
+/// The kernel called `name` in a cubin, with the listing that its line numbers refer to.
+pub fn read_cubin(bytes: &[u8], name: Option<&str>) -> Result<(Assembly, String)> {
+    let cubin = Cubin::parse(bytes)?;
+    let name = cubin.kernel(name)?;
+    let missing = || Error::input("found no nvdisasm to read it; put that on PATH, set CUDA_HOME, or give PTX");
+    let index = cubin.symbol_index(name).unwrap_or_default().to_string();
+    let listing = disassemble(&find_tool("nvdisasm").ok_or_else(missing)?, bytes, &["-fun", &index])?;
+    Ok((Assembly::read(&cubin, &listing, name, None)?, listing))
+}
+
+fn disassemble(nvdisasm: &Path, cubin: &[u8], flags: &[&str]) -> Result<String> {
+    let listing = kept(nvdisasm, &[flags.join(" ").as_bytes(), cubin], |folder| {
+        write(&folder.join("kernel.cubin"), cubin)?;
+        Ok(run(nvdisasm, |command| command.current_dir(folder).args(["-c", "-hex"]).args(flags).arg("kernel.cubin"))?
+            .into_bytes())
+    })?;
+    Ok(String::from_utf8_lossy(&listing).into_owned())
+}
+
+/// What `make` gives in an empty folder, or gave before for this tool and these inputs.
+fn kept(tool: &Path, inputs: &[&[u8]], make: impl FnOnce(&Path) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let version = format!("{tool:?} {:?}", fs::metadata(tool).ok().map(|file| (file.len(), file.modified().ok())));
+    let key = xxh3_128(&[version.as_bytes(), &inputs.join(&0)].join(&0));
+    let folder = crate::store::cache_folder().join("sass");
+    let path = folder.join(format!("{key:032x}"));
+    // Each file starts with the hash of the rest, so one that is damaged or half written counts as absent.
+    if let Ok(file) = fs::read(&path)
+        && let Some((hash, bytes)) = file.split_first_chunk()
+        && *hash == xxh3_128(bytes).to_le_bytes()
+    {
+        return Ok(bytes.to_vec());
+    }
+    let bytes = make(scratch_folder()?.path())?;
+    if fs::read_dir(&folder).is_ok_and(|files| files.count() >= MOST_KEPT) {
+        _ = fs::remove_dir_all(&folder);
+    }
+    _ = fs::create_dir_all(&folder)
+        .and_then(|()| fs::write(&path, [&xxh3_128(&bytes).to_le_bytes()[..], &bytes].concat()));
+    Ok(bytes)
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    fs::write(path, bytes).map_err(|cause| Error::writing(path, cause))
+}
