@@ -1,13 +1,15 @@
 """What the tests of preparing rows and of a result's answers share."""
 
 import json
+import os
 
 import numpy as np
 import pandas as pd
 
 CPU = "--device cpu"
-# Two unlike cards that cannot keep all their rows, beside the CPU.
-CARDS = "--device sim:h100,memory=192KiB --device sim:t4,memory=128KiB --device cpu --split even"
+# Two unlike cards beside the CPU. They are emulated, unless WARPPLAN_CARDS names real ones.
+TWO = os.environ.get("WARPPLAN_CARDS", "sim:h100,memory=192KiB sim:t4,memory=128KiB").split()
+CARDS = f"--device {TWO[0]} --device {TWO[1]} --device cpu --split even"
 FLEETS = [CPU, CARDS]
 
 
@@ -45,6 +47,8 @@ def spread(table):
 def command(call, folder, line, out="out"):
     """Returns the report, and the arrays by name."""
     report = call(*line.split(), "--out", out, "--overwrite")
+    # A card that is lost leaves its rows to the others, and would go untested.
+    assert not report["incidents"]
     return report, {path.stem: np.load(path) for path in (folder / out).glob("*.npy")}
 
 

@@ -1,11 +1,12 @@
 """Sizes, means, distances, nearest rows, probabilities, weights and a range of k, beside NumPy and scikit-learn."""
 
+import shutil
 import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
-from answers import CARDS, CPU, FLEETS, blobs, command, customers, same_bytes, spread, stored
+from answers import CARDS, CPU, FLEETS, TWO, blobs, command, customers, same_bytes, spread, stored
 from conftest import BINARY
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
@@ -166,6 +167,13 @@ def test_whole_weights_give_the_bytes_of_repeated_rows(run, fleet, dtype, flags)
     assert (ours["iterations"], ours["inertia"]) == pytest.approx((theirs["iterations"], theirs["inertia"]), rel=1e-14)
 
 
+def test_weighted_rows_stream_through_a_small_card_beside_resident_ones(run):
+    job = "run kmeans rows.npy --weights w.npy -k 3 --init random --n-init 1 --max-iter 3 --tol 0 --nearest 2"
+    report, files = run(f"{job} --device sim:h100,sms=1,memory=64KiB", rows=blobs(2500), w=np.arange(2500) % 7 / 3)
+    assert 0 < report["devices"][0]["resident_rows"] < 2500
+    same_bytes(files, run(f"{job} {CPU}")[1])
+
+
 def test_any_weights_agree_with_scikit_learn_on_any_fleet(run, tmp_path):
     rows, weights = blobs(800), np.random.default_rng(1).lognormal(-9, 3, size=800)
     pd.DataFrame({"a": rows[:, 0], "mass": weights, "b": rows[:, 1], "c": rows[:, 2]}).to_parquet(
@@ -218,7 +226,7 @@ def test_a_range_of_k_keeps_the_best_silhouette(run, tmp_path):
             same_bytes(files, alone)
     assert "silhouette by clusters" in (tmp_path / "page.html").read_text()
     # A card that keeps its rows also keeps their sums, which must not pass from one k to the next.
-    on_card, same = run("run kmeans rows.npy -k 2..7 --n-init 2 --device sim:h100")
+    on_card, same = run(f"run kmeans rows.npy -k 2..7 --n-init 2 --device {TWO[0]}")
     assert on_card["candidates"] == report["candidates"]
     same_bytes(files, same)
 
@@ -257,3 +265,23 @@ def test_resume_adds_what_is_asked_for_and_keeps_the_rest(call, run, tmp_path):
 def test_bad_input_is_named(run, line, fault):
     with pytest.raises(RuntimeError, match=fault):
         run(f"run {line} {CPU}", rows=blobs(4), short=np.ones(3), negative=[1, -1, 1, 1], zeros=np.zeros(4))
+
+
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs mpirun")
+@pytest.mark.parametrize("job", ["kmeans -k 2..3 --nearest 3 --distances", "gmm -k 3 --probabilities"])
+def test_ranks_give_the_same_bytes(run, tmp_path, job):
+    table = customers(900).assign(visits=lambda table: table.index % 3)
+    (tmp_path / "parts").mkdir()
+    # The first rank decodes no row of Lyon.
+    for part, rows in enumerate([table[table.city != "Lyon"], table[table.city == "Lyon"]]):
+        rows.to_csv(tmp_path / f"parts/{part}.csv", index=False)
+    flags = "--n-init 1 --id-column name --one-hot city --missing drop --standardize --weights visits --labels-parquet"
+    line = f"run {job} parts {flags} {CPU} --split even"
+    ranks = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", BINARY, *line.split(), "--out", "ranks"]
+    done = subprocess.run(ranks, cwd=tmp_path, capture_output=True, text=True, check=False)
+    if "--features mpi" in done.stderr:
+        pytest.skip("needs a build with `mpi`")
+    assert done.returncode == 0, done.stderr
+    run(line)
+    for file in stored(tmp_path)["files"]:
+        assert (tmp_path / "ranks" / file["file"]).read_bytes() == (tmp_path / "out" / file["file"]).read_bytes()

@@ -10,7 +10,7 @@ use crate::device::gpu::Gpu;
 use crate::device::pieces::{self, Piece};
 use crate::device::storage::Place;
 use crate::error::Result;
-use crate::workload::{Buffers, Lifetime, Meeting, PassBuffer};
+use crate::workload::{Buffers, Lifetime, PassBuffer};
 
 #[derive(Default)]
 pub struct Resident {
@@ -131,8 +131,9 @@ impl<G: Gpu> Pipeline<G> {
             let streamed = pieces::slice(&order.rows, resident..all);
             pieces::interleave(pieces::at_most(&streamed, chunk_rows).map(Piece::streamed).collect(), segments)
         } else {
-            let has_outputs =
-                task.pass.declared.buffers.iter().any(|buffer| matches!(buffer.meeting, Meeting::Collect));
+            // The layout has room for only a chunk of these, whether or not they are collected.
+            let is_output = |buffer: &PassBuffer| buffer.lifetime == Lifetime::Chunk && buffer.row_bytes().is_some();
+            let has_outputs = task.pass.declared.buffers.iter().any(is_output);
             pieces::cut(
                 &order.rows,
                 in_place,
