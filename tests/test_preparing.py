@@ -146,18 +146,9 @@ def test_a_new_category_counts_as_none_and_is_warned_of(run, tmp_path, table):
 def test_every_spelling_of_a_missing_cell_keeps_its_row(run, tmp_path):
     lines = ["a,b", ",", "1,2", "NA,3", "", "4,nan", "5,6.5", '"",7', "#N/A,8", "a,b", "9,null", "3,1", ","]
     (tmp_path / "rows.csv").write_text("\n".join(lines) + "\n")
-    assert list(run(f"run kmeans rows.csv -k 1 --missing drop {CPU}")[1]["labels"]) == [
-        -1,
-        0,
-        -1,
-        -1,
-        0,
-        -1,
-        -1,
-        -1,
-        0,
-        -1,
-    ]
+    report, files = run(f"run kmeans rows.csv -k 1 --missing drop {CPU}")
+    assert list(files["labels"]) == [-1, 0, -1, -1, 0, -1, -1, -1, 0, -1]
+    assert "all is missing: there are 2, from line 2" in report["data"]["notes"][0]
 
 
 @pytest.mark.parametrize("workload", ["td -k 3 --n-init 1", "mg --bandwidth 2"])

@@ -46,6 +46,29 @@ fn every_clustering_fits_and_predicts_in_memory_as_the_command_does() {
 }
 
 #[test]
+fn categories_gaps_and_weights_in_memory_give_the_bytes_of_a_table() {
+    let (desk, kinds) = (Desk::new(), ["pear", "fig", "unused"]);
+    let row = |index: usize| [if index == 5 { -1.0 } else { (index % 2) as f32 }, (index * 7919 % 101) as f32];
+    let weights = Vec::from_iter((0..ROWS).map(|index| index as u8 % 3));
+    let line = |index: usize| {
+        let [kind, mass] = row(index);
+        format!("{},{mass},{}\n", if kind < 0.0 { "" } else { kinds[kind as usize] }, weights[index])
+    };
+    desk.write("fruit.csv", "kind,mass,count\n".to_owned() + &String::from_iter((0..ROWS).map(line)));
+    desk.json("run kmeans fruit.csv -k 3 --n-init 1 --one-hot kind --missing drop --standardize --weights count --distances --out out");
+
+    let rows = Data::from_vec((0..ROWS).flat_map(row).collect(), 2).unwrap().named(["kind", "mass"]).unwrap();
+    let rows = rows.with_categories(0, kinds).unwrap();
+    let workload = on_cpu("kmeans", "k=3 n-init=1 missing=drop").switch("standardize").switch("distances");
+    let workload = workload.input("weights", Data::from_vec(weights.clone(), 1).unwrap());
+    assert!(workload.run_in_memory(&rows).unwrap_err().to_string().contains("name it in --one-hot"));
+    let run = workload.option("one-hot", "kind").run_in_memory(&rows).unwrap();
+    assert_same(&run, &desk, "out");
+    let labelled = Workload::predicting(&run).device("cpu").run_in_memory(&rows).unwrap();
+    assert_eq!(labelled.arrays["labels.npy"].bytes(), run.arrays["labels.npy"].bytes());
+}
+
+#[test]
 fn strides_types_and_names_change_no_byte() {
     let values = Vec::from_iter((0..ROWS * 2).map(|index| (index * 7919 % 101) as f32));
     let centres = |rows: DataView, options: &str| {

@@ -58,7 +58,7 @@ pub fn decode(inflow: Inflow, reading: Reading) -> Result<Contents> {
         }
         contents.parts.push(Part::decoded(values, parser.dims, element));
     }
-    contents.notes.extend(skipped.into_inner().notes(parser.last_line)?);
+    contents.notes.extend(skipped.into_inner().notes(parser.last_line, parser.allows_missing)?);
     Ok(contents)
 }
 
@@ -87,7 +87,7 @@ impl Batches for TextStream {
     fn next(&mut self) -> Result<Option<Batch>> {
         let Some(chunk) = self.first.take().map_or_else(|| self.chunks.next(1), |first| Ok(Some(first)))? else {
             std::mem::take(&mut self.skipped)
-                .notes(self.parser.last_line)?
+                .notes(self.parser.last_line, self.parser.allows_missing)?
                 .iter()
                 .for_each(|note| self.monitor.warn(note));
             return Ok(None);

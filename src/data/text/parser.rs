@@ -97,6 +97,10 @@ impl Parser {
             };
             match parsed {
                 Ok(id) => {
+                    if self.allows_missing && record.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
+                    {
+                        skipped.note_empty(|| chunk.line_at(place.start));
+                    }
                     last = Some((place, batch.ids.len()));
                     append(&row, element, &mut batch.values);
                     if let Some(id) = id.map(cells::unescaped).as_deref().or(self.constant_id.as_deref()) {

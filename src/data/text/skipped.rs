@@ -38,8 +38,9 @@ impl Skipped {
     }
 
     /// Once all lines are read. A total that is none may be the row of a firm called Total.
-    pub fn notes(self, last_line: Option<LastLine>) -> Result<Vec<String>> {
-        let empty = |line| format!("lines of empty cells get no label: there are {}, from line {line}", self.empty);
+    pub fn notes(self, last_line: Option<LastLine>, allows_missing: bool) -> Result<Vec<String>> {
+        let fate = if allows_missing { "are taken for rows in which all is missing" } else { "get no label" };
+        let empty = |line| format!("lines of empty cells {fate}: there are {}, from line {line}", self.empty);
         let mut notes = Vec::from_iter(self.first_empty.map(empty));
         if let Some((line, totals)) = self.total.filter(|_| last_line.is_none()) {
             let pairs = || totals.iter().zip(&self.sums).filter(|(total, sum)| **total != 0.0 || **sum != 0.0);
