@@ -130,6 +130,17 @@ def test_numbers_can_be_categories_and_a_constant_column_stays(run, tmp_path):
     same_bytes(files, run(f"predict model rows.npy {CPU}")[1], ["labels"])
 
 
+@pytest.mark.parametrize("sizes", [["S", "M", "S", "L"], ["5+", "2", "5+", "3"]])
+def test_a_table_may_have_only_categories(run, tmp_path, sizes):
+    table = pd.DataFrame({"colour": ["dark red", "blue", "dark red", "None"], "size": sizes})
+    table.to_csv(tmp_path / "rows.csv", index=False, sep=";")
+    report, files = run(f"run kmeans rows.csv -k 3 --one-hot colour,size {CPU}", "model")
+    expected = pd.get_dummies(table, prefix_sep="=", dtype=float)
+    assert report["data"]["columns"] == list(expected) and not report["data"]["notes"]
+    assert (files["centres"][files["labels"]] == expected).all(axis=None)
+    same_bytes(files, run(f"predict model rows.csv {CPU}")[1], ["labels"])
+
+
 def test_a_new_category_counts_as_none_and_is_warned_of(run, tmp_path, table):
     _, model = run(f"run kmeans people.csv -k 3 --columns age --one-hot city --missing mean {CPU}", "model")
     (tmp_path / "new.csv").write_text("city,age\nOslo,30\nOslo,\n")

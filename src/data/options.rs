@@ -130,6 +130,10 @@ impl ReadOptions {
         self.columns.iter().chain(special).chain(&self.model_columns)
     }
 
+    pub(super) fn have_categories(&self) -> bool {
+        !self.one_hot.is_empty() || self.model_preparation.as_ref().is_some_and(|model| !model.categories().is_empty())
+    }
+
     /// Whether any flag changes the rows after they are read.
     pub fn prepare_rows(&self) -> bool {
         self.need_statistics() || self.missing == Some(Missing::Drop)

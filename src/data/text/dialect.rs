@@ -15,11 +15,12 @@ const CONVINCING_ROWS: usize = 8;
 /// One that shows the `names` which the user has asked for comes first.
 pub fn delimiter(records: &[(usize, &[u8])], names: &HashSet<String>) -> u8 {
     let shows_names = |delimiter: u8| {
-        let has_all = |(_, record): &(usize, &[u8])| {
+        let width = records.last().map_or(0, |(_, record)| cells::split(record, delimiter).count());
+        let is_header = |(_, record): &(usize, &[u8])| {
             let found = cells::split(record, delimiter).map(|cell| cells::trimmed(&cells::text(cell)).to_lowercase());
-            names.is_subset(&found.collect())
+            cells::split(record, delimiter).count() == width && names.is_subset(&found.collect())
         };
-        !names.is_empty() && records.iter().take(JUDGED_LINES).any(has_all)
+        !names.is_empty() && width > 1 && records.iter().take(JUDGED_LINES).any(is_header)
     };
     let records = &records[records.len().saturating_sub(JUDGED_LINES)..];
     let merit = |delimiter: u8| {
@@ -31,7 +32,7 @@ pub fn delimiter(records: &[(usize, &[u8])], names: &HashSet<String>) -> u8 {
         let clean = rows().filter(|line| line.numbers() == line.filled()).count();
         let parts = width > 1 && numbers > 0;
         let (all_numbers, is_rare) = (2 * clean >= lines.len(), DELIMITERS[..3].contains(&delimiter));
-        (parts && shows_names(delimiter), parts && all_numbers, parts && is_rare, parts, 1000 * numbers / filled.max(1))
+        (shows_names(delimiter), parts && all_numbers, parts && is_rare, parts, 1000 * numbers / filled.max(1))
     };
     DELIMITERS.into_iter().rev().max_by_key(|delimiter| merit(*delimiter)).unwrap_or(b',')
 }

@@ -27,7 +27,7 @@ pub fn parser_for(chunk: &mut Chunk, reading: Reading) -> Result<Option<(Parser,
     let Reading { options, form, partitions, .. } = reading;
     let top = Top::of(chunk, options)?;
     let shown = |line: &Line| format!("line {}, {},", chunk.line_at(line.offset), quoted(&cells::text(line.record)));
-    if top.numbered_lines() == 0 {
+    if top.numbered_lines() == 0 && (top.lines.is_empty() || !options.have_categories()) {
         let is_no_header = |line: &&Line| options.no_header || line.record.trim_ascii_start()[0].is_ascii_digit();
         let Some(line) = top.lines.get(1).or(top.lines.first().filter(is_no_header)) else { return Ok(None) };
         return Err(Error::input(format!("no line has a number; if {} has, give its --delimiter", shown(line))));

@@ -36,7 +36,7 @@ pub struct Heading {
 }
 
 impl Heading {
-    /// `top` has a line with a number.
+    /// `top` has a line with a number, or else a line and one-hot columns.
     pub fn find(chunk: &Chunk, top: &Top, options: &ReadOptions) -> Result<Self> {
         let (lines, delimiter, kinds) = (&top.lines[..], top.delimiter, kinds(&top.lines));
         let (names, spellings) = (Names::none(kinds.len()), vec![Vec::new(); kinds.len()]);
@@ -74,6 +74,12 @@ impl Heading {
             _ => {}
         }
         headers.iter().for_each(|index| heading.take_names(&lines[*index]));
+        // Most values of a one-hot column may be numbers, and a line with one of its words is still a row.
+        let selection = options.have_categories().then(|| heading.names.select(options).ok()).flatten();
+        selection
+            .iter()
+            .flat_map(|selection| &selection.categories)
+            .for_each(|column| heading.kinds[*column] = Kind::Text);
 
         // A line with numbers that is not a clean row is a faulty row, which the parser will name.
         let below = headers.last().map_or(0, |index| index + 1);
@@ -199,6 +205,9 @@ fn named_by_options(indices: impl Iterator<Item = usize>, lines: &[Line], option
 
 fn kinds(lines: &[Line]) -> Vec<Kind> {
     let mut rows: Vec<&Line> = lines.iter().filter(|line| line.numbers() > 0).collect();
+    if rows.is_empty() {
+        rows.extend(lines);
+    }
     let width = usual_width(&rows).unwrap_or(1);
     rows.retain(|line| line.cells.len() == width);
     let kind = |column: usize| {
