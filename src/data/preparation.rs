@@ -131,7 +131,7 @@ impl Preparation {
     }
 
     /// The points as they will be read back from a result. Rows are labelled by these, so that `predict` agrees.
-    pub fn as_stored<'a>(&self, points: &'a Matrix) -> Cow<'a, Matrix> {
+    pub fn read_back<'a>(&self, points: &'a Matrix) -> Cow<'a, Matrix> {
         if self.scales.is_empty() {
             Cow::Borrowed(points)
         } else {

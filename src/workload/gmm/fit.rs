@@ -92,7 +92,7 @@ impl Gmm {
         let (rows, weight) = (extent.rows, extent.weight());
         let Candidate { mixture, iterations, converged, .. } = search::best(candidates, weight);
         mixture.save(setting)?;
-        let mixture = &mixture.clone().as_stored(&setting.preparation);
+        let mixture = &mixture.clone().read_back(&setting.preparation);
         let labels = Labels::create(setting, source, mixture.len(), Averaged::Named)?;
         // Like the mixture, likelihoods are given in the data's own units.
         let log_volume = setting.preparation.log_volume();

@@ -105,7 +105,7 @@ impl Mixture {
     }
 
     /// As it will be read back from a result. Rows are labelled by this, so that `predict` agrees.
-    pub fn as_stored(self, preparation: &Preparation) -> Self {
+    pub fn read_back(self, preparation: &Preparation) -> Self {
         self.in_own_units(preparation).standardized(preparation)
     }
 

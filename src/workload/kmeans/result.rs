@@ -27,7 +27,7 @@ impl Labelling<'_> {
         let Self { rows, averaged, setting, .. } = *self;
         setting.save_points(CENTRES, centres)?;
         let is_scaled = !setting.preparation.scales.is_empty();
-        let centres = if is_scaled { &Arc::new(setting.preparation.as_stored(centres).into_owned()) } else { centres };
+        let centres = if is_scaled { &Arc::new(setting.preparation.read_back(centres).into_owned()) } else { centres };
         let share = || setting.share_by_row(LABELS, Scalar::I32, &[rows.source.shape().rows]).map(Arc::new);
         let file = self.writes_labels.then(share).transpose()?;
         let census =

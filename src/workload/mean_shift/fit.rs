@@ -72,7 +72,7 @@ impl MeanShift {
 
     fn write(&self, centres: &Matrix, devices: &mut dyn Sweep) -> Result<Profile> {
         self.setting.save_points(CENTRES, centres)?;
-        let centres = Arc::new(self.setting.preparation.as_stored(centres).into_owned());
+        let centres = Arc::new(self.setting.preparation.read_back(centres).into_owned());
         let labels = Labels::create(&self.setting, &self.source, centres.len(), Averaged::Named)?;
         let labels =
             Arc::new(Labels { distances: Distances::if_asked(&self.setting, &self.source, &centres)?, ..labels });

@@ -106,7 +106,7 @@ impl Learner for Mg {
         devices: &mut dyn Sweep,
     ) -> Result<()> {
         let (scales, centres) = self.centres(model)?;
-        let centres = setting.preparation.as_stored(&centres);
+        let centres = setting.preparation.read_back(&centres);
         let clusters = Vec::from_iter(model.network.nodes.iter().map(|node| node.cluster as i32));
         devices.sweep(Nearest::new(rows, &scales, &centres, Some(&clusters))?, Arc::new(labels)).map(drop)
     }

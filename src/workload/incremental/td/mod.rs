@@ -94,7 +94,7 @@ impl Learner for Td {
         devices: &mut dyn Sweep,
     ) -> Result<()> {
         let extent = Extent::new(rows.shape().rows, survey, &[]);
-        let mixture = model.mixture(self.0.covariance).as_stored(&setting.preparation);
+        let mixture = model.mixture(self.0.covariance).read_back(&setting.preparation);
         gmm::label(&Blocked::whole(rows, extent.rows), extent, &mixture, labels, devices).map(drop)
     }
 
@@ -106,7 +106,7 @@ impl Learner for Td {
         setting: &Setting,
         devices: &mut dyn Sweep,
     ) -> Result<()> {
-        let mixture = numbered(model.mixture(self.0.covariance), numbers).as_stored(&setting.preparation);
+        let mixture = numbered(model.mixture(self.0.covariance), numbers).read_back(&setting.preparation);
         Shares::write(rows, &mixture, setting, devices)
     }
 
