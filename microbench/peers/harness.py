@@ -118,9 +118,9 @@ class Bench:
         return program
 
     def digest(self) -> str:
-        """Of the last run's centres and labels."""
+        """Of the last run's arrays, but for the clusters' sizes, which follow from the labels."""
         checksum = 0
-        for path in sorted(self.out.glob("*.npy")):
+        for path in sorted(set(self.out.glob("*.npy")) - {self.out / "sizes.npy"}):
             checksum = zlib.crc32(np.memmap(path, mode="r").data, checksum)
         return f"{checksum:08x}"
 

@@ -91,7 +91,7 @@ pub use shape::Shape;
 pub use shards::{shard_paths, would_be_shard};
 pub use sharing::Sharing;
 pub use sink::Sink;
-pub use source::{RowStream, Source};
+pub use source::{RowStream, Source, read_by_blocks};
 pub use spill_array::SpillArray;
 pub use spool::{Room, Spool};
 pub use survey::{Survey, check_values, checked_matrix};

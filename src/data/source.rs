@@ -82,11 +82,7 @@ pub trait Source: Send + Sync {
 
     /// `read` on all cores, since one cannot keep a host link busy.
     fn read_in_parallel(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
-        let (row_bytes, block_rows) = (self.shape().row_bytes(), self.shape().block_rows());
-        bytes.par_chunks_mut((block_rows * row_bytes) as usize).enumerate().try_for_each(|(index, block)| {
-            let start = rows.start + index as u64 * block_rows;
-            self.read(start..start + block.len() as u64 / row_bytes, block)
-        })
+        read_by_blocks(self, rows, bytes)
     }
 
     /// Fills `bytes` with these rows, in this order.
@@ -97,6 +93,14 @@ pub trait Source: Send + Sync {
             None => bytes.par_chunks_mut(row_bytes).zip(rows).try_for_each(|(to, &row)| self.read(row..row + 1, to)),
         }
     }
+}
+
+pub fn read_by_blocks(source: &(impl Source + ?Sized), rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+    let (row_bytes, block_rows) = (source.shape().row_bytes(), source.shape().block_rows());
+    bytes.par_chunks_mut((block_rows * row_bytes) as usize).enumerate().try_for_each(|(index, block)| {
+        let start = rows.start + index as u64 * block_rows;
+        source.read(start..start + block.len() as u64 / row_bytes, block)
+    })
 }
 
 pub trait RowStream: Send {

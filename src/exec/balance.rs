@@ -29,18 +29,35 @@ pub struct Balancer {
     timed: Vec<Vec<Seconds>>,
     passes: usize,
     patience: usize,
+    /// What a correction costs, which the passes to come must repay.
+    moving: f64,
+    /// The passes that were expected, and those that were made.
+    expected: u64,
+    made: u64,
 }
 
 impl Balancer {
-    pub fn new(sweep: &Sweeping) -> Self {
+    /// If a correction `reloads` the rows, they all go to the host and back.
+    pub fn new(sweep: &Sweeping, reloads: bool) -> Self {
+        let loading = sweep.costs.all_streamed().pass_seconds(&sweep.split) - sweep.costs.pass_seconds(&sweep.split);
+        let moving = if reloads { 2.0 * loading } else { 0.0 };
         let timed = vec![Vec::new(); sweep.split.len()];
-        Self { slabs: sweep.slabs(), costs: sweep.costs.clone(), timed, passes: 0, patience: FIRST_PATIENCE }
+        Self {
+            slabs: sweep.slabs(),
+            costs: sweep.costs.clone(),
+            timed,
+            passes: 0,
+            patience: FIRST_PATIENCE,
+            moving,
+            expected: sweep.times,
+            made: 0,
+        }
     }
 
     /// Takes the times of a steady pass. Returns a better split, if there is one.
     pub fn observe(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
         self.timed.iter_mut().zip(times).for_each(|(timed, time)| timed.extend(*time));
-        self.passes += 1;
+        (self.passes, self.made) = (self.passes + 1, self.made + 1);
         let typical: Vec<Option<Seconds>> = self.timed.iter().map(|timed| median(timed)).collect();
         let apart = spread(typical.iter().flatten().map(|time| time.0));
         let is_due =
@@ -128,7 +145,10 @@ impl Balancer {
             return Ok(None);
         }
         let (better, last) = (self.slabs.best_split(&costs)?, costs.pass_seconds(split));
-        Ok((costs.pass_seconds(&better) < last * (1.0 - least_gain)).then_some((costs, better)))
+        // A run that outlasts what was expected is taken to be half over.
+        let to_come = self.expected.checked_sub(self.made).unwrap_or(self.made).max(1);
+        let least_seconds = (last * least_gain).max(self.moving / to_come as f64);
+        Ok((costs.pass_seconds(&better) < last - least_seconds).then_some((costs, better)))
     }
 }
 
@@ -157,6 +177,20 @@ mod tests {
     use crate::plan::{DeviceCost, PerRow, SharedCost};
     use crate::random::Draws;
 
+    fn sweep(costs: Costs, times: u64) -> Sweeping {
+        let (shape, split) = (Shape { rows: 3 << 24, dims: 8, element: Scalar::F32 }, vec![1 << 24; 3]);
+        Sweeping {
+            kind: "test",
+            shape,
+            granule: 1,
+            times,
+            sum_bytes: Default::default(),
+            output_bytes: 0.0,
+            costs,
+            split,
+        }
+    }
+
     /// Runs passes on three devices that were all priced alike. Returns each pass's spread, and the corrections.
     fn simulate(passes: u64, slowness: impl Fn(u64, usize) -> f64) -> (Vec<f64>, usize) {
         simulate_with(false, Vec::new(), passes, slowness)
@@ -169,7 +203,6 @@ mod tests {
         passes: u64,
         slowness: impl Fn(u64, usize) -> f64,
     ) -> (Vec<f64>, usize) {
-        let shape = Shape { rows: 3 << 24, dims: 8, element: Scalar::F32 };
         let cost = DeviceCost {
             fixed: 1e-5,
             compute: PerRow::always(1e-9),
@@ -178,16 +211,7 @@ mod tests {
         };
         let mut split = vec![1 << 24; 3];
         let costs = Costs { devices: vec![cost; 3], shared, ..Costs::default() };
-        let mut balancer = Balancer::new(&Sweeping {
-            kind: "test",
-            shape,
-            granule: 1,
-            times: passes,
-            sum_bytes: Default::default(),
-            output_bytes: 0.0,
-            costs,
-            split: split.clone(),
-        });
+        let mut balancer = Balancer::new(&sweep(costs, passes), false);
         let (mut spreads, mut corrections, mut before) = (Vec::new(), 0, split.clone());
         for pass in 0..passes {
             let times = [0, 1, 2].map(|device| cost.slowed(slowness(pass, device)).own_seconds(split[device]));
@@ -256,6 +280,18 @@ mod tests {
         let delay = |pass: u64, device: usize| if Draws::new(pass).below(device as u64, 4) == 0 { 1.6 } else { 1.0 };
         let (_, corrections) = simulate(200, |pass, device| 0.05 * delay(pass, device));
         assert!(corrections <= 5, "{corrections}");
+    }
+
+    #[test]
+    fn rows_are_reloaded_only_if_the_passes_to_come_repay_it() {
+        let (compute, upload) = (PerRow::always(1e-9), PerRow::when_streamed(50e-9));
+        let cost = DeviceCost { compute, upload, resident_capacity: u64::MAX, ..DeviceCost::default() };
+        let corrects = |times| {
+            let sweep = sweep(Costs { devices: vec![cost; 3], ..Costs::default() }, times);
+            let measured = [0.017, 0.017, 0.034].map(|time| Some(Seconds(time)));
+            Balancer::new(&sweep, true).observe(&sweep.split, &measured).unwrap().is_some()
+        };
+        assert_eq!([20, 2000].map(corrects), [false, true]);
     }
 
     #[test]

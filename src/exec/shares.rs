@@ -17,16 +17,20 @@ pub struct Shares {
     /// Applied when the main pass next runs, since only it repays the move.
     correction: Option<Vec<u64>>,
     balancer: Option<Balancer>,
+    /// Whether each device keeps to one run of rows. In a loop, every further run would need halos in every step.
+    is_contiguous: bool,
 }
 
 impl Shares {
-    pub fn new(sweeps: &[Sweeping], strategy: Strategy) -> Self {
+    pub fn new(sweeps: &[Sweeping], strategy: Strategy, is_contiguous: bool) -> Self {
         let main = &sweeps[0];
         Self {
             sweeps: sweeps.to_vec(),
             placement: Placement::new(&main.split, main.granule),
             correction: None,
-            balancer: (strategy == Strategy::Planned && main.split.len() > 1).then(|| Balancer::new(main)),
+            balancer: (strategy == Strategy::Planned && main.split.len() > 1)
+                .then(|| Balancer::new(main, is_contiguous)),
+            is_contiguous,
         }
     }
 
@@ -68,7 +72,14 @@ impl Shares {
 
     /// Whether there was a correction to apply.
     pub fn correct(&mut self) -> bool {
-        self.correction.take().map(|split| self.placement.change_to(&split)).is_some()
+        self.correction.take().map(|split| self.change_to(&split)).is_some()
+    }
+
+    fn change_to(&mut self, split: &[u64]) {
+        match self.is_contiguous {
+            true => self.placement = Placement::new(split, self.sweeps[0].granule),
+            false => self.placement.change_to(split),
+        }
     }
 
     /// Returns whether any device is left.
@@ -88,9 +99,9 @@ impl Shares {
         for sweep in &mut self.sweeps {
             sweep.split = sweep.slabs().best_split(&sweep.costs)?;
         }
-        self.placement.change_to(&self.sweeps[0].split);
+        self.change_to(&self.sweeps[0].split.clone());
         self.correction = None;
-        self.balancer.iter_mut().for_each(|balancer| *balancer = Balancer::new(&self.sweeps[0]));
+        self.balancer.iter_mut().for_each(|balancer| *balancer = Balancer::new(&self.sweeps[0], self.is_contiguous));
         Ok(())
     }
 }

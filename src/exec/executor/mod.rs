@@ -63,7 +63,7 @@ impl<'a> Executor<'a> {
             latest_pass: None,
             may_stop: true,
             monitor: Monitor::default(),
-            shares: Shares::new(&plan.sweeps, strategy),
+            shares: Shares::new(&plan.sweeps, strategy, main.is_repeated),
             record: Record { split, peak_memory: vec![Bytes(0); devices], ..Record::default() },
         }
     }

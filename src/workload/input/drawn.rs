@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::data::{AlignedBytes, Precision, Shape, Source, Table, check_values};
+use crate::data::{AlignedBytes, Precision, Shape, Source, Table, check_values, read_by_blocks};
 use crate::error::Result;
 use crate::launch::Scalar;
 use crate::random::Draws;
@@ -55,6 +55,14 @@ impl Source for Drawn {
             Precision::F64 => check_values::<f64>(bytemuck::cast_slice(&values), shape.dims, row),
         };
         checked.map_err(|error| error.at(source.name()))
+    }
+
+    /// A card gathers any number of rows in one launch.
+    fn read_in_parallel(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        match self {
+            Self::Rows(source, ..) if source.on_card().is_some() => self.read(rows, bytes),
+            _ => read_by_blocks(self, rows, bytes),
+        }
     }
 
     fn stored_element(&self) -> Scalar {
