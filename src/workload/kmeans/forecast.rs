@@ -61,13 +61,12 @@ pub fn forecast(options: &Options, input: &Input, adding: Option<Adding>) -> Res
         seeding = starts * passes;
         host = host + choosing * starts as f64;
     }
-    // These passes differ too little for each to be priced.
-    let measure = |labels| if seeding > 0 { Purpose::Measure } else { Purpose::Total { labels } };
+    expect(Purpose::Measure, fitted.rows, seeding);
     if options.labels && fitted.rows < shape.rows {
-        expect(measure(false), fitted.rows, seeding + judging);
+        expect(Purpose::Total { labels: false }, fitted.rows, judging);
         expect(Purpose::Total { labels: true }, shape.rows, 1);
     } else {
-        expect(measure(options.labels), fitted.rows, seeding + judging + 1);
+        expect(Purpose::Total { labels: options.labels }, fitted.rows, judging + 1);
     }
     let label_bytes = if options.labels { shape.rows * LABEL_BYTES } else { 0 };
     Ok(Forecast {
