@@ -3,14 +3,26 @@
 use std::fs;
 use std::num::NonZero;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::thread::{CpuSet, sched_getaffinity};
 use sysinfo::System;
 
 use crate::units::Bytes;
 
+type Recent<T> = Mutex<Option<(Instant, T)>>;
+
+/// The limits may change while a program runs, but reading them takes several files, and a small call asks many times.
+fn recent<T: Copy>(known: &Recent<T>, find: impl FnOnce() -> T) -> T {
+    let mut known = known.lock();
+    let fresh = known.filter(|(found_at, _)| found_at.elapsed() < Duration::from_secs(1));
+    known.insert(fresh.unwrap_or_else(|| (Instant::now(), find()))).1
+}
+
 pub fn threads() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
+    static KNOWN: Recent<usize> = Mutex::new(None);
+    recent(&KNOWN, || std::thread::available_parallelism().map_or(1, NonZero::get))
 }
 
 pub fn cores() -> Vec<usize> {
@@ -19,6 +31,11 @@ pub fn cores() -> Vec<usize> {
 }
 
 pub fn memory() -> Bytes {
+    static KNOWN: Recent<Bytes> = Mutex::new(None);
+    recent(&KNOWN, find_memory)
+}
+
+fn find_memory() -> Bytes {
     let mut system = System::new();
     system.refresh_memory();
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();

@@ -32,7 +32,7 @@ impl Plan {
                 "The result is written to a file system in memory, as the data is; see --storage.".into(),
             ),
             (chores.is_reading_timed, "The run finds the rows as quick to read as they were just now.".into()),
-            (!chores.is_here, format!("Each host has {CORES} cores, as fast as the Xeon's that we measured.")),
+            (!chores.is_here, format!("Each host has {CORES} cores, as fast as those of the Xeon that we measured.")),
             (
                 !chores.is_here && any_member(|member| member.model().is_none()),
                 "Each `cpu` is as fast as this machine's cores were when this work was first planned on it.".into(),

@@ -27,15 +27,15 @@ pub fn read(source: &dyn Source, weights: Option<&[f64]>, room: &Arc<Room>) -> R
     let tasks = lines.par_chunks_mut(rows_a_task as usize / BLOCK * (COLUMNS + shape.dims)).enumerate();
     tasks
         .try_for_each(|(task, lines)| {
-            let (first, mut bytes) = (task as u64 * rows_a_task, AlignedBytes::default());
+            let (first, mut buffer) = (task as u64 * rows_a_task, AlignedBytes::default());
             let end = shape.rows.min(first + rows_a_task);
             (first..end).step_by(shape.block_rows() as usize).try_for_each(|start| {
                 let rows = start..end.min(start + shape.block_rows());
-                source.read(rows.clone(), bytes.resized(shape.bytes_of(&rows)))?;
+                let bytes = source.view(rows, &mut buffer)?;
                 let (place, weights) = ((start - first) as usize, weights.map(|weights| &weights[start as usize..]));
                 match shape.precision() {
-                    Precision::F32 => lay_out::<f32>(lines, place, bytemuck::cast_slice(&bytes), shape.dims, weights),
-                    Precision::F64 => lay_out::<f64>(lines, place, bytemuck::cast_slice(&bytes), shape.dims, weights),
+                    Precision::F32 => lay_out::<f32>(lines, place, bytemuck::cast_slice(bytes), shape.dims, weights),
+                    Precision::F64 => lay_out::<f64>(lines, place, bytemuck::cast_slice(bytes), shape.dims, weights),
                 }
                 Ok(())
             })
