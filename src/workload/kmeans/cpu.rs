@@ -124,11 +124,7 @@ impl<T: Real> Labelling<'_, T> {
         let (mut clear, mut distances) = (vec![false; tile_rows], Vec::new());
 
         for (rows, labels) in rows.chunks(tile_rows * dims).zip(labels.chunks_mut(tile_rows)) {
-            for (column, (line, origin)) in tile.iter_mut().zip(&origin).enumerate() {
-                for (lane, row) in bytemuck::cast_slice_mut::<_, f32>(line).iter_mut().zip(rows.chunks_exact(dims)) {
-                    *lane = (row[column] - *origin).to_f32();
-                }
-            }
+            transpose(bytemuck::cast_slice_mut(tile.as_flattened_mut()), tile_rows, rows, &origin);
             let mut lengths = [simd.splat_f32s(0.0); VECTORS];
             for line in &tile {
                 (0..VECTORS).for_each(|v| lengths[v] = simd.mul_add_e_f32s(line[v], line[v], lengths[v]));
@@ -153,6 +149,36 @@ impl<T: Real> Labelling<'_, T> {
                 if !clear {
                     *label = nearest(row, columns.get_or_init(|| centres.transposed()), &mut distances);
                 }
+            }
+        }
+    }
+}
+
+/// Fills a line of `tile` for each column with the rows' offsets from `origin`.
+#[inline(always)]
+fn transpose<T: Real>(tile: &mut [f32], tile_rows: usize, rows: &[T], origin: &[T]) {
+    const SIDE: usize = 4;
+    let dims = origin.len();
+    if dims < SIDE || rows.len() < tile_rows * dims || !tile_rows.is_multiple_of(SIDE) {
+        for (column, (line, origin)) in tile.chunks_exact_mut(tile_rows).zip(origin).enumerate() {
+            line.iter_mut()
+                .zip(rows.chunks_exact(dims))
+                .for_each(|(lane, row)| *lane = (row[column] - *origin).to_f32());
+        }
+        return;
+    }
+    // Small squares are turned within registers. The last one may overlap the one before it.
+    for first in (0..dims).step_by(SIDE).map(|first| first.min(dims - SIDE)) {
+        let (origin, lines) = (&origin[first..][..SIDE], &mut tile[first * tile_rows..][..SIDE * tile_rows]);
+        for (band, rows) in rows.chunks_exact(SIDE * dims).enumerate().take(tile_rows / SIDE) {
+            let mut square = [[0.0; SIDE]; SIDE];
+            for (index, offsets) in square.iter_mut().enumerate() {
+                let row = &rows[index * dims + first..][..SIDE];
+                *offsets = std::array::from_fn(|column| (row[column] - origin[column]).to_f32());
+            }
+            for column in 0..SIDE {
+                lines[column * tile_rows + band * SIDE..][..SIDE]
+                    .copy_from_slice(&square.map(|offsets| offsets[column]));
             }
         }
     }

@@ -51,27 +51,51 @@ impl Limbs {
     /// Adds a row to a cluster, or removes it if `sign` is -1. `scales` are `self.scales` in the row's precision.
     #[inline(always)]
     pub fn add<T: Real>(&self, cells: &mut [i64], cluster: usize, row: &[T], scales: &[T], sign: i64) {
-        let dims = row.len();
+        let (dims, radix) = (row.len(), T::from_f64((1u64 << self.bits) as f64));
         cells[cluster] += sign;
-        let first = self.clusters + cluster * dims;
-        let mut has_fraction = false;
-        for ((cell, value), scale) in cells[first..first + dims].iter_mut().zip(row).zip(scales) {
-            let scaled = *value * *scale;
-            *cell = cell.wrapping_add(sign * scaled.into() as i64);
-            has_fraction |= scaled != scaled.trunc();
-        }
-        if !has_fraction {
+        let start_of = |limb: usize| self.clusters + (limb * self.clusters + cluster) * dims;
+        let next = |scaled: T| (scaled - scaled.trunc()) * radix;
+        // Nearly all rows end within two limbs, whose loops are vectorised.
+        let has_more = self.add_limb(&mut cells[start_of(0)..], (row, scales), sign, |scaled| scaled)
+            && self.count > 1
+            && self.add_limb(&mut cells[start_of(1)..], (row, scales), sign, next);
+        if !has_more {
             return;
         }
-        let radix = T::from_f64((1u64 << self.bits) as f64);
         for (column, (value, scale)) in row.iter().zip(scales).enumerate() {
-            let mut scaled = *value * *scale;
-            for limb in 1..self.count {
-                scaled = (scaled - scaled.trunc()) * radix;
-                let cell = &mut cells[first + limb * self.clusters * dims + column];
+            let mut scaled = next(*value * *scale);
+            for limb in 2..self.count {
+                scaled = next(scaled);
+                let cell = &mut cells[start_of(limb) + column];
                 *cell = cell.wrapping_add(sign * scaled.into() as i64);
             }
         }
+    }
+
+    /// Adds the whole part of what `part` makes of each scaled value. Returns whether any has a fraction left.
+    #[inline(always)]
+    fn add_limb<T: Real>(
+        &self,
+        cells: &mut [i64],
+        (row, scales): (&[T], &[T]),
+        sign: i64,
+        part: impl Fn(T) -> T,
+    ) -> bool {
+        // Added to this, a whole number below 2^51 lies in the last bits. Unlike a cast, that has SIMD instructions.
+        const SHIFT: f64 = (3u64 << 51) as f64;
+        let mut has_fraction = false;
+        for ((cell, value), scale) in cells.iter_mut().zip(row).zip(scales) {
+            let scaled = part(*value * *scale);
+            let whole: f64 = scaled.trunc().into();
+            let integer = if self.bits <= 51 {
+                (whole + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i64
+            } else {
+                whole as i64
+            };
+            *cell = cell.wrapping_add(integer.wrapping_mul(sign));
+            has_fraction |= scaled != scaled.trunc();
+        }
+        has_fraction
     }
 
     pub fn scales_as<T: Real>(&self) -> Vec<T> {
