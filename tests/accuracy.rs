@@ -116,18 +116,41 @@ fn machine_code_gives_exact_counts_and_prices_spills() {
     let lowered = open.iter().chain(&harder).filter(|(_, row)| row[0]["priced_from"] != "sass");
     assert_eq!(Vec::from_iter(lowered.map(|(case, _)| &case.id)), ["triton/mm_tma_device", "cuda/texture"]);
     assert_times(&open, 0.07, 5);
-    assert_times(&harder, 0.13, 5);
+    assert_times(&harder, 0.11, 5);
     assert_count(&open, "warp_instructions", 0.002);
     assert_count(&open, "global_load_sectors", 0.002);
 
     let times = |(case, row): &Scored| (number(&row[0]["seconds"]), number(&case.seconds["h100"]));
     let mut tuned: Vec<_> = harder.iter().filter(|(case, _)| case.id.starts_with("tune_mm")).map(times).collect();
     tuned.sort_by(|a, b| a.0.total_cmp(&b.0));
-    assert!(tuned.iter().all(|(_, measured)| *measured <= tuned[15].1), "the one that spills is ranked last");
+    let rank = |time: f64| tuned.iter().filter(|(_, measured)| *measured < time).count() as f64;
+    let squares: f64 =
+        tuned.iter().zip(0..).map(|((_, measured), place)| (rank(*measured) - f64::from(place)).powi(2)).sum();
+    assert!(tuned.iter().all(|(_, measured)| tuned[0].1 <= 1.05 * measured), "the first is not the best: {tuned:?}");
+    assert!(1.0 - 6.0 * squares / (16.0 * 255.0) >= 0.9, "the rank correlation is low: {tuned:?}");
 
     let is_inside = |(case, row): &&Scored| {
         let (range, measured) = (&row[0]["range_seconds"], number(case.seconds.values().next().unwrap()));
         (number(&range[0])..=number(&range[1])).contains(&measured)
     };
     assert!(100 * open.iter().chain(&harder).filter(is_inside).count() >= 85 * (open.len() + harder.len()));
+}
+
+#[test]
+#[ignore = "needs nvdisasm"]
+fn a_cubin_is_estimated_as_the_ptx_that_it_came_from() {
+    let run = |file: &str, device: &str| {
+        let launch =
+            "--grid 264 --block 64 --arg u32[9999]=5 --arg u32[65] --arg i64=9999 --arg i32=7 --arg i16=1 --json";
+        Command::new(env!("CARGO_BIN_EXE_warpplan"))
+            .args(["estimate", file, "--device", device])
+            .args(launch.split(' '))
+            .output()
+            .unwrap()
+    };
+    let [cubin, ptx] = ["tests/sass/sm_90.cubin", "tests/sass/mixed.ptx"]
+        .map(|file| serde_json::from_slice::<Value>(&run(file, "h100").stdout).unwrap()["estimates"][0].clone());
+    assert_eq!([&cubin["priced_from"], &ptx["priced_from"]], ["sass"; 2]);
+    assert!(error(&cubin["seconds"], &ptx["seconds"]) < 0.01);
+    assert!(String::from_utf8_lossy(&run("tests/sass/sm_90.cubin", "t4").stderr).contains("the cubin is for sm_90"));
 }

@@ -286,6 +286,8 @@ fn cuda_is_compiled_for_each_device_and_variant() {
     assert_eq!((&rows[0]["kernel"], &rows[0]["registers"]["source"]), (&"demo::spin<float>".into(), &"ptxas".into()));
     assert!(assumes(&rows[0], "for sm_90") && assumes(&rows[2], "for sm_75"));
     assert!(refusal(&launch).contains("\"REPEATS\" is undefined"));
+    let swept = self::rows(&format!("{launch} --sweep REPEATS=4,1 --device h100"));
+    assert_eq!([&swept[0]["variant"], &swept[1]["variant"]], ["-DREPEATS=1", "-DREPEATS=4"]);
 }
 
 #[test]

@@ -12,9 +12,10 @@ pub fn range(seconds: Seconds, bottleneck: Resource, is_model_measured: bool) ->
         Issue | Fp32 | Integer | Fp64 | SpecialFunction | Tensor | InstructionLatency | Atomics | BlockLaunch
         | LaunchOverhead => (0.88, 1.12),
         Dram | MemoryLatency => (0.86, 1.14),
-        SharedMemory => (0.89, 1.17),
-        // No real kernel keeps these as busy as their probes do.
-        L1 | Crossbar | L2 => (0.93, 1.34),
+        L2 => (0.87, 1.16),
+        // Real kernels do not keep these as busy as their probes do.
+        SharedMemory => (0.95, 1.26),
+        L1 | Crossbar => (0.95, 1.41),
     };
     let widening = if is_model_measured { 1.0 } else { UNMEASURED };
     [seconds * (low / widening), seconds * (high * widening)]

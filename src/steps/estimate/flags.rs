@@ -136,3 +136,19 @@ pub fn combinations(sweeps: &[String]) -> Result<Vec<String>> {
     }
     Ok(all)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sweeps_make_every_combination_and_a_shape_follows_its_defines() {
+        let variants = combinations(&["T=8,16".to_owned(), "TALL=1, 2".to_owned()]).unwrap();
+        let grid = |variant: &String| {
+            LaunchFlags::default().amended(variant).unwrap().shape("grid", "(100+T-1)/T,TALL*3").unwrap().to_string()
+        };
+        assert_eq!(Vec::from_iter(variants.iter().map(grid)), ["13,3", "13,6", "7,3", "7,6"]);
+        assert!(combinations(&["T".to_owned()]).unwrap_err().to_string().contains("write NAME=A,B,C"));
+        assert!(LaunchFlags::default().shape("grid", "N/2").unwrap_err().to_string().starts_with("--grid N/2: "));
+    }
+}
