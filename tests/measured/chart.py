@@ -15,7 +15,7 @@ HEADING = """# Error by case
 
 The estimate against the measured time for each launch in `tests/measured`; a positive error is an estimate that is too
 long. [The estimator](estimator.md) has the method. `python3 tests/measured/chart.py target/release/warpplan` writes
-this page.
+this page, here with the SASS of ptxas 13.5.
 
 ![Predicted against measured time](accuracy.svg)
 """

@@ -27,13 +27,14 @@ pub fn listing(estimate: &Estimate, by: Listing, file: &Path, ptx: &str) -> Vec<
     }
     let lines_of =
         |text: &str| text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect::<Vec<_>>();
-    let mut texts = HashMap::new();
+    let (mut texts, code) =
+        (HashMap::new(), if file.extension().is_some_and(|each| each == "cubin") { "sass" } else { "ptx" });
     let line = |((source, number), (warp_instructions, seconds)): ((Option<_>, u32), (u64, Seconds))| {
         let text = texts
             .entry(source)
             .or_insert_with(|| source.map_or_else(|| lines_of(ptx), |source| lines_of(&find_source(source, file))));
         Line {
-            place: format!("{}:{number}", source.map_or("ptx", file_name)),
+            place: format!("{}:{number}", source.map_or(code, file_name)),
             text: (number as usize).checked_sub(1).and_then(|index| text.get(index)).cloned().unwrap_or_default(),
             warp_instructions,
             seconds,
