@@ -134,7 +134,7 @@ fn bad_options_are_named() {
         ("td rows.npy -k 2 --n-init 0", "--n-init must be at least 1"),
         ("gmm wide.npy --init start", "2 components of 2 columns"),
         ("gmm rows.npy --init missing", "missing/weights.npy"),
-        ("kmeans rows.npy -k 3..2", "a range must rise"),
+        ("kmeans rows.npy -k 3..2", "and rise; 3..2 does not"),
         ("mean-shift rows.npy --bandwidth 1,2,3", "has 3 values, and the data has 2 columns"),
         ("mean-shift rows.npy --bandwidth -1", "--bandwidth must be"),
         ("mean-shift rows.npy --bandwidth 1e-20", "too small for float64"),
