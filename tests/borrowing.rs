@@ -1,5 +1,8 @@
 //! A run on borrowed rows copies none of them and writes nothing. It watches the whole process, so it is alone here.
 
+// The Python extension brings an allocator, which leaves no place for the one that counts here.
+#![cfg(not(feature = "python"))]
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
