@@ -26,6 +26,8 @@ def usual_progress():
 
 
 def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_call():
+    # A process that a shell starts in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     started, sent = threading.Event(), []
     warpplan.set_progress(lambda step, _: step.startswith("iteration") and started.set())
 
