@@ -46,7 +46,7 @@ def spread(table):
 
 def command(call, folder, line, out="out"):
     """Returns the report, and the arrays by name."""
-    report = call(*line.split(), "--out", out, "--overwrite")
+    report = call(*line.split(), "--out", out, "--overwrite", hide_cards="--device gpu" not in line)
     # A card that is lost leaves its rows to the others, and would go untested.
     assert not report["incidents"]
     return report, {path.stem: np.load(path) for path in (folder / out).glob("*.npy")}
