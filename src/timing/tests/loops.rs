@@ -149,3 +149,23 @@ fn blocks_that_wait_for_earlier_ones_are_run_in_order() {
     assert_near(estimate.counts.global_store_sectors as f64, 1e5, 1e-6);
     assert!(estimate.assumptions.iter().any(|each| each.contains("in order")));
 }
+
+#[test]
+fn a_loop_that_reads_past_l1_waits_for_nobody_if_nothing_writes_there() {
+    let search = "mov.u32 i, 0; mov.u32 j, n; mul.lo.u32 r1, t, 40503; rem.u32 r1, r1, n;
+        TOP: add.u32 r2, i, j; shr.u32 r2, r2, 1; mad.wide.u32 at, r2, 4, base; LOAD r0, [at];
+        setp.lt.u32 q, r0, r1; @q add.u32 i, r2, 1; @!q mov.u32 j, r2; setp.lt.u32 p, i, j; @p bra TOP;";
+    let walk = "mov.u32 i, t; TOP: mad.wide.u32 at, i, 4, base; LOAD r0, [at]; shr.u32 i, r0, 1;
+        setp.ne.u32 p, i, 0; @p bra TOP;";
+    for body in [search, walk] {
+        // The second is what the SASS of the first looks like.
+        let [cached, coherent] = ["ld.global.cg.u32", "ld.relaxed.gpu.global.u32"].map(|load| {
+            case(&body.replace("LOAD", load)).args("u32[1048576]=iota(0,1)", 1 << 20).shape(4096, 256).estimate()
+        });
+        assert_eq!((coherent.counts, &coherent.assumptions), (cached.counts, &cached.assumptions));
+        assert_near(coherent.seconds.0, cached.seconds.0, 0.02);
+    }
+    let updates = search.replace("LOAD", "ld.relaxed.gpu.global.u32") + "st.global.u32 [at], r0;";
+    let estimate = case(&updates).args("u32[1048576]=iota(0,1)", 1 << 20).shape(4096, 256).estimate();
+    assert!(estimate.assumptions.iter().any(|each| each.contains("in order")));
+}

@@ -4,6 +4,7 @@
 //! last trip. The trips that did run get a weight, which is the number of trips that each represents.
 
 mod axes;
+mod exchange;
 mod fast_forward;
 mod loop_shape;
 mod nest;
@@ -41,6 +42,8 @@ pub struct BlockTrace {
     pub standard_error: f64,
     /// The cost of tracing it: roughly the PTX instructions run plus the lines touched.
     pub length: u64,
+    /// Whether every trip of its loops was run and recorded.
+    pub is_whole: bool,
     /// By loop.
     pub loops: Vec<LoopCount>,
     /// By region: the innermost loop that was running, which for a device function may be its caller's.

@@ -105,7 +105,9 @@ impl<'a> Recorder<'a> {
             }
             self.trace.standard_error += progress.loops.standard_error;
         }
-        BlockTrace { loops: self.forwarder.counts, ..self.trace }
+        let is_whole = self.fast_forwarding() == FastForwarding::None
+            && self.warps.iter().take(self.trace.warps.len()).all(|progress| progress.recorded);
+        BlockTrace { loops: self.forwarder.counts, is_whole, ..self.trace }
     }
 
     /// Returns whether a loop was fast-forwarded.
@@ -277,7 +279,7 @@ impl Observer for Recorder<'_> {
         if let Some((poll, access)) = mark.poll.zip(step.accesses.first()) {
             let (flag, looks) = &mut self.warps[step.warp].looks;
             *looks = if std::mem::replace(flag, access.addresses[0]) == *flag { looks.saturating_add(1) } else { 1 };
-            (self.poll, self.is_waiting) = (Some(poll), poll == Poll::Value || *looks > MOST_LOOKS);
+            (self.poll, self.is_waiting) = (Some(poll), *looks > MOST_LOOKS);
             if self.is_waiting && self.limits.stops_at_waits {
                 return Verdict::StopBlock;
             }

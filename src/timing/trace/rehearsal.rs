@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::exchange::Exchange;
 use super::peers::CounterUse;
 use super::record::{Limits, Recorder};
 use super::stale::StaleReads;
@@ -61,12 +62,14 @@ impl<'a> Tracer<'a> {
             return self;
         }
         let last = self.tables.subject.launch.grid.count() - 1;
+        let mut exchange = Exchange::new(&self.tables.marks);
         let wait_of = |block| {
-            let alone = |machine: &mut Machine, _: &mut TraceNotes| Ok(self.rehearse(machine, block, true, &mut ()));
+            let alone = |machine: &mut Machine, _: &mut _| Ok(self.rehearse(machine, block, true, &mut exchange));
             self.on_fresh_memory(&mut TraceNotes::default(), alone).ok().flatten()
         };
         let [first, second, last] = [0, 1.min(last), last].map(wait_of);
-        let is_chain = [first, second, last].contains(&Some(Poll::Value)) || (first.is_none() && second.is_some());
+        let passes_values = exchange.is_seen() || [first, second, last].contains(&Some(Poll::Value));
+        let is_chain = passes_values || (first.is_none() && second.is_some());
         if is_chain && !self.tables.facts.program.is_cooperative {
             self.tables.keep_order(&self.skipped);
             return self;
@@ -80,7 +83,7 @@ impl<'a> Tracer<'a> {
         self
     }
 
-    /// Runs a block with its loops cut short, and says how it depended on the others, if it did. Faults are passed over.
+    /// Runs a block with its loops cut short, and says how it waited for the others, if it did. Faults are passed over.
     fn rehearse(
         &self,
         machine: &mut Machine,

@@ -1,15 +1,17 @@
 //! Loops in which a block waits for others. Blocks are traced one at a time, so such a wait would never end.
 
+use rustc_hash::FxHashSet;
+
 use super::slice::outside_slice;
 use crate::ptx::{Instruction, Opcode, Space};
-use crate::timing::facts::Facts;
+use crate::timing::facts::{Facts, address_of};
 
 /// A read of global memory that may see what other blocks write meanwhile, and that steers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Poll {
     /// Its loop only waits, and ends if this branch goes this way.
     Flag { exit: usize, is_taken: bool },
-    /// What it reads is used afterwards, as in a look-back scan, a lock or a table of hashes.
+    /// What it reads is used afterwards, as in a look-back scan, a lock or a search.
     Value,
 }
 
@@ -49,6 +51,23 @@ fn only_streams(facts: &Facts, pc: usize) -> bool {
         && !around.any(|index| steers(facts, pc, Some(index)))
 }
 
+/// Whether a load's address rests on a value that its loop carries from trip to trip, as in a walk along a list.
+fn moves_on(facts: &Facts, pc: usize, around: usize) -> bool {
+    let carried = &facts.live_in[facts.program.flow.loops[around].header];
+    let base = address_of(&facts.program.instructions[pc]).map(|(base, _)| base);
+    let (mut pending, mut seen) =
+        (Vec::from_iter(base.into_iter().flat_map(|base| base.registers())), FxHashSet::default());
+    while let Some(register) = pending.pop() {
+        for &definition in facts.definitions[register.index()].iter().filter(|&&pc| facts.is_in_loop(pc, around)) {
+            if carried.contains(register.index()) {
+                return true;
+            }
+            pending.extend(facts.reads[definition].iter().filter(|read| seen.insert(**read)));
+        }
+    }
+    false
+}
+
 impl Poll {
     pub fn of(facts: &Facts, pc: usize, skipped: &[bool]) -> Option<Self> {
         let may_wait = !skipped[pc] && polls(facts, pc) && !only_streams(facts, pc);
@@ -81,7 +100,11 @@ impl Poll {
                 && facts.uses[written.index()].iter().any(|&pc| !skipped[pc] && !facts.is_in_loop(pc, index))
         });
         let is_taken = flow.blocks[next].instructions.start != exit + 1;
-        let is_flag = instructions[exit].opcode == Opcode::Bra && !works && !counts && !is_used_later;
+        let is_flag = instructions[exit].opcode == Opcode::Bra
+            && !works
+            && !counts
+            && !is_used_later
+            && !moves_on(facts, pc, index);
         is_flag.then_some(Self::Flag { exit, is_taken })
     }
 }
