@@ -80,11 +80,13 @@ pub fn fill(variable: &Variable, place: u64, value: &Arg, addresses: &[u64], spa
         return write(variable, place, &bytes[..bytes.len().min(variable.bytes as usize)], spaces);
     };
     let source = addresses[*index];
-    if variable.space == Space::Global && spaces.global.allocation(source).is_some_and(|a| a.bytes == variable.bytes) {
+    if variable.space == Space::Global
+        && spaces.global.allocation(source).is_some_and(|a| a.bounds.end == variable.bytes)
+    {
         spaces.global.copy_allocation(source, place);
         return Ok(());
     }
-    let available = spaces.global.allocation(source).map_or(0, |allocation| allocation.bytes);
+    let available = spaces.global.allocation(source).map_or(0, |allocation| allocation.bounds.end);
     let mut bytes = vec![0; available.min(variable.bytes) as usize];
     spaces.global.read(source, &mut bytes)?;
     write(variable, place, &bytes, spaces)

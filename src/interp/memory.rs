@@ -1,6 +1,7 @@
 //! A card's global memory.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::address::{FIRST_BUFFER, LARGEST_BUFFER, region_of, start_of};
@@ -31,7 +32,8 @@ pub struct Memory {
 
 pub struct Allocation {
     pub name: String,
-    pub bytes: u64,
+    /// The offsets that may be touched.
+    pub bounds: Range<u64>,
     pub storage: Backing,
 }
 
@@ -62,7 +64,7 @@ impl Memory {
     pub fn generate(&mut self, buffer: &Buffer, place: usize) -> Result<u64> {
         let (bytes, contents) = (buffer.bytes(), buffer.contents(place));
         if bytes > HELD_WHOLE || matches!(buffer.fill, Fill::Supplied(_)) {
-            return self.add(&buffer.name, bytes, Backing::Generated(Generated::new(contents)));
+            return self.add(&buffer.name, buffer.bounds(), Backing::Generated(Generated::new(contents)));
         }
         self.alloc_with(&buffer.name, bytes, |held| {
             contents.fill(0, held);
@@ -75,7 +77,7 @@ impl Memory {
         let block = Buffer::repeating("a block from malloc", bytes, [0]);
         let has_room = self.allocations.len() - self.gaps.len() < MOST_ALLOCATIONS;
         let storage = Backing::Generated(Generated::new(block.contents(0)));
-        if has_room { self.add(&block.name, bytes, storage).unwrap_or(0) } else { 0 }
+        if has_room { self.add(&block.name, 0..bytes, storage).unwrap_or(0) } else { 0 }
     }
 
     /// Zeroed bytes, which errors will call `name`.
@@ -88,11 +90,11 @@ impl Memory {
         let mut held =
             SpillArray::zeroed(bytes as usize, &self.room).map_err(|error| error.at(format!("emulating {name}")))?;
         fill(&mut held)?;
-        self.add(name, bytes, Backing::Held(held))
+        self.add(name, 0..bytes, Backing::Held(held))
     }
 
-    fn add(&mut self, name: &str, bytes: u64, storage: Backing) -> Result<u64> {
-        if bytes > LARGEST_BUFFER {
+    fn add(&mut self, name: &str, bounds: Range<u64>, storage: Backing) -> Result<u64> {
+        if bounds.end > LARGEST_BUFFER {
             return Err(Error::input(format!(
                 "{name} is larger than {}, the most we can address",
                 Bytes(LARGEST_BUFFER)
@@ -102,7 +104,7 @@ impl Memory {
             self.allocations.push(None);
             self.allocations.len() - 1
         });
-        self.allocations[index] = Some(Allocation { name: name.to_owned(), bytes, storage });
+        self.allocations[index] = Some(Allocation { name: name.to_owned(), bounds, storage });
         Ok(Self::address_of(index))
     }
 
@@ -166,15 +168,15 @@ impl Memory {
 
     /// The offset of these bytes in their buffer, or else an error phrase that says where they point.
     pub(super) fn offset_of(&self, address: u64, bytes: u64) -> Result<u64, String> {
-        let Some(allocation) = self.allocation(address) else {
+        let Some(Allocation { name, bounds, .. }) = self.allocation(address) else {
             return Err(format!("address {address:#x}, which is in no buffer"));
         };
         let offset = address.wrapping_sub(start_of(region_of(address)));
-        if offset.checked_add(bytes).is_some_and(|end| end <= allocation.bytes) {
+        if offset >= bounds.start && offset.checked_add(bytes).is_some_and(|end| end <= bounds.end) {
             return Ok(offset);
         }
-        let Allocation { name, bytes: size, .. } = allocation;
-        Err(format!("out of bounds: {bytes} bytes at offset {} of {name}, which has {size} bytes", offset as i64))
+        let (offset, size) = (offset.wrapping_sub(bounds.start) as i64, bounds.end - bounds.start);
+        Err(format!("out of bounds: {bytes} bytes at offset {offset} of {name}, which has {size} bytes"))
     }
 }
 

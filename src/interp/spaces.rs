@@ -109,7 +109,8 @@ impl Spaces<'_> {
         let address = access.addresses[lane];
         match access.space {
             Space::Global => {
-                (start_of(region_of(address)), self.global.allocation(address).map_or(0, |found| found.bytes))
+                let bounds = self.global.allocation(address).map_or(0..0, |found| found.bounds.clone());
+                (start_of(region_of(address)).wrapping_add(bounds.start), bounds.end - bounds.start)
             }
             Space::Shared => (0, self.shared_bytes as u64),
             space => (0, self.bank(space, lane).len() as u64),

@@ -1,6 +1,7 @@
 //! A buffer described by how it is filled, so that an estimate never has to hold it.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
 
@@ -45,6 +46,9 @@ pub enum Fill {
 /// Gives a buffer's bytes as a kernel reads them, and so learns which it reads.
 pub trait Supplier: Debug + Send + Sync {
     fn fill(&self, offset: u64, bytes: &mut [u8]);
+
+    /// The offset of the first byte that a kernel may touch.
+    fn first(&self) -> u64;
 }
 
 impl PartialEq for dyn Supplier {
@@ -67,5 +71,10 @@ impl Buffer {
 
     pub fn bytes(&self) -> u64 {
         self.len.saturating_mul(self.element.bytes() as u64)
+    }
+
+    /// The offsets that a kernel may touch.
+    pub fn bounds(&self) -> Range<u64> {
+        (if let Fill::Supplied(supplier) = &self.fill { supplier.first() } else { 0 })..self.bytes()
     }
 }

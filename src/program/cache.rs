@@ -68,7 +68,7 @@ fn extents(recording: &Recording, survey: &Survey, surveyed: usize, launch: usiz
         let view = &survey.replay.views[*buffer];
         let pointer = words(surveyed).zip(words(launch)).find(|(theirs, _)| *theirs == view.pointer);
         let shift = pointer.map_or(0, |(theirs, own)| own.wrapping_sub(theirs));
-        let start = (view.addresses.start + reach.span.start).wrapping_add(shift);
+        let start = (view.origin() + reach.span.start).wrapping_add(shift);
         Extent::new(start, reach.span.end - reach.span.start, reach.touched, reach.written)
     };
     survey.reach.buffers.iter().map(extent).collect()

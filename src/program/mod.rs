@@ -10,6 +10,8 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 pub use estimate::*;
 use price::{Price, Subject};
 use rayon::prelude::*;
@@ -47,11 +49,9 @@ pub fn estimate(
         Ok(times.summarise(device, model, &recorded))
     };
 
-    let mut recorded_on = Vec::from_iter(recording.cards.iter().map(Card::to_string));
-    recorded_on.dedup();
     Ok(ProgramEstimates {
         program: recording.program.clone(),
-        recorded_on,
+        recorded_on: Vec::from_iter(BTreeSet::from_iter(recording.cards.iter().map(Card::to_string))),
         measured_seconds: recording.measured_seconds(),
         estimates: devices.iter().map(on).collect::<Result<_>>()?,
     })

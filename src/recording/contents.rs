@@ -141,6 +141,7 @@ impl Recording {
         let has_blob = |blob: usize| self.blobs.get(blob).is_some_and(|bytes| !bytes.is_empty());
         let is_whole = |launch: &RecordedLaunch| {
             launch.shape.kernel < self.kernels.len()
+                && launch.allocations.iter().all(|allocation| !allocation.addresses.is_empty())
                 && launch.excerpts.iter().all(|excerpt| has_blob(excerpt.blob) && excerpt.is_valid())
                 && launch.variables.iter().filter_map(|(_, blob)| *blob).all(has_blob)
         };

@@ -31,13 +31,20 @@ enum Layout {
     ByAllocation,
 }
 
+/// The address that is offset 0 of the buffer for these addresses. It keeps their lower 32 bits as they are, since a
+/// number beside uninitialised bytes, which are often the upper half of an old pointer, looks like a pointer too.
+fn origin(addresses: &Range<u64>) -> u64 {
+    addresses.start >> 32 << 32
+}
+
 /// A buffer that spans whole allocations, since a kernel may step back from its pointer.
 #[derive(Debug)]
 pub struct View {
     pub pointer: u64,
     pub addresses: Range<u64>,
     is_host: bool,
-    excerpts: Vec<(Excerpt, Vec<u8>)>,
+    /// All of the launch's, in order. Those from the pointer on count, since the next pointer may be to the same array.
+    excerpts: Arc<[(Excerpt, Vec<u8>)]>,
     /// The end of what has been read for a branch or an address, and whether any of that was not kept.
     read_to: AtomicU64,
     lacks_data: AtomicBool,
@@ -45,8 +52,9 @@ pub struct View {
 
 impl Supplier for View {
     fn fill(&self, offset: u64, bytes: &mut [u8]) {
-        let address = self.addresses.start + offset;
-        let found = self.excerpts.iter().rev().find(|(excerpt, _)| excerpt.addresses.start <= address);
+        let address = self.origin() + offset;
+        let before = self.excerpts.partition_point(|(excerpt, _)| excerpt.addresses.start <= address);
+        let found = self.excerpts[..before].last().filter(|(excerpt, _)| excerpt.addresses.start >= self.pointer);
         match found {
             Some((excerpt, kept)) => {
                 (address..)
@@ -60,9 +68,17 @@ impl Supplier for View {
             self.lacks_data.fetch_or(found.is_none(), Relaxed);
         }
     }
+
+    fn first(&self) -> u64 {
+        self.addresses.start - self.origin()
+    }
 }
 
 impl View {
+    pub fn origin(&self) -> u64 {
+        origin(&self.addresses)
+    }
+
     /// From the pointer to the last byte that has steered a branch or an address.
     pub fn steering(&self) -> Range<u64> {
         self.pointer..self.read_to.load(Relaxed)
@@ -70,7 +86,7 @@ impl View {
 }
 
 pub struct Replay {
-    launch: Launch,
+    pub(super) launch: Launch,
     buffers: Vec<Buffer>,
     options: Options,
     /// By buffer.
@@ -117,27 +133,26 @@ impl Replay {
         let places = places(recording, recorded, layout);
         let relocated = |bytes: &[u8]| relocated(bytes, recorded, &places);
 
-        let view = |(index, (pointer, addresses)): (usize, &(u64, Range<u64>))| {
-            let next = places.get(index + 1).map_or(u64::MAX, |(next, _)| *next).min(addresses.end);
-            let own = recorded.excerpts.iter().filter(|excerpt| (*pointer..next).contains(&excerpt.addresses.start));
-            let contents = |excerpt: &Excerpt| match &recording.blobs[excerpt.blob] {
-                bytes if holds_pointers(bytes, recorded) => (excerpt.clone(), relocated(bytes)),
-                bytes => (excerpt.clone(), bytes.to_vec()),
-            };
+        let contents = |excerpt: &Excerpt| match &recording.blobs[excerpt.blob] {
+            bytes if holds_pointers(bytes, recorded) => (excerpt.clone(), relocated(bytes)),
+            bytes => (excerpt.clone(), bytes.to_vec()),
+        };
+        let excerpts = Arc::from_iter(recorded.excerpts.iter().map(contents));
+        let view = |(pointer, addresses): &(u64, Range<u64>)| {
             Arc::new(View {
                 pointer: *pointer,
                 addresses: addresses.clone(),
                 is_host: recorded.allocation_around(*pointer).is_some_and(|allocation| allocation.is_host),
-                excerpts: own.map(contents).collect(),
+                excerpts: Arc::clone(&excerpts),
                 read_to: 0.into(),
                 lacks_data: false.into(),
             })
         };
-        let views = Vec::from_iter(places.iter().enumerate().map(view));
+        let views = Vec::from_iter(places.iter().map(view));
         let buffer = |view: &Arc<View>| Buffer {
             name: format!("the allocation at {:#x}", view.addresses.start),
             element: Scalar::U8,
-            len: view.addresses.end - view.addresses.start,
+            len: view.addresses.end - view.origin(),
             fill: Fill::Supplied(view.clone()),
         };
 
@@ -220,7 +235,7 @@ fn relocated(bytes: &[u8], launch: &RecordedLaunch, places: &[(u64, Range<u64>)]
         let address = u64::from_le_bytes(*word);
         let index = places.partition_point(|(pointer, _)| *pointer <= address).checked_sub(1);
         if let Some(index) = index.filter(|_| launch.allocation_around(address).is_some()) {
-            *word = (Memory::address_of(index) + (address - places[index].1.start)).to_le_bytes();
+            *word = (Memory::address_of(index) + (address - origin(&places[index].1))).to_le_bytes();
         }
     }
     bytes

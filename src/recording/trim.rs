@@ -74,8 +74,8 @@ pub fn trim(recording: &mut Recording, code: &Code, cap: Bytes, monitor: &Monito
 fn steering(recording: &Recording, launch: usize, survey: &Survey) -> Steering {
     let launch = &recording.launches[launch];
     let excerpt = |excerpt: &Excerpt| {
-        let views = survey.replay.views.iter().rev();
-        let end = views.map(|view| view.steering()).find(|read| read.start <= excerpt.addresses.start)?.end;
+        let reads = survey.replay.views.iter().map(|view| view.steering());
+        let end = reads.filter(|read| read.contains(&excerpt.addresses.start)).map(|read| read.end).max()?;
         let len = excerpt.bytes_before(end).next_multiple_of(GRAIN).min(recording.blobs[excerpt.blob].len());
         (len > 0).then(|| (excerpt.clone(), len))
     };

@@ -56,7 +56,8 @@ impl Reach {
             let bytes = total(|own| own.bytes);
             // If the first blocks stood in for all, the others lie beyond them.
             let end = if notes.in_order { last.max(first + bytes as u64) } else { last };
-            let span = first..end.min(subject.buffers[index].bytes());
+            let bounds = subject.buffers[index].bounds();
+            let span = first.max(bounds.start)..end.min(bounds.end);
             let share = |bytes: f64| (bytes / (span.end - span.start) as f64).min(1.0);
             let shares = (!span.is_empty()).then(|| (share(bytes), share(total(|own| own.written))));
             shares.map(|(touched, written)| (index, BufferReach { span, touched, written }))

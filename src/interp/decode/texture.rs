@@ -21,7 +21,8 @@ pub fn fetch(b: &mut Builder) -> Decoded {
     b.effect(move |registers, spaces, lanes| {
         let handle = handle.words(registers)[first(lanes)];
         let start = Texture::buffer_of(handle).map_or(0, |buffer| start_of(FIRST_BUFFER + buffer as u64));
-        let texture = spaces.global.allocation(start).and_then(|allocation| Texture::unpack(handle, allocation.bytes));
+        let texture =
+            spaces.global.allocation(start).and_then(|allocation| Texture::unpack(handle, allocation.bounds.end));
         let texture =
             texture.ok_or_else(|| ThreadFault::new(lanes, "fetches from something that is no texture(...)"))?;
         let is_filtered = texture.is_linear && coordinate_type == Type::F32;

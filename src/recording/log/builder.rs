@@ -30,8 +30,15 @@ impl Builder {
     pub fn add(&mut self, process: &Process) -> Result<()> {
         (self.cards, self.found, self.launches) = Default::default();
         let mut timed: Vec<(Timing, usize, Work)> = Vec::new();
+        // A copy's stream is not seen, so it goes with the partition of its card's launch before it, or else its first.
+        let launches = process.calls.values().filter(|call| !matches!(call.work, Queued::Copy(_)));
+        let mut partitions = HashMap::<_, _>::from_iter(launches.rev().map(|call| (call.card, call.partition)));
         for call in process.calls.values() {
-            let card = self.card(process, call)?;
+            let partition = partitions.entry(call.card).or_default();
+            if !matches!(call.work, Queued::Copy(_)) {
+                *partition = call.partition;
+            }
+            let card = self.card(process, call.card, *partition)?;
             for (run, id) in with_launches(process, call) {
                 timed.push((run.timing, card, Work::Launch(self.launch(process, run, id)?)));
             }
@@ -58,10 +65,10 @@ impl Builder {
         Ok(())
     }
 
-    fn card(&mut self, process: &Process, call: &Call) -> Result<usize> {
-        let card = process.cards.get(&call.card).ok_or_else(|| damaged("a card is missing"))?;
-        let new = || push(&mut self.recording.cards, Card { partition: call.partition, ..card.clone() });
-        Ok(*self.cards.entry((call.card, call.partition)).or_insert_with(new))
+    fn card(&mut self, process: &Process, index: u32, partition: Option<u32>) -> Result<usize> {
+        let card = process.cards.get(&index).ok_or_else(|| damaged("a card is missing"))?;
+        let new = || push(&mut self.recording.cards, Card { partition, ..card.clone() });
+        Ok(*self.cards.entry((index, partition)).or_insert_with(new))
     }
 
     fn launch(&mut self, process: &Process, run: &KernelRun, id: Option<u64>) -> Result<usize> {

@@ -182,8 +182,9 @@ impl<'a> Tracer<'a> {
         }
         let done = work(&mut machine, notes)?;
         if self.tables.in_order {
-            let ends =
-                |(address, buffer): (&u64, &Buffer)| [*address, address + buffer.bytes()].map(|end| end / LINE_BYTES);
+            let ends = |(address, buffer): (&u64, &Buffer)| {
+                [buffer.bounds().start, buffer.bytes()].map(|end| (address + end) / LINE_BYTES)
+            };
             notes.unsampled_lines = addresses.iter().zip(buffers).flat_map(ends).collect();
         }
         notes.in_order = self.tables.in_order;
