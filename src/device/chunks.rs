@@ -84,7 +84,9 @@ pub fn inner_chunk(pass: &CardPass, rows: u64) -> Result<Chunk> {
 
 /// A chunk that stands for those that a card claims, of so many rows in all.
 pub fn typical_chunk(pass: &CardPass, rows: u64) -> Result<Chunk> {
-    inner_chunk(pass, first_chunk(pass, 0..rows, 1)?.len())
+    // It has a halo more than the first, so it may have room for fewer rows.
+    let inner = inner_chunk(pass, first_chunk(pass, 0..rows, 1)?.len())?;
+    if inner.grid_excess() <= 1.0 { Ok(inner) } else { first_chunk(pass, inner.rows, 1) }
 }
 
 /// What these rows need, or the target's memory if that is more. A chunk may ask for more once it is offered more.
@@ -119,5 +121,15 @@ mod tests {
             let chunk = typical_chunk(&pass, 1 << 16).unwrap();
             assert_eq!((chunk.len(), chunk.bytes(&chunk.buffers[0]) >> 16), (rows, rows + 2 * radius));
         }
+    }
+
+    #[test]
+    fn a_typical_chunk_fits_the_grid_with_both_of_its_halos() {
+        let gpu = GpuModel::built_in("h100").unwrap();
+        let column = Input::Shape(Shape { rows: 30_000_000, dims: 1, element: Scalar::F32 });
+        let forecast = Request::Job(job::Options::new("smooth", &[]).unwrap()).forecast(&column).unwrap();
+        let pass = CardPass::new(&*forecast.passes[0].work, Target { gpu: &gpu, memory: Bytes(64 * GIB) }).unwrap();
+        let chunk = typical_chunk(&pass, 30_000_000).unwrap();
+        assert!(chunk.rows.start > 0 && (0.9..=1.0).contains(&chunk.grid_excess()), "{:?}", chunk.rows);
     }
 }

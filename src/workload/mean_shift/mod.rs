@@ -7,6 +7,7 @@ mod fit;
 mod forecast;
 mod frame;
 mod grid;
+mod journeys;
 mod landscape;
 mod limits;
 mod modes;

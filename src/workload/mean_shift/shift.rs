@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::grid::GROUP;
+use super::journeys::Journeys;
 use super::landscape::{Landscape, Tally};
 use super::modes::End;
 use super::seeds::Seeds;
@@ -13,6 +14,7 @@ use crate::error::Result;
 use crate::interp::vectorised;
 use crate::launch::{Arg, Kernel, Launch};
 use crate::model::GpuModel;
+use crate::timing::Extrapolation;
 use crate::workload::{Broadcast, ExpectedPass, Gathered, Results, RowPass, Slot, Sweep};
 
 /// These two mirror kernels/mean_shift/shift.cu.
@@ -32,6 +34,7 @@ pub struct Shift {
     most_moves: u32,
     /// In a forecast, the real number of points divided by the number that are priced.
     repeats: f64,
+    journeys: Option<Journeys>,
 }
 
 /// The seeds' final positions.
@@ -60,7 +63,8 @@ impl Ends {
 impl Shift {
     pub fn run(landscape: &Landscape, seeds: &Arc<Seeds>, most_moves: u32, devices: &mut dyn Sweep) -> Result<Ends> {
         let (dims, were_rows) = (landscape.grid.dims(), seeds.are_rows);
-        let stage = Self { landscape: landscape.clone(), seeds: seeds.clone(), most_moves, repeats: 1.0 };
+        let stage =
+            Self { landscape: landscape.clone(), seeds: seeds.clone(), most_moves, repeats: 1.0, journeys: None };
         let [centres, tallies] = Gathered::sweep(Arc::new(stage), devices)?;
         Ok(Ends { centres, tallies, dims, were_rows })
     }
@@ -69,8 +73,9 @@ impl Shift {
     pub fn expected(landscape: &Landscape, seeds: &Seeds, most_moves: u32, repeats: f64) -> ExpectedPass {
         let sample = seeds.sample((PRICED_VALUES / landscape.grid.dims()).min(PRICED_SEEDS));
         let (grid, thinning) = stand_in(&landscape.grid, &sample, WIDE_THREADS as usize);
+        let journeys = Some(Journeys::new(landscape, seeds, most_moves));
         let (landscape, repeats) = (Landscape { grid, ..*landscape }, repeats * thinning);
-        let stage = Self { landscape, seeds: Arc::new(Table::of(&sample)), most_moves, repeats };
+        let stage = Self { landscape, seeds: Arc::new(Table::of(&sample)), most_moves, repeats, journeys };
         ExpectedPass { work: Arc::new(stage), rows: seeds.len() as u64, times: 1, reads_input: false }
     }
 
@@ -81,6 +86,25 @@ impl Shift {
     /// Whether the sums are too large for shared memory. They then go to an extra output, which is only scratch space.
     fn is_wide(&self) -> bool {
         self.shared_bytes() > SHARED_BYTES
+    }
+
+    fn launch(&self, seeds: u64, most_moves: u32) -> Launch {
+        let results = self.results();
+        let Landscape { grid, scale } = &self.landscape;
+        let values = [Arg::value(grid.frame), Arg::value(seeds), Arg::value(most_moves), Arg::value(*scale)];
+        let outputs = (0..results.outputs.len()).map(Slot::Output);
+        let buffers = [Slot::Rows, Slot::Broadcast(0), Slot::Broadcast(1)].into_iter().chain(outputs);
+        let (name, blocks, threads, shared_bytes) = match self.is_wide() {
+            true => ("shift_wide", seeds, WIDE_THREADS, 0),
+            false => ("shift", seeds.div_ceil(WARPS), 32 * WARPS as u32, self.shared_bytes() as u32),
+        };
+        Launch {
+            kernel: Kernel::built_in("mean_shift/shift", name),
+            grid: (blocks as u32).into(),
+            block: threads.into(),
+            shared_bytes,
+            args: values.into_iter().chain(buffers.map(|slot| results.arg(slot))).collect(),
+        }
     }
 }
 
@@ -108,22 +132,15 @@ impl RowPass for Shift {
     }
 
     fn launches(&self, _: &GpuModel, seeds: Range<u64>) -> Vec<Launch> {
-        let (results, seeds) = (self.results(), seeds.end - seeds.start);
-        let Landscape { grid, scale } = &self.landscape;
-        let values = [Arg::value(grid.frame), Arg::value(seeds), Arg::value(self.most_moves), Arg::value(*scale)];
-        let outputs = (0..results.outputs.len()).map(Slot::Output);
-        let buffers = [Slot::Rows, Slot::Broadcast(0), Slot::Broadcast(1)].into_iter().chain(outputs);
-        let (name, blocks, threads, shared_bytes) = match self.is_wide() {
-            true => ("shift_wide", seeds, WIDE_THREADS, 0),
-            false => ("shift", seeds.div_ceil(WARPS), 32 * WARPS as u32, self.shared_bytes() as u32),
-        };
-        vec![Launch {
-            kernel: Kernel::built_in("mean_shift/shift", name),
-            grid: (blocks as u32).into(),
-            block: threads.into(),
-            shared_bytes,
-            args: values.into_iter().chain(buffers.map(|slot| results.arg(slot))).collect(),
-        }]
+        vec![self.launch(seeds.end - seeds.start, self.most_moves)]
+    }
+
+    fn extrapolation(&self, gpu: &GpuModel, seeds: Range<u64>) -> Option<Extrapolation> {
+        let one_move = self.launch(seeds.end - seeds.start, 1);
+        let threads = f64::from(gpu.sms() * gpu.figures().threads_per_multiprocessor);
+        let waves = (one_move.grid.count() * one_move.block.count()) as f64 / threads;
+        let rounds = self.repeats * self.journeys.as_ref()?.length(waves);
+        Some(Extrapolation { launches: [one_move.clone(), one_move], rounds })
     }
 
     fn run_on_cpu(&self, _: u64, seeds: &[u8], outputs: &mut [AlignedBytes], _: &mut [i64]) {

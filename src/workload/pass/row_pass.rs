@@ -11,6 +11,7 @@ use crate::data::{AlignedBytes, Room, Source};
 use crate::error::Result;
 use crate::launch::{Arg, Launch};
 use crate::model::GpuModel;
+use crate::timing::Extrapolation;
 use crate::workload::input::room_of;
 
 /// An input that every card gets whole. It shares the memory of whatever it was made from.
@@ -52,6 +53,11 @@ pub trait RowPass: Send + Sync {
     /// As [`Pass::scale`].
     fn repeats(&self) -> f64 {
         1.0
+    }
+
+    /// As [`Pass::extrapolation`], for the one launch on these rows.
+    fn extrapolation(&self, _gpu: &GpuModel, _rows: Range<u64>) -> Option<Extrapolation> {
+        None
     }
 }
 
@@ -143,5 +149,9 @@ impl<T: RowPass> Pass for T {
 
     fn scale(&self) -> f64 {
         self.repeats()
+    }
+
+    fn extrapolation(&self, target: Target, chunk: &Chunk, _: &Launch, _: u64) -> Result<Option<Extrapolation>> {
+        Ok(RowPass::extrapolation(self, target.gpu, chunk.rows.clone()))
     }
 }
