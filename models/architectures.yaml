@@ -54,6 +54,13 @@
     l1_ways: {70: 4}  # 13% of 1,024 scattered lines miss, and 59% of 2,048
     page_mib: {70: 2}
 
+- source: >-
+    microbench/peers/beside_mma.cc on an H200, for products that read 6, 7 and 10 registers. Assumed for the other
+    architectures
+  properties:
+    mma_holds_integer_cycles: {70: 0.35}  # 1.9, 2.7 and 3.4 cycles, in the mean of LOP3 and VIMNMX
+    mma_holds_fma_cycles: {70: 0.5}  # 3.8, 2.9 and 4.8
+
 - source: microbench/peers/operands.cc on an H200
   properties:
     wgmma_queue_cycles: {70: 1000}  # at least: 32 products of 32 cycles each are issued at once
@@ -74,6 +81,14 @@
     cached_instructions: {70: 2048}
     uncached_stall_cycles: {70: 2.8}
     uncached_issue_cycles: {70: 1.75}
+
+- source: >-
+    microbench/peers/l2_footprints.cc on an H200. The curve is assumed for the other architectures, and the far half for
+    8.0 and 10.0, whose L2 has two halves too
+  properties:
+    l2_far_half_cycles: {70: 0, 80: 180, 86: 0, 90: 180, 120: 0}  # peaks at 305 and 485 cycles
+    l2_losses_start: {70: 0.85}  # 28 MiB; about half is lost at 42
+    l2_losses_end: {70: 1.7}  # 56 MiB
 
 - source: tests/patterns on an H100 80GB HBM3. Assumed for the other architectures
   properties:

@@ -235,3 +235,38 @@ fn each_architectures_machine_code_stores_what_its_ptx_does() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs ptxas and nvdisasm of release 13"]
+fn plans_and_estimates_of_built_in_workloads_use_machine_code_and_runs_never_wait_for_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let call = |line: &str, tools: &[(&str, &str)]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warpplan"));
+        command.current_dir(&folder).env("WARPPLAN_CACHE", "cache").envs(tools.iter().copied());
+        let output = command.args(line.split(' ')).arg("--json").output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()
+    };
+    // A product of matrices steers the first two, and the second sets up its barriers in a loop over the lanes.
+    for work in ["kmeans --dims 7 -k 30", "kmeans --dims 28 -k 200", "gmm --dims 3 -k 4"] {
+        let estimate = &call(&format!("estimate {work} --rows 1e5 --device h200"), &[])["estimates"][0];
+        assert_eq!(estimate["priced_from"], "sass", "{estimate}");
+    }
+
+    fs::write(folder.path().join("rows.txt"), String::from_iter((0..500).map(|row| format!("{row} {}\n", row % 7))))
+        .unwrap();
+    let work = "gmm rows.txt -k 2 --max-iter 1 --n-init 1 --device sim:h200";
+    let card = |line: &str, tools: &[(&str, &str)]| call(&line.replace("WORK", work), tools)["devices"][0].take();
+    // Whatever the others have left in the cache, each gives what it did at first.
+    let each = || {
+        [
+            card("run WORK --out out --overwrite", &[]),
+            card("plan WORK", &[]),
+            card("plan WORK", &[("WARPPLAN_SASS_TOOLS", "nowhere")]),
+        ]
+    };
+    let first = each();
+    assert_eq!(first.each_ref().map(|card| &card["priced_from"]), ["ptx", "sass", "ptx"]);
+    assert_eq!(first[0]["compute_seconds"], first[2]["compute_seconds"]);
+    assert_eq!(each(), first);
+}

@@ -2,6 +2,7 @@
 """Records the programs in programs/, and compares their estimates with the card and with a partition of it.
 
 Needs a card, nvcc, PyTorch and CuPy. `--no-estimates` only records; `--recorded` only estimates, and needs no card.
+On another kind of card, `--as MODEL` only times the programs. Put its files among the recordings to compare with that card too.
 """
 
 import argparse
@@ -28,6 +29,7 @@ SCRIPTS = {
     "vit": ["vit.py"],
 }
 SMS = 32
+PARTITION = "partition"
 
 
 @dataclass(frozen=True)
@@ -43,34 +45,41 @@ class Program:
         partition = ["--sms", str(sms)] if sms else []
         return [sys.executable, PROGRAMS / script, *flags, *partition, "--lock", self.folder / lock]
 
-    def recording(self, sms: int | None) -> Path:
-        return self.folder / (f"{self.name}-{sms}" if sms else self.name)
+    @property
+    def recording(self) -> Path:
+        return self.folder / self.name
+
+    def times_on(self, device: str) -> Path:
+        return self.folder / f"{self.name}-on-{device}.json"
 
     def run_alone(self) -> None:
         """This also fills the caches of PyTorch's compiler, so that later runs launch the same kernels."""
         with (self.folder / f"{self.name}.alone").open("w") as printed:
             subprocess.run(self.command(None, f"{self.name}.lock"), stdout=printed, check=True)
 
-    def record(self, sms: int | None) -> None:
-        """Of a partition only the times are wanted, so its code is not read."""
-        out = self.recording(sms)
-        flags = ["--out", str(out), "--overwrite", "--range", "step", *(["--keep", "0"] if sms else [])]
+    def record(self, out: Path, sms: int | None = None, reads_code: bool = True) -> None:
+        flags = ["--out", str(out), "--overwrite", "--range", "step", *([] if reads_code else ["--keep", "0"])]
         with out.with_suffix(".printed").open("w") as printed:
             command: list[str | Path] = [self.binary, "record", *flags, "--", *self.command(sms, "card.lock")]
-            subprocess.run(command, stdout=printed, env=environment(sms), check=True)
-        if sms:
-            out.with_suffix(".json").write_text(json.dumps(self.estimate(sms)))
-            shutil.rmtree(out)
+            subprocess.run(command, stdout=printed, env=environment(reads_code), check=True)
 
-    def estimate(self, sms: int | None, *flags: str) -> Report:
-        command: list[str | Path] = [self.binary, "estimate", self.recording(sms), "--json", *flags]
-        report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, env=environment(sms), check=True).stdout)
+    def time(self, device: str, sms: int | None = None) -> None:
+        """Only the times are wanted, so the code is not read."""
+        out = self.times_on(device).with_suffix("")
+        self.record(out, sms, reads_code=False)
+        self.times_on(device).write_text(json.dumps(self.estimate(out, reads_code=False)))
+        shutil.rmtree(out)
+
+    def estimate(self, recording: Path, *flags: str, reads_code: bool = True) -> Report:
+        command: list[str | Path] = [self.binary, "estimate", recording, "--json", *flags]
+        done = subprocess.run(command, stdout=subprocess.PIPE, env=environment(reads_code), check=True)
+        report = json.loads(done.stdout)
         estimate: Report = report["estimates"][0] | {"measured_seconds": report["measured_seconds"]}
         return estimate
 
 
-def environment(sms: int | None) -> dict[str, str]:
-    return dict(os.environ) | ({"WARPPLAN_SASS_TOOLS": os.devnull} if sms else {})
+def environment(reads_code: bool) -> dict[str, str]:
+    return dict(os.environ) | ({} if reads_code else {"WARPPLAN_SASS_TOOLS": os.devnull})
 
 
 def error(predicted: float, measured: float) -> str:
@@ -88,16 +97,20 @@ def by_symbol(estimate: Report, field: str) -> Counter[str]:
     return totals
 
 
-def score(program: Program) -> None:
-    started = time.monotonic()
-    whole = program.estimate(None)
-    taken = time.monotonic() - started
-    predicted = program.estimate(None, "--device", f"{whole['device']},sms={SMS}")
-    measured = json.loads(program.recording(SMS).with_suffix(".json").read_text())
-    # A library may choose another kernel for a partition.
-    counts, times = by_symbol(measured, "launches"), by_symbol(measured, "measured_seconds")
+def elsewhere(program: Program, device: str, times: Path) -> tuple[str, str]:
+    """The measured time on another device, and the error. A library may choose other kernels there, which are left out."""
+    predicted, measured = program.estimate(program.recording, "--device", device), json.loads(times.read_text())
+    counts, seconds = by_symbol(measured, "launches"), by_symbol(measured, "measured_seconds")
     same = [symbol for symbol, count in by_symbol(predicted, "launches").items() if counts[symbol] == count]
-    on_partition = sum(times[symbol] for symbol in same)
+    taken = sum(seconds[symbol] for symbol in same)
+    expected = sum(by_symbol(predicted, "seconds")[symbol] for symbol in same)
+    return f"{ms(taken)} ({100 * taken / sum(seconds.values()):.0f}%)", error(expected, taken)
+
+
+def score(program: Program, other_cards: list[str]) -> None:
+    started = time.monotonic()
+    whole = program.estimate(program.recording)
+    taken = time.monotonic() - started
     printed = {(program.folder / f"{program.name}.{ending}").read_text() for ending in ("alone", "printed")}
     row(
         program.name,
@@ -105,9 +118,9 @@ def score(program: Program) -> None:
         f"{whole['percent_priced_from_code']:.1f}%",
         error(total(whole, "seconds", "sass"), total(whole, "measured_seconds", "sass")),
         error(whole["seconds"], whole["measured_seconds"]),
-        f"{ms(on_partition)} ({100 * on_partition / sum(times.values()):.0f}%)",
-        error(sum(by_symbol(predicted, "seconds")[symbol] for symbol in same), on_partition),
-        f"{sum(file.stat().st_size for file in program.recording(None).iterdir()) / 1e6:.1f}",
+        *elsewhere(program, f"{whole['device']},sms={SMS}", program.times_on(PARTITION)),
+        *(cell for card in other_cards for cell in elsewhere(program, card, program.times_on(card))),
+        f"{sum(file.stat().st_size for file in program.recording.iterdir()) / 1e6:.1f}",
         f"{taken:.0f}",
         "same" if len(printed) == 1 else "DIFFERENT",
     )
@@ -120,6 +133,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=["plain", *SCRIPTS], default=["plain", *SCRIPTS])
     parser.add_argument("--recorded", action="store_true")
     parser.add_argument("--no-estimates", action="store_true")
+    parser.add_argument("--as", dest="model", metavar="MODEL", help="the built-in model of this card, such as h100")
     given = parser.parse_args()
     programs = [Program(name, given.binary.resolve(), given.folder.resolve()) for name in given.only]
 
@@ -128,15 +142,25 @@ def main() -> None:
         source: list[str | Path] = [PROGRAMS / "plain.cc", "-o", given.folder / "plain.bin", "-lcuda"]
         subprocess.run(["nvcc", "-O2", "-x", "cu", "-arch=native", *source], check=True)
         with ThreadPoolExecutor(2 * len(programs)) as pool:
+            if given.model:
+                list(pool.map(lambda program: program.time(given.model), programs))
+                return
             list(pool.map(Program.run_alone, programs))
-            list(pool.map(Program.record, programs * 2, [None] * len(programs) + [SMS] * len(programs)))
+            wholes = pool.map(lambda program: program.record(program.recording), programs)
+            list(zip(wholes, pool.map(lambda program: program.time(PARTITION, SMS), programs), strict=True))
     if not given.no_estimates:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        timed = {path.stem.split("-on-")[1] for path in given.folder.glob(f"{programs[0].name}-on-*.json")}
+        other_cards = sorted(timed - {PARTITION})
         whole = "Kernels (ms)", "From code", "Its error", "Error with copies"
-        partition = f"On {SMS} SMs (ms; share launched alike)", "Error"
-        heading("Whole programs", "Program", *whole, *partition, "MB", "Estimate on two cores (s)", "Result")
+        others = (
+            column
+            for device in (f"{SMS} SMs", *other_cards)
+            for column in (f"On {device} (ms; share launched alike)", "Error")
+        )
+        heading("Whole programs", "Program", *whole, *others, "MB", "Estimate on two cores (s)", "Result")
         for program in programs:
-            score(program)
+            score(program, other_cards)
 
 
 if __name__ == "__main__":

@@ -43,6 +43,9 @@ pub struct Architecture {
     pub bank_queue_entries: usize,
     pub link_queue_cycles: f64,
     pub l1_ways: usize,
+    /// For each register that `mma` reads: how long the pipes for integers and for floats go without operands.
+    pub mma_holds_integer_cycles: f32,
+    pub mma_holds_fma_cycles: f32,
     /// How far a warp may run ahead of products whose factors are both in shared memory.
     pub wgmma_queue_cycles: u16,
     /// The most of the banks' time that those products take from other accesses.
@@ -55,6 +58,11 @@ pub struct Architecture {
     pub l2_merging_crowd: f64,
     /// The most that merging gives while tensor cores work.
     pub l2_merging_under_tensor_load: f64,
+    /// Where L2 has two halves: how much longer a load takes if only the far one has its line.
+    pub l2_far_half_cycles: f64,
+    /// L2 starts to lose data when other data of this many times its usable size has come since, and has then lost all.
+    pub l2_losses_start: f64,
+    pub l2_losses_end: f64,
     /// The share of L2 that may hold data which is not yet written to DRAM.
     pub l2_dirty_share: f64,
     /// What L2 spends on a sector that comes from DRAM, and on a write that must wait for the rest of its sector. Both

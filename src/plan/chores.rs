@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Instant;
 
 use super::host_rates::HostRates;
+use super::planner::Plan;
 use super::platform::Platform;
 use super::usual_host::{CORES, DECODING, DECODING_PARQUET, HASHING, PLANNING, SURVEYING};
 use crate::backend::Nature;
@@ -14,6 +15,7 @@ use crate::data::{self, Origin, Source, Survey};
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::ranks::Ranks;
+use crate::timing::PricedFrom;
 use crate::units::{Bytes, MIB, Seconds};
 use crate::workload::{Forecast, Input, Retry};
 
@@ -47,6 +49,14 @@ pub struct Elapsed {
     /// A run has read all rows by now, and a plan has not.
     pub surveying: Option<Seconds>,
     pub planning: Seconds,
+}
+
+impl Elapsed {
+    /// What a plan's own time says of its run. That waits for no tools, so it says nothing if the plan did.
+    pub fn of_plan(plan: &Plan, planning: Seconds) -> Self {
+        let has_sass = plan.sweeps[0].costs.devices.iter().any(|cost| cost.priced_from == Some(PricedFrom::Sass));
+        Self { surveying: None, planning: if has_sass { PLANNING } else { planning } }
+    }
 }
 
 impl Chores {

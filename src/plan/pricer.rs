@@ -58,7 +58,8 @@ impl<'a> PassPricer<'a> {
         input: &'a Input,
     ) -> Self {
         let (shape, all, mut groups) = (pass.shape(), &platform.members, Vec::<Group>::new());
-        let quote = Quote { pass, input, prices: &platform.resources.prices, has_company: all.len() > 1 };
+        let (prices, purpose) = (&platform.resources.prices, platform.purpose);
+        let quote = Quote { pass, input, prices, purpose, has_company: all.len() > 1 };
         for (index, (member, layout)) in
             all.iter().zip(layouts).enumerate().filter(|(index, _)| !unfit.contains_key(index))
         {

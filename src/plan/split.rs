@@ -117,6 +117,7 @@ mod tests {
                 upload: PerRow::when_streamed(upload),
                 download: PerRow::always(download),
                 resident_capacity,
+                priced_from: None,
             },
         )
     }

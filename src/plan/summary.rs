@@ -10,6 +10,7 @@ use crate::backend::{Member, Nature};
 use crate::data::Provenance;
 use crate::device::CoreCounts;
 use crate::launch::Scalar;
+use crate::timing::PricedFrom;
 use crate::units::{Bytes, BytesPerSecond, Seconds};
 use crate::workload::{Forecast, Input, Request};
 
@@ -73,6 +74,9 @@ pub struct DeviceShare {
     pub compute_seconds: Seconds,
     pub transfer_seconds: Seconds,
     pub predicted_seconds: Seconds,
+    /// Of a card: the code of the pass's kernels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priced_from: Option<PricedFrom>,
     /// Why it has no rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<String>,
@@ -181,6 +185,7 @@ impl Plan {
                 compute_seconds: Seconds(cost.seconds(cost.compute, rows)),
                 transfer_seconds: Seconds(cost.transfer_seconds(rows)),
                 predicted_seconds: Seconds(finish[index]),
+                priced_from: cost.priced_from,
                 left_out,
                 working_threads,
                 bounds_bytes: Some(Bytes(self.layouts[index].bound_bytes * resident_rows)).filter(|bytes| bytes.0 > 0),

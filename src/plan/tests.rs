@@ -20,6 +20,7 @@ fn fleet(hosts: u64, kinds: u64, seed: u64) -> Costs {
             compute: PerRow::always(1e-10 * (1.0 + 9.0 * draws.unit(1))),
             upload: PerRow::when_streamed(2e-9 * (1.0 + draws.unit(2))),
             download: PerRow::default(),
+            priced_from: None,
             resident_capacity: (ROWS as f64 / (8 * hosts) as f64 * 2.0 * draws.unit(3)) as u64,
         }
     };

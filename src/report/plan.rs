@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Report, data, rent, table};
 use crate::data::Shape;
 use crate::plan::{DeviceShare, NetworkCost, PlanSummary, Rental};
+use crate::timing::PricedFrom;
 
 /// Beyond this many devices, a table has a line for each kind.
 const MOST_LINES: usize = 32;
@@ -135,6 +136,7 @@ pub fn verdict(plan: &PlanSummary) -> Vec<String> {
     lines.extend(listed(plan).iter().filter_map(|DeviceShare { device, bounds_bytes, .. }| {
         Some(format!("{device} keeps {} of bounds, with which later passes skip scores.", (*bounds_bytes)?))
     }));
+    lines.extend(priced_from(plan));
     if !plan.unmeasured_models.is_empty() {
         lines.push(format!(
             "These models were not measured, so trust their times less: {}.",
@@ -149,5 +151,18 @@ pub fn grouped(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+fn priced_from(plan: &PlanSummary) -> Option<String> {
+    let named = |code| {
+        let shares = listed(plan).into_iter().filter(|share| share.priced_from == Some(code));
+        Vec::from_iter(shares.map(|share| share.device)).join(", ")
+    };
+    match [PricedFrom::Sass, PricedFrom::Ptx].map(named).each_ref().map(String::as_str) {
+        ["", ""] => None,
+        [_, ""] => Some("Kernels are priced from SASS.".to_owned()),
+        ["", _] => Some("Kernels are priced from PTX.".to_owned()),
+        [_, lowered] => Some(format!("Kernels are priced from SASS, but from PTX on {lowered}.")),
     }
 }

@@ -30,8 +30,11 @@ pub struct Recorded {
 impl Report for Recorded {
     fn text(&self) -> String {
         let Self { out, launches, kernels, copies, measured_seconds, bytes, memory_bytes } = self;
+        let [launches, kernels, copies] =
+            [(launches, "launch", "launches"), (kernels, "kernel", "kernels"), (copies, "copy", "copies")]
+                .map(|(count, one, several)| format!("{count} {}", if *count == 1 { one } else { several }));
         format!(
-            "recorded {launches} launches of {kernels} kernels and {copies} copies, {measured_seconds} of GPU time\n\
+            "recorded {launches} of {kernels} and {copies}, {measured_seconds} of GPU time\n\
              wrote {} ({bytes}), which holds {memory_bytes} of the program's memory",
             out.display()
         )
@@ -67,11 +70,15 @@ pub(super) fn headline(estimate: &ProgramEstimate) -> String {
 }
 
 fn sections(estimate: &ProgramEstimate) -> [String; 3] {
-    let (shown, rest) = estimate.kernels.split_at(estimate.kernels.len().min(SHOWN));
+    let (shown, rest) = longest_and_rest(estimate);
     let kernel = |(number, each): (usize, &KernelTotal)| {
-        let source = if each.reason.is_some() { "measurement" } else { "SASS" };
         let figures = figures(each.launches, each.seconds, each.percent, each.measured_seconds);
-        [&[number.to_string(), short_name(&each.kernel)][..], &figures, &[limit(each), source.to_owned()]].concat()
+        [
+            &[number.to_string(), cut(&short_name(&each.kernel))][..],
+            &figures,
+            &[limit(each), each.priced_from.to_string()],
+        ]
+        .concat()
     };
     let total = |part: fn(&KernelTotal) -> f64| rest.iter().map(part).sum::<f64>();
     let others = (!rest.is_empty()).then(|| {
@@ -90,14 +97,23 @@ fn sections(estimate: &ProgramEstimate) -> [String; 3] {
 
     let advised = (1..).zip(shown).filter(|(_, each)| !each.advice.is_empty()).take(ADVISED);
     let advice = advised.map(|(number, each)| ("advice", format!("{number}: {}", each.advice)));
-    let from_code =
-        ("from code", format!("{} of the kernels' measured time", percent(estimate.percent_priced_from_code)));
-    let scaled = reasons(estimate).into_iter().take(ADVISED).map(|reason| ("scaled", reason));
-    let assumed = estimate.assumptions.iter().map(|assumption| ("assumes", assumption.clone()));
-    [headline(estimate), table(&headings, rows), labelled(advice.chain([from_code]).chain(scaled).chain(assumed))]
+    [headline(estimate), table(&headings, rows), labelled(advice.chain(basis(estimate)))]
 }
 
-fn figures(count: u64, seconds: Seconds, share: f64, measured: Seconds) -> [String; 4] {
+/// A single kernel more takes no more room than a line for the rest.
+pub(super) fn longest_and_rest(ProgramEstimate { kernels, .. }: &ProgramEstimate) -> (&[KernelTotal], &[KernelTotal]) {
+    kernels.split_at(if kernels.len() > SHOWN + 1 { SHOWN } else { kernels.len() })
+}
+
+/// What the estimate rests on, as labelled sentences.
+pub(super) fn basis(estimate: &ProgramEstimate) -> impl Iterator<Item = (&'static str, String)> {
+    let from_code = format!("{} of the kernels' measured time", percent(estimate.percent_priced_from_code));
+    let scaled = reasons(estimate).into_iter().take(ADVISED).map(|reason| ("scaled", reason));
+    let assumed = estimate.assumptions.iter().map(|assumption| ("assumes", assumption.clone()));
+    [("from code", from_code)].into_iter().chain(scaled).chain(assumed)
+}
+
+pub(super) fn figures(count: u64, seconds: Seconds, share: f64, measured: Seconds) -> [String; 4] {
     [count.to_string(), seconds.to_string(), format!("{share:.1}%"), measured.to_string()]
 }
 
@@ -112,8 +128,9 @@ fn reasons(estimate: &ProgramEstimate) -> Vec<String> {
     shares.into_iter().map(|(reason, share)| format!("{share:.1}% of the time: {reason}")).collect()
 }
 
+/// Rounded down, so that 100% means all.
 fn percent(share: f64) -> String {
-    format!("{share:.0}%")
+    format!("{}%", (share + 1e-9).floor())
 }
 
 pub(super) fn limit(kernel: &KernelTotal) -> String {
@@ -124,10 +141,10 @@ pub(super) fn copy_name(copy: &CopyTotal) -> String {
     format!("{}{}, {}", copy.direction, if copy.is_pageable { " (pageable)" } else { "" }, copy.bytes)
 }
 
-/// Without namespaces and parameter lists, which make up most of a name in PyTorch, and cut to fit a table.
+/// Without namespaces and parameter lists, which make up most of a name in PyTorch.
 pub(super) fn short_name(name: &str) -> String {
     let (mut short, mut depth) = (String::new(), 0);
-    for letter in name.replace(['\n', ' '], "").replace("::operator()", "").chars() {
+    for letter in name.replace("unsigned ", "u").replace(['\n', ' '], "").replace("::operator()", "").chars() {
         match letter {
             '(' | '{' => depth += 1,
             ')' | '}' => depth -= 1,
@@ -144,21 +161,24 @@ pub(super) fn short_name(name: &str) -> String {
             .to_owned()
             + end
     };
-    let short: String = short.split_inclusive(['<', '>', ',']).map(unqualified).collect();
-    match short.char_indices().nth(LONGEST_NAME) {
-        Some(_) => short.chars().take(LONGEST_NAME - 3).chain("...".chars()).collect(),
-        None => short,
+    short.split_inclusive(['<', '>', ',']).map(unqualified).collect()
+}
+
+fn cut(name: &str) -> String {
+    match name.char_indices().nth(LONGEST_NAME) {
+        Some(_) => name.chars().take(LONGEST_NAME - 3).chain("...".chars()).collect(),
+        None => name.to_owned(),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::short_name;
+    use super::{cut, short_name};
 
     #[test]
     fn a_short_name_keeps_what_tells_kernels_apart() {
-        let name = "lib::(anonymous namespace)::each<8, lib::copy(lib::Iterator&)::{lambda()#3}::operator()() const, std::half>";
-        assert_eq!(short_name(name), "each<8,copy,half>");
-        assert_eq!(short_name(&"é".repeat(99)).chars().count(), 64);
+        let name = "lib::(anonymous namespace)::each<8, lib::copy(lib::Iterator&)::{lambda()#3}::operator()() const, std::half, unsigned int>";
+        assert_eq!(short_name(name), "each<8,copy,half,uint>");
+        assert_eq!(cut(&"é".repeat(99)).chars().count(), 64);
     }
 }

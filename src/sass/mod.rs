@@ -42,7 +42,8 @@ impl Assembly {
     /// the program gets that file's line numbers, and otherwise the listing's.
     pub fn read(cubin: &Cubin, listing: &str, name: &str, source: Option<&str>) -> Result<Self> {
         let (resources, code) = (cubin.resources(name)?, listing::parse(listing, name)?);
-        let (ptx, lifted) = lift::lift(name, &code, &resources)?;
+        // A recording would have to keep the factors, which are a model's weights, so a cubin's are not multiplied.
+        let (ptx, lifted) = lift::lift(name, &code, &resources, source.is_some())?;
         let mut program = Module::parse(&ptx)?.program(None)?;
         webs::split(&mut program);
         let params = program.variables.iter_mut().filter(|variable| variable.space == Space::Param);

@@ -6,7 +6,7 @@
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use crate::ptx::{Instruction, Operand, Program, Reg};
+use crate::ptx::{Instruction, Opcode, Operand, Program, Reg};
 
 /// A write, or a register's value at the start of a block.
 type Node = u32;
@@ -91,9 +91,15 @@ impl Webs {
         for input in &mut instruction.inputs {
             each_register(input, &mut |register| *register = self.read(*register, condition, block, current));
         }
+        let accumulates =
+            instruction.opcode == Opcode::Wgmma && instruction.inputs.get(2) != Some(&Operand::Integer(0));
         for output in &mut instruction.outputs {
             each_register(output, &mut |register| {
                 let node = self.add(*register, None);
+                if accumulates {
+                    let Reg(sum) = self.read(*register, condition, block, current);
+                    self.join(node, sum);
+                }
                 let reaching = current
                     .entry(*register)
                     .or_insert_with(|| Reaching { nodes: vec![self.start(block, *register)], condition: None });

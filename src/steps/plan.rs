@@ -9,10 +9,11 @@ use super::page::PageFlag;
 use super::reads;
 use super::runtime::Call;
 use crate::data::Operand;
+use crate::device::Purpose;
 use crate::error::Result;
 use crate::flags::{Flags, Given, flags};
 use crate::fleet;
-use crate::plan::{Chores, Elapsed, Plan, PlanSummary, SavedPlan, Slabs, Strategy};
+use crate::plan::{Chores, Elapsed, Plan, PlanSummary, Platform, SavedPlan, Slabs, Strategy};
 use crate::units::Seconds;
 use crate::workload::Request;
 use crate::{ranks, store};
@@ -41,11 +42,11 @@ pub fn plan(workload: &str, data: Option<&Operand>, mut given: Given, call: &Cal
         (out.map(|path| footprint.output("--out", path)).transpose()?, flags.page.declare(&mut footprint)?);
     let (request, input) = flags.shape.open(request, data, flags.fleet.host_memory, &catalogue.monitor)?;
     let mut fleet = flags.fleet.fleet(catalogue)?;
-    let platform = fleet::resolve(&fleet, catalogue)?;
+    let platform = Platform { purpose: Purpose::Prediction, ..fleet::resolve(&fleet, catalogue)? };
     let began = Instant::now();
     let forecast = request.forecast(&input)?;
     let mut plan = Plan::new(platform, &forecast, &input, Strategy::Planned, None)?;
-    let elapsed = Elapsed { surveying: None, planning: Seconds::since(began) };
+    let elapsed = Elapsed::of_plan(&plan, Seconds::since(began));
     let (chores, mut search) = (Chores::new(&plan.platform, &forecast, &input, elapsed)?, None);
     if flags.deadline.is_some() {
         ranks::world().refuse_several("--deadline")?;

@@ -1,23 +1,25 @@
 //! The one change that is most likely to help, given what limits the kernel.
 
 use super::analysis::{Analysis, Simulation};
-use super::trace::Touch;
+use super::lower::{Action, MachineCode};
+use super::trace::LINE_BYTES;
 use super::{Estimate, OccupancyLimit, Resource};
+use crate::ptx::{Opcode, Program};
 use crate::units::Bytes;
 
-/// An access pattern is worth fixing if a request takes more than this many passes or sectors.
-const WASTEFUL: f64 = 2.0;
+/// An access pattern is worth fixing if it takes this many times the lines or the passes that its bytes need.
+const WASTEFUL: f64 = 2.5;
 
 impl Analysis<'_> {
     pub(super) fn advice(&self, estimate: &Estimate, simulation: &Simulation) -> String {
         use Resource::*;
         let (grid, sms) = (self.subject.launch.grid.count(), u64::from(self.model.sms()));
-        let pattern = AccessPattern::of(simulation);
+        let pattern = AccessPattern::of(simulation, self.code, self.subject.executable.program());
         let scattered = || {
             format!(
                 "A warp's global access touches {:.1} lines on average: let neighbouring lanes use neighbouring addresses, \
                  or stage the data in shared memory.",
-                pattern.lines_per_request
+                pattern.lines.mean()
             )
         };
         match estimate.bottleneck {
@@ -29,20 +31,18 @@ impl Analysis<'_> {
                 "Blocks end faster than the card can start them: use larger blocks, or more work for each thread."
                     .into()
             }
-            Dram | L2 | Atomics => {
-                self.shared_resource_advice(estimate, pattern.lines_per_request > 2.0 * WASTEFUL, scattered)
-            }
+            Dram | L2 | Atomics => self.shared_resource_advice(estimate, pattern.lines.is_wasteful(), scattered),
             _ if 4 * grid <= 3 * sms => {
                 format!("{grid} blocks leave some of the {sms} multiprocessors idle: split the work into more blocks.")
             }
-            L1 | Crossbar if pattern.lines_per_request > 2.0 * WASTEFUL => scattered(),
+            L1 | Crossbar if pattern.lines.is_wasteful() => scattered(),
             L1 | Crossbar => {
                 "Loads and stores are the limit: keep values that are used again in registers, and use wider accesses."
                     .into()
             }
-            SharedMemory if pattern.passes_per_request > 1.25 * WASTEFUL => format!(
+            SharedMemory if pattern.passes.is_wasteful() => format!(
                 "A shared-memory access takes {:.1} passes on average: pad or swizzle the array so that lanes use different banks.",
-                pattern.passes_per_request
+                pattern.passes.mean()
             ),
             SharedMemory => {
                 "Shared memory is the limit: let each thread compute more results from each value that it loads.".into()
@@ -107,20 +107,68 @@ impl Analysis<'_> {
     }
 }
 
+/// Of the accesses whose addresses the lanes choose. Those of a bulk copy are as good as can be.
+#[derive(Default)]
 struct AccessPattern {
-    lines_per_request: f64,
-    passes_per_request: f64,
+    lines: Usage,
+    passes: Usage,
+}
+
+#[derive(Default)]
+struct Usage {
+    requests: f64,
+    taken: f64,
+    needed: f64,
+}
+
+impl Usage {
+    fn add(&mut self, requests: f64, taken: u16, bytes: f64, weight: f64) {
+        if taken > 0 {
+            self.requests += weight * requests;
+            self.taken += weight * f64::from(taken);
+            self.needed += weight * requests.max(bytes / LINE_BYTES as f64);
+        }
+    }
+
+    fn mean(&self) -> f64 {
+        self.taken / self.requests
+    }
+
+    fn is_wasteful(&self) -> bool {
+        self.taken > WASTEFUL * self.needed
+    }
 }
 
 impl AccessPattern {
-    fn of(simulation: &Simulation) -> Self {
-        let touches = || simulation.blocks.iter().flat_map(|(block, _)| &block.warps).flat_map(|warp| &warp.touches);
-        let mean = |of: fn(&Touch) -> u16| {
-            let (sum, requests) = touches().filter(|touch| of(touch) > 0).fold((0.0, 0.0), |(sum, requests), touch| {
-                (sum + f64::from(of(touch)), requests + f64::from(touch.requests))
-            });
-            sum / f64::max(requests, 1.0)
-        };
-        Self { lines_per_request: mean(|touch| touch.lines), passes_per_request: mean(|touch| touch.shared_wavefronts) }
+    fn of(simulation: &Simulation, code: &MachineCode, program: &Program) -> Self {
+        let mut pattern = Self::default();
+        for warp in simulation.blocks.iter().flat_map(|(block, _)| &block.warps) {
+            for (region, weight, touches) in warp.each_visit(code) {
+                for (touch, &op) in touches.iter().zip(&region.op_of_slot) {
+                    let op = &region.ops[op as usize];
+                    let instruction = &program.instructions[op.pc as usize];
+                    if !instruction.has("bulk")
+                        && matches!(op.action, Action::Load | Action::Store | Action::Atomic | Action::Copy)
+                    {
+                        let global = warp.lines_of(touch).iter().map(|line| f64::from(line.bytes)).sum();
+                        let shared = match instruction.opcode {
+                            Opcode::Cp => global,
+                            Opcode::Ldmatrix | Opcode::Stmatrix => {
+                                let registers = instruction
+                                    .outputs
+                                    .iter()
+                                    .chain(&instruction.inputs)
+                                    .map(|each| each.elements().len());
+                                (LINE_BYTES as usize * registers.max().unwrap_or(1)) as f64
+                            }
+                            _ => f64::from(4 * instruction.vector * instruction.ty().bits()),
+                        };
+                        pattern.lines.add(touch.requests.into(), touch.lines, global, weight);
+                        pattern.passes.add(touch.requests.into(), touch.shared_wavefronts, shared, weight);
+                    }
+                }
+            }
+        }
+        pattern
     }
 }

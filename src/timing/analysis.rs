@@ -153,7 +153,14 @@ impl Analysis<'_> {
         }
         let (indices, weights): (Vec<u64>, Vec<f64>) = chosen.blocks.into_iter().unzip();
         let extent = TraceExtent::Kept { trips: &chosen.kept_trips, blocks: indices.len() as u64 };
-        Ok(tracer.trace_all(&indices, extent, &mut self.notes)?.into_iter().zip(weights).collect())
+        let surveyed = |index: &u64| self.survey.blocks.iter().find(|block| block.index == *index && block.is_whole);
+        // Blocks that ran in order stood in for others, and must do so again.
+        let known: Option<Vec<_>> = indices.iter().map(surveyed).collect();
+        let traces = match known.filter(|_| !self.notes.in_order) {
+            Some(known) => known.into_iter().cloned().collect(),
+            None => tracer.trace_all(&indices, extent, &mut self.notes)?,
+        };
+        Ok(traces.into_iter().zip(weights).collect())
     }
 
     /// The block that finishes the job, with and without that, if there is one.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::launch::{Arg, Dim3, Launch};
 use crate::sass::Assembly;
@@ -75,12 +75,16 @@ pub enum RegisterSource {
     Liveness,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// The best first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum PricedFrom {
+    #[strum(to_string = "SASS")]
     Sass,
+    #[strum(to_string = "PTX")]
     Ptx,
     /// Only for a launch of a recording.
+    #[strum(to_string = "measurement")]
     Measurement,
 }
 
@@ -145,6 +149,7 @@ impl Estimate {
     /// Adds the estimate of a launch that runs before or after this one.
     pub fn add(&mut self, mut other: Self) {
         self.seconds += other.seconds;
+        self.priced_from = self.priced_from.max(other.priced_from);
         self.range_seconds = [0, 1].map(|end| self.range_seconds[end] + other.range_seconds[end]);
         self.launch_overhead_seconds += other.launch_overhead_seconds;
         self.counts.each().into_iter().zip(other.counts.each()).for_each(|(count, more)| *count += *more);

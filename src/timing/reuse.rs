@@ -28,6 +28,8 @@ pub struct Behaviour {
     pub first_to_read: f64,
     /// The chance that L2 did not hold it when the kernel started.
     pub cold: f64,
+    /// The chance that only the far half of L2 has it, if either does.
+    pub far: f64,
     /// The chance that another block of the first wave is fetching it at the same moment.
     pub in_flight: f64,
     /// The chance that data has been evicted, if L2 has had to hold the whole part of the buffer that is in use.
@@ -47,7 +49,25 @@ pub struct Behaviour {
 
 /// The chance that L2 still holds data after `bytes` of other data were swept through it.
 pub fn survival(bytes: f64, figures: &Figures) -> f64 {
-    (2.0 - bytes / usable(figures)).clamp(0.0, 1.0)
+    let (start, end) = (figures.architecture().l2_losses_start, figures.architecture().l2_losses_end);
+    // Lines fall unevenly on the sets, so the fullest overflow first and the emptiest last.
+    let left = ((end - bytes / usable(figures)) / (end - start)).clamp(0.0, 1.0);
+    left * left * (3.0 - 2.0 * left)
+}
+
+/// Of the hits on lines that so many multiprocessors read, the share that cross to the far half of L2. A line has its
+/// home in one half, and the first reader beside the other brings a copy there. `earlier` is the chance that another
+/// launch has used the line, and launches that only read it again and again leave it in both halves.
+fn far_share(readers: f64, earlier: f64, is_read_again: bool) -> f64 {
+    // The line's first user is beside its home half of the time. One of the others then crosses, unless all are too.
+    let crossings = |hits: f64| 0.5 * (1.0 - 0.5f64.powf(hits));
+    let (readers, again) = (readers.max(1.0), if is_read_again { 0.0 } else { 1.0 });
+    let hits = readers - 1.0 + earlier;
+    if hits > 0.0 {
+        (earlier * again * crossings(readers) + (1.0 - earlier) * crossings(readers - 1.0)) / hits
+    } else {
+        0.0
+    }
 }
 
 fn usable(figures: &Figures) -> f64 {
@@ -164,6 +184,7 @@ impl Evidence<'_> {
             let mut resident = self.resident.iter().enumerate();
             let is_this = |(index, _): &(usize, _)| buffer_of(Memory::address_of(*index) / LINE_BYTES) == buffer;
             let warm = resident.find(is_this).map_or(warm, |(_, share)| *share);
+            let is_repeated = self.cache == CacheState::Warm;
             // Between two touches of a pair, every buffer brings in its share of new data.
             let between =
                 |other: &BufferTraffic| other.distinct().min(other.new_to_block * own.distinct() / own.new_to_block);
@@ -180,6 +201,7 @@ impl Evidence<'_> {
                     / (own.new_to_multiprocessor - own.written_first[1]).max(1.0))
                 .clamp(0.0, 1.0),
                 cold: 1.0 - warm,
+                far: far_share(own.new_to_multiprocessor / own.distinct(), warm, is_repeated && own.written == 0.0),
                 evicted: (repeated * overflow / (own.new_to_multiprocessor - own.distinct()).max(1.0)).min(1.0),
                 in_flight: shared * (1.0 - warm),
                 overflow,
@@ -194,7 +216,7 @@ impl Evidence<'_> {
             (
                 buffer,
                 if buffer == LOCAL {
-                    Behaviour { cold: 0.0, evicted: 0.0, in_flight: 0.0, ..behaviour }
+                    Behaviour { cold: 0.0, far: 0.0, evicted: 0.0, in_flight: 0.0, ..behaviour }
                 } else {
                     behaviour
                 },

@@ -1,6 +1,8 @@
 //! Gets a kernel's machine code from ptxas and nvdisasm. Both are slow to start, so their output is kept on disk.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, fs};
 
 use xxhash_rust::xxh3::xxh3_128;
@@ -15,22 +17,42 @@ const FOLDER_VARIABLE: &str = "WARPPLAN_SASS_TOOLS";
 /// The cache is emptied when it has this many files.
 const MOST_KEPT: usize = 2000;
 
-fn find_tool(name: &str) -> Option<PathBuf> {
+/// `folders` are searched if the toolkit has no such tool, unless the user has named a folder.
+fn find_tool(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+    let within = |folder: &Path| which::which(crate::store::absolute(&folder.join(name))).ok();
     match env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty()) {
-        Some(folder) => which::which(crate::store::absolute(&Path::new(&folder).join(name))).ok(),
-        None => find_program(name),
+        Some(folder) => within(folder.as_ref()),
+        None => find_program(name).or_else(|| folders.iter().find_map(|folder| within(folder))),
     }
 }
 
-/// Where ptxas and nvdisasm are, if both are found.
-pub fn sass_tools() -> Option<(PathBuf, PathBuf)> {
-    find_tool("ptxas").zip(find_tool("nvdisasm"))
+fn ptxas_and_nvdisasm() -> Option<[PathBuf; 2]> {
+    Some([find_tool("ptxas", &[])?, find_tool("nvdisasm", &[])?])
 }
 
-/// The code that ptxas makes of a kernel for exactly this target. `None` where either tool is missing, or the PTX
-/// is for another architecture alone.
-pub fn machine_code(kernel: &Kernel, target: SmTarget) -> Option<Result<Assembly>> {
-    let (ptxas, nvdisasm) = sass_tools()?;
+/// What tells this ptxas and nvdisasm from any others, if both are found.
+pub fn sass_tools() -> Option<[String; 2]> {
+    Some(ptxas_and_nvdisasm()?.map(|tool| version(&tool)))
+}
+
+fn version(tool: &Path) -> String {
+    format!("{tool:?} {:?}", fs::metadata(tool).ok().map(|file| (file.len(), file.modified().ok())))
+}
+
+/// The kernel's machine code, if this machine's toolkit can make it for exactly this target. If the tools are there
+/// and fail, `assumptions` says so.
+pub fn machine_code(kernel: &Kernel, target: SmTarget, assumptions: &mut Vec<String>) -> Option<Arc<Assembly>> {
+    let note = |error: &Error| {
+        let cause = error.to_string();
+        assumptions
+            .push(format!("the PTX is priced, since it gave no SASS: {}", cause.lines().next().unwrap_or_default()));
+    };
+    assemble(kernel, target)?.inspect_err(note).ok().map(Arc::new)
+}
+
+/// `None` where either tool is missing, or the PTX is for another architecture alone.
+fn assemble(kernel: &Kernel, target: SmTarget) -> Option<Result<Assembly>> {
+    let [ptxas, nvdisasm] = ptxas_and_nvdisasm()?;
     let flags = ptxas::flags(kernel, target);
     if !flags[0].trim_end_matches(char::is_alphabetic).ends_with(&format!("sm_{}", target.0)) {
         return None;
@@ -56,9 +78,7 @@ pub fn machine_code(kernel: &Kernel, target: SmTarget) -> Option<Result<Assembly
 pub fn read_cubin(bytes: &[u8], name: Option<&str>) -> Result<(Assembly, String)> {
     let cubin = Cubin::parse(bytes)?;
     let name = cubin.kernel(name)?;
-    let missing = || Error::input("found no nvdisasm to read it; put that on PATH, set CUDA_HOME, or give PTX");
-    let index = cubin.symbol_index(name).unwrap_or_default().to_string();
-    let listing = disassemble(&find_tool("nvdisasm").ok_or_else(missing)?, bytes, &["-fun", &index])?;
+    let listing = list_kernels(bytes, &[name], &[])?;
     Ok((Assembly::read(&cubin, &listing, name, None)?, listing))
 }
 
@@ -66,11 +86,8 @@ pub fn read_cubin(bytes: &[u8], name: Option<&str>) -> Result<(Assembly, String)
 pub fn list_kernels(bytes: &[u8], names: &[&str], folders: &[PathBuf]) -> Result<String> {
     let cubin = Cubin::parse(bytes)?;
     let indices = Vec::from_iter(names.iter().filter_map(|name| Some(cubin.symbol_index(name)?.to_string())));
-    let is_named = env::var_os(FOLDER_VARIABLE).is_some_and(|folder| !folder.is_empty());
-    let elsewhere =
-        || folders.iter().filter(|_| !is_named).find_map(|folder| which::which(folder.join("nvdisasm")).ok());
     let missing = || Error::input("found no nvdisasm to read it; put that on PATH, or set CUDA_HOME");
-    disassemble(&find_tool("nvdisasm").or_else(elsewhere).ok_or_else(missing)?, bytes, &["-fun", &indices.join(",")])
+    disassemble(&find_tool("nvdisasm", folders).ok_or_else(missing)?, bytes, &["-fun", &indices.join(",")])
 }
 
 fn disassemble(nvdisasm: &Path, cubin: &[u8], flags: &[&str]) -> Result<String> {
@@ -84,10 +101,15 @@ fn disassemble(nvdisasm: &Path, cubin: &[u8], flags: &[&str]) -> Result<String> 
 
 /// What `make` gives in an empty folder, or gave before for this tool and these inputs.
 fn kept(tool: &Path, inputs: &[&[u8]], make: impl FnOnce(&Path) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-    let version = format!("{tool:?} {:?}", fs::metadata(tool).ok().map(|file| (file.len(), file.modified().ok())));
-    let key = xxh3_128(&[version.as_bytes(), &inputs.join(&0)].join(&0));
+    let key = xxh3_128(&[version(tool).as_bytes(), &inputs.join(&0)].join(&0));
     let folder = crate::store::cache_folder().join("sass");
     let path = folder.join(format!("{key:032x}"));
+    if !path.exists() && fs::read_dir(&folder).is_ok_and(|files| files.count() >= MOST_KEPT) {
+        _ = fs::remove_dir_all(&folder);
+    }
+    // Whoever wants the same output meanwhile waits for it, and does not run the tool too.
+    let open = |()| File::options().create(true).append(true).open(&path);
+    let _lock = fs::create_dir_all(&folder).and_then(open).inspect(|file| _ = file.lock());
     // Each file starts with the hash of the rest, so one that is damaged or half written counts as absent.
     if let Ok(file) = fs::read(&path)
         && let Some((hash, bytes)) = file.split_first_chunk()
@@ -96,11 +118,7 @@ fn kept(tool: &Path, inputs: &[&[u8]], make: impl FnOnce(&Path) -> Result<Vec<u8
         return Ok(bytes.to_vec());
     }
     let bytes = make(scratch_folder()?.path())?;
-    if fs::read_dir(&folder).is_ok_and(|files| files.count() >= MOST_KEPT) {
-        _ = fs::remove_dir_all(&folder);
-    }
-    _ = fs::create_dir_all(&folder)
-        .and_then(|()| fs::write(&path, [&xxh3_128(&bytes).to_le_bytes()[..], &bytes].concat()));
+    _ = fs::write(&path, [&xxh3_128(&bytes).to_le_bytes()[..], &bytes].concat());
     Ok(bytes)
 }
 

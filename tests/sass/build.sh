@@ -10,3 +10,7 @@ for target in 70 75 90 100 120; do
     "$tools/ptxas" -arch="sm_$target" -lineinfo mixed.ptx -o "sm_$target.cubin"
     "$tools/nvdisasm" -c -hex -gp "sm_$target.cubin" | tr -s ' \t' ' ' >"sm_$target.sass"
 done
+
+nvcc -x cu -arch=sm_90a -ptx products.cc -o products.ptx
+"$WARPPLAN_SASS_TOOLS/ptxas" -arch=sm_90a products.ptx -o products.cubin
+"$WARPPLAN_SASS_TOOLS/nvdisasm" -c -hex products.cubin | tr -s ' \t' ' ' >products.sass

@@ -1,4 +1,4 @@
-// One kernel with most of what machine code does differently from PTX. build.sh makes the other files here from it.
+// One kernel with most of what machine code does differently from PTX. build.sh makes its PTX and `sm_*` from it.
 
 __device__ unsigned table[8] = {3, 1, 4, 1, 5, 9, 2, 6};
 __constant__ unsigned weights[4] = {2, 7, 1, 8};

@@ -294,6 +294,13 @@ fn a_real_recording_gives_its_table_on_any_card_with_no_gpu() {
     {
         assert!(text.contains(expected) && desk.text("page.html").contains("gather"), "{expected}: {text}");
     }
+    let page = desk.text("page.html");
+    let tables = page.split("The report").next().unwrap();
+    assert_eq!(
+        ["limited by", "priced from its code", "scaled from its measurement"]
+            .map(|words| tables.matches(words).count()),
+        [3, 2, 1]
+    );
     assert!(desk.refusal("estimate out --grid 4", 2).contains("--grid"));
     assert!(desk.refusal("estimate out --html out/recording.json", 2).contains("the recording"));
 }

@@ -18,7 +18,7 @@ pub struct Timer<'a>(pub Quote<'a>);
 impl Pricer for Timer<'_> {
     /// A timing holds until this machine is started again.
     fn price(&mut self, _: &Hardware, Layout { threads, .. }: Layout, _: u64) -> Result<DeviceCost> {
-        let Quote { pass, input, prices, has_company } = self.0;
+        let Quote { pass, input, prices, has_company, .. } = self.0;
         let (on_card, outline) = (CardPass::new(&*pass.work, reference_card()?)?, pass.outline());
         let chunk =
             on_card.chunk(0..pass.work.cpu_rows(pass.rows, threads as u64).min(on_card.outline.shape.rows), 1)?;

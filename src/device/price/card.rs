@@ -4,13 +4,12 @@ use rayon::prelude::*;
 
 use super::cache::{PriceKey, Prices};
 use super::cost::{DeviceCost, PerRow};
-use super::sample_launch::{Residence, SampleLaunch};
+use super::sample_launch::{Purpose, Residence, SampleLaunch};
 use crate::device::chunks::{inner_chunk, typical_chunk};
 use crate::device::layout::Layout;
 use crate::error::Result;
-use crate::launch::is_built_in;
 use crate::model::GpuModel;
-use crate::timing::Resource;
+use crate::timing::{PricedFrom, Resource};
 use crate::toolkit;
 use crate::workload::{CardPass, Chunk, ExpectedPass, Initial, Lifetime, PassBuffer, Target};
 
@@ -25,6 +24,7 @@ const HALO_COPIES: f64 = 4.0;
 pub struct CardPricer<'a> {
     pass: &'a ExpectedPass,
     prices: &'a Prices,
+    purpose: Purpose,
     known: [Vec<Priced>; 2],
 }
 
@@ -34,6 +34,7 @@ struct Priced {
     rows: u64,
     seconds: f64,
     scales: bool,
+    from: Option<PricedFrom>,
     /// Whether launches run side by side, and so fill each other's last waves.
     overlaps: bool,
 }
@@ -51,8 +52,8 @@ impl Priced {
 }
 
 impl<'a> CardPricer<'a> {
-    pub fn new(pass: &'a ExpectedPass, prices: &'a Prices) -> Self {
-        Self { pass, prices, known: Default::default() }
+    pub fn new(pass: &'a ExpectedPass, prices: &'a Prices, purpose: Purpose) -> Self {
+        Self { pass, prices, purpose, known: Default::default() }
     }
 
     /// The cost of a card that takes about `rows` rows. Ask for the largest partition first.
@@ -69,13 +70,19 @@ impl<'a> CardPricer<'a> {
         let mut resident = || {
             let longest = layout.longest_launch_of(pass);
             let chunk = inner_chunk(pass, rows.min(layout.resident_capacity).min(longest))?;
-            let kernels =
-                per_row(pass, &chunk, Residence::resident(pass, self.pass.times), known_resident, self.prices)?;
+            let kernels = per_row(
+                pass,
+                &chunk,
+                Residence::resident(pass, self.pass.times),
+                known_resident,
+                self.prices,
+                self.purpose,
+            )?;
             let between_launches = if chunk.len() == longest && rows > chunk.len() { calls } else { 0.0 };
             Ok(kernels + (renewal_seconds(gpu, &chunk) + between_launches) / chunk.len() as f64)
         };
         let mut streamed = || {
-            let kernels = per_row(pass, &chunk, Residence::Streamed, known_streamed, self.prices)?;
+            let kernels = per_row(pass, &chunk, Residence::Streamed, known_streamed, self.prices, self.purpose)?;
             Ok::<_, crate::error::Error>(if rows > chunk.len() {
                 kernels.max(calls / chunk.len() as f64)
             } else {
@@ -117,6 +124,7 @@ impl<'a> CardPricer<'a> {
             upload: PerRow::when_streamed(upload),
             download: PerRow { resident: outline.resident_output_bytes() / to_host, streamed: download },
             resident_capacity: layout.resident_capacity,
+            priced_from: self.known.iter().flatten().filter_map(|priced| priced.from).max(),
         })
     }
 }
@@ -128,6 +136,7 @@ fn per_row(
     residence: Residence,
     known: &mut Vec<Priced>,
     prices: &Prices,
+    purpose: Purpose,
 ) -> Result<f64> {
     let (gpu, rows) = (pass.target.gpu, chunk.len());
     if let Some(seconds) = known.iter().find_map(|priced| priced.per_row(gpu, rows)) {
@@ -135,20 +144,20 @@ fn per_row(
     }
     let mut key = PriceKey::of_shape(pass, chunk);
     key.add((gpu.figures(), gpu.sms(), residence));
-    if chunk.launches.iter().any(|launch| !is_built_in(&launch.kernel.ptx)) {
-        key.add(toolkit::sass_tools());
-    }
+    let assembled = Vec::from_iter(chunk.launches.iter().map(|launch| purpose.assembles(&launch.kernel)));
+    key.add(assembled.contains(&true).then(toolkit::sass_tools).flatten().map(|tools| (tools, assembled)));
     key.add_values(chunk)?;
-    let (seconds, scales) = prices.get(key, || {
-        let samples = SampleLaunch::of(pass, chunk, residence)?;
+    let (seconds, scales, from) = prices.get(key, || {
+        let samples = SampleLaunch::of(pass, chunk, residence, purpose)?;
         let estimates = samples.par_iter().map(|sample| sample.estimate(gpu)).collect::<Result<Vec<_>>>()?;
         let mut usage = estimates.iter().flat_map(|estimate| &estimate.utilisation);
         let scales =
             usage.all(|each| !matches!(each.resource, Resource::Dram | Resource::L2) || each.percent_of_peak < 50.0);
-        Ok((estimates.iter().map(|estimate| estimate.kernel_seconds().0).sum::<f64>(), scales))
+        let from = estimates.iter().map(|estimate| estimate.priced_from).max();
+        Ok((estimates.iter().map(|estimate| estimate.kernel_seconds().0).sum::<f64>(), scales, from))
     })?;
-    let overlaps = residence == Residence::Streamed;
-    known.push(Priced { sms: gpu.sms(), dram_bandwidth: gpu.dram_bandwidth().0, rows, seconds, scales, overlaps });
+    let (dram_bandwidth, overlaps) = (gpu.dram_bandwidth().0, residence == Residence::Streamed);
+    known.push(Priced { sms: gpu.sms(), dram_bandwidth, rows, seconds, scales, from, overlaps });
     Ok(seconds / rows as f64)
 }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::timing::PricedFrom;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct DeviceCost {
     /// Paid if the device takes any row.
@@ -14,6 +16,8 @@ pub struct DeviceCost {
     pub upload: PerRow,
     pub download: PerRow,
     pub resident_capacity: u64,
+    /// Of a card. It is PTX if any of the pass's kernels was priced from that.
+    pub priced_from: Option<PricedFrom>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -1,9 +1,10 @@
 //! The launches that stand for a pass, each with all that the estimator needs.
 
+use rayon::prelude::*;
+
 use crate::device::chunks::first_chunk;
 use crate::error::Result;
-use crate::launch::is_built_in;
-use crate::launch::{Arg, Buffer, Dim3, Launch};
+use crate::launch::{Arg, Buffer, Dim3, Kernel, Launch, is_built_in};
 use crate::model::GpuModel;
 use crate::timing::{self, Estimate, Options};
 use crate::toolkit::{self, SmTarget};
@@ -30,11 +31,29 @@ impl Residence {
     }
 }
 
+/// What a price is for, which decides whether it waits for ptxas and nvdisasm.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    /// A run that is about to start. The tools would take longer than most, and it corrects its split by measuring.
+    #[default]
+    Run,
+    /// `plan` or `estimate`, whose result is the price.
+    Prediction,
+}
+
+impl Purpose {
+    /// Whether the kernel is priced from its SASS where the tools are found. A user's always is: it may spill.
+    pub fn assembles(self, kernel: &Kernel) -> bool {
+        self == Self::Prediction || !is_built_in(&kernel.ptx)
+    }
+}
+
 pub struct SampleLaunch {
     pub launch: Launch,
     pub buffers: Vec<Buffer>,
     pub options: Options,
     pub miniature: Option<Miniature>,
+    pub assumptions: Vec<String>,
 }
 
 /// The sample is a small launch, for one multiprocessor with its share of the card.
@@ -57,11 +76,24 @@ impl SampleLaunch {
     }
 
     /// The launches of this chunk.
-    pub fn of(on_card: &CardPass, chunk: &Chunk, residence: Residence) -> Result<Vec<Self>> {
+    pub fn of(pass: &CardPass, chunk: &Chunk, residence: Residence, purpose: Purpose) -> Result<Vec<Self>> {
+        let mut samples = match pass.pass.rehearsal_rows() {
+            Some(fewer) => Self::in_miniature(pass, chunk, fewer.next_multiple_of(pass.outline.granule))?,
+            None => Self::at_full_size(pass, chunk, residence)?,
+        };
+        let target = SmTarget::of(pass.target.gpu);
+        samples.par_iter_mut().filter(|sample| purpose.assembles(&sample.launch.kernel)).for_each(|sample| {
+            sample.options.assembly = toolkit::machine_code(&sample.launch.kernel, target, &mut sample.assumptions);
+        });
+        Ok(samples)
+    }
+
+    fn new(launch: Launch, buffers: Vec<Buffer>, miniature: Option<Miniature>) -> Self {
+        Self { launch, buffers, options: Options::default(), miniature, assumptions: Vec::new() }
+    }
+
+    fn at_full_size(on_card: &CardPass, chunk: &Chunk, residence: Residence) -> Result<Vec<Self>> {
         let CardPass { pass, target, outline, .. } = on_card;
-        if let Some(fewer) = pass.rehearsal_rows() {
-            return Self::in_miniature(on_card, chunk, fewer.next_multiple_of(outline.granule));
-        }
         let (mut buffers, mut launches) = (chunk.sampled_buffers(&pass.room())?, chunk.launches.clone());
         for buffer in &mut buffers {
             if let Some(contents) = pass.typical_contents(*target, &buffer.name)? {
@@ -73,13 +105,7 @@ impl SampleLaunch {
             let args = launches.iter_mut().flat_map(|launch| &mut launch.args);
             args.filter(|arg| **arg == Arg::Buffer(memo)).for_each(|arg| *arg = Arg::value(0u64));
         }
-        let at_full_size = |launch| Self {
-            options: options_for(&launch, target.gpu),
-            launch,
-            buffers: buffers.clone(),
-            miniature: None,
-        };
-        let mut samples = Vec::from_iter(launches.into_iter().map(at_full_size));
+        let mut samples = Vec::from_iter(launches.into_iter().map(|launch| Self::new(launch, buffers.clone(), None)));
         samples[0].options.repeats = Some(pass.scale()).filter(|scale| *scale > 1.0);
         let passes = if let Residence::Resident { passes } = residence { passes } else { 1 };
         for sample in &mut samples {
@@ -105,21 +131,9 @@ impl SampleLaunch {
             let time = work * blocks.div_ceil(sms) as f64 / blocks as f64;
             let model = card.gpu.slice(blocks.min(sms), 1.0 / work);
             let miniature = Some(Miniature { model, grid: real.grid, time, work });
-            samples.push(Self {
-                launch: launch.clone(),
-                buffers: bench.buffers()?,
-                options: options_for(launch, card.gpu),
-                miniature,
-            });
+            samples.push(Self::new(launch.clone(), bench.buffers()?, miniature));
             bench.run(launch)?;
         }
         Ok(samples)
     }
-}
-
-/// A user's kernel is priced from its machine code, where the toolkit gives that. Our own are priced from their PTX,
-/// since assembling them would take longer than most runs.
-fn options_for(launch: &Launch, gpu: &GpuModel) -> Options {
-    let assemble = || toolkit::machine_code(&launch.kernel, SmTarget::of(gpu))?.ok().map(Into::into);
-    Options { assembly: if is_built_in(&launch.kernel.ptx) { None } else { assemble() }, ..Options::default() }
 }

@@ -2,7 +2,7 @@
 
 use super::{Estimated, Line, NEGLIGIBLE, Step, cache, labelled, signed};
 use crate::report::table;
-use crate::timing::{Estimate, OccupancyLimit, PricedFrom, RegisterSource};
+use crate::timing::{Estimate, OccupancyLimit, RegisterSource};
 use crate::units::Bytes;
 
 const BAR_WIDTH: f64 = 40.0;
@@ -22,7 +22,7 @@ fn summary(estimated: &Estimated) -> String {
         RegisterSource::Driver => "from the driver",
         RegisterSource::Liveness => "estimated from liveness",
     };
-    let code = if estimate.priced_from == PricedFrom::Sass { "SASS" } else { "PTX" };
+    let code = estimate.priced_from;
     let limit = match occupancy.limit {
         OccupancyLimit::Threads => "threads",
         OccupancyLimit::Blocks => "the number of blocks",

@@ -174,20 +174,22 @@ fn special_register(w: &mut Writer) -> Option<()> {
     w.copy(result, family, &value)
 }
 
-/// Under a guard, one lane's value goes to the whole warp.
+/// Under a guard, one lane's value goes to the whole warp. The flag tells a lane that its own is another, so that a
+/// loop can give each value its turn.
 fn to_uniform(w: &mut Writer) -> Option<()> {
     let [flags, [result, source], _] = around_values(w.operands()) else { return None };
-    let mut value = w.word(source, 0)?;
-    if let Some(guard) = &w.current.guard {
+    let own = w.word(source, 0)?;
+    let mut value = own.clone();
+    if w.current.guard.is_some() || !flags.is_empty() {
         w.guard.clear();
-        let holds = w.predicate(guard)?;
+        let holds = w.current.guard.as_ref().map_or(Some("%PT".to_owned()), |guard| w.predicate(guard))?;
         let lanes = w.compute('t', "vote.ballot.b32", &[&holds]);
         let lane = w.compute('t', "bfind.u32", &[&lanes]);
-        value = w.compute('t', "shfl.idx.b32", &[&value, &lane, "31"]);
+        value = w.compute('t', "shfl.idx.b32", &[&own, &lane, "31"]);
         w.guard = format!("@{} ", w.compute('q', "setp.ne.u32", &[&lanes, "0"]));
     }
     w.copy(result, 't', &value)?;
-    flags.iter().try_for_each(|differs| w.copy(differs, 'q', "0"))
+    flags.iter().try_for_each(|differs| w.set(differs, 'q', "setp.ne.u32", &[&own, &value]))
 }
 
 /// The lanes that take part are those that are active: `WARPSYNC` has gathered them.

@@ -1,4 +1,4 @@
-//! Floating-point arithmetic, conversions and products of matrices.
+//! Floating-point arithmetic and conversions.
 
 use super::integer::{choose_extreme, set_predicates};
 use super::operands::around_values;
@@ -22,7 +22,6 @@ pub fn lift(w: &mut Writer, opcode: &str) -> Attempt {
         "MUFU" => special(w),
         "I2F" | "I2FP" | "F2I" | "F2F" | "FRND" => convert(w, opcode),
         "F2IP" => w.opaque(1),
-        "HMMA" | "IMMA" | "DMMA" | "QMMA" | "BMMA" | "HGMMA" | "QGMMA" | "IGMMA" => matrices(w, opcode),
         _ => return None,
     })
 }
@@ -118,45 +117,4 @@ fn convert(w: &mut Writer, opcode: &str) -> Option<()> {
         value = w.compute('t', "shr.u32", &[&value, places]);
     }
     w.set(result, to_family, &format!("cvt{mode}.{to}.{from}"), &[&value])
-}
-
-/// The statement has the shape and the types of its PTX, from which it is priced.
-fn matrices(w: &mut Writer, opcode: &str) -> Option<()> {
-    let shape = w.current.modifiers().find(|word| word.starts_with(|first: char| first.is_ascii_digit()))?;
-    let [m, n, k]: [u32; 3] = if shape.contains('x') {
-        shape
-            .split('x')
-            .map(|side| side.parse().ok().filter(|side| *side <= 256))
-            .collect::<Option<Vec<_>>>()?
-            .try_into()
-            .ok()?
-    } else {
-        let (m, k) = shape.strip_prefix("168").map(|k| (16, k)).or(shape.strip_prefix("88").map(|k| (8, k)))?;
-        [m, 8, k.parse::<u8>().ok()?.into()]
-    };
-    let element = match opcode.as_bytes()[0] {
-        b'D' => "f64",
-        b'I' if w.has("S4") || w.has("U4") => "s4",
-        b'I' => "s8",
-        b'Q' => "e4m3",
-        b'B' => "b1",
-        _ if w.has("TF32") => "tf32",
-        _ => "f16",
-    };
-    let (sum, sum_bits) = match element {
-        "f64" => ("f64", 64),
-        _ if w.current.modifiers().find(|word| matches!(*word, "F16" | "F32")) == Some("F16") => ("f16", 16),
-        _ => ("f32", 32),
-    };
-    let is_warpgroup = opcode.ends_with("GMMA");
-    let words = (m * n * sum_bits / 32 / if is_warpgroup { 128 } else { 32 }).max(1);
-    let [result, left, ..] = w.operands() else { return None };
-    let left = if matches!(left.value, Value::Register { .. }) { "{0, 0}" } else { "0" };
-    let results = w.destinations(result, words)?;
-    w.emit_main(&format!(
-        "opaque{}{}.m{m}n{n}k{k}.{sum}.{element}.{element} {results}, {left}",
-        if is_warpgroup { ".wgmma" } else { "" },
-        w.if_has("SP", ".sp")
-    ));
-    Some(())
 }

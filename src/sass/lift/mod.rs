@@ -1,7 +1,7 @@
 //! Lifts machine code to PTX that computes the same.
 //!
-//! Only what can reach a branch or an address needs to be computed. So products of matrices and a few rare forms
-//! become `opaque` statements, which matter only if their result is needed.
+//! Only what can reach a branch or an address needs to be computed. So a few rare forms become `opaque` statements,
+//! which matter only if their result is needed.
 
 mod banks;
 mod control;
@@ -9,6 +9,7 @@ mod copies;
 mod float;
 mod halves;
 mod integer;
+mod matrices;
 mod memory;
 mod operands;
 mod writer;
@@ -45,8 +46,10 @@ struct Instance {
     caller: Option<(usize, usize)>,
 }
 
-pub fn lift(name: &str, code: &Code, resources: &Resources) -> Result<(String, Vec<Lifted>)> {
+/// Without `computes_products`, products of matrices are opaque too.
+pub fn lift(name: &str, code: &Code, resources: &Resources, computes_products: bool) -> Result<(String, Vec<Lifted>)> {
     let mut writer = Writer::new(code, resources);
+    writer.computes_products = computes_products;
     let header = banks::declare(name, &mut writer);
     let (mut instances, mut lifted, mut next) = (vec![Instance { entry: 0, caller: None }], Vec::new(), 0);
     while let Some(&Instance { entry, caller }) = instances.get(next) {
@@ -87,7 +90,8 @@ pub fn lift(name: &str, code: &Code, resources: &Resources) -> Result<(String, V
 /// `None` if the instruction or its form is unknown.
 fn semantics(writer: &mut Writer) -> Option<()> {
     let opcode = writer.current.opcode();
-    let families = [integer::lift, float::lift, halves::lift, memory::lift, copies::lift, control::lift];
+    let families =
+        [integer::lift, float::lift, halves::lift, matrices::lift, memory::lift, copies::lift, control::lift];
     // The uniform datapath has the same instructions, with a `U` in front.
     let names = [Some(opcode), opcode.strip_prefix('U')];
     names

@@ -30,6 +30,7 @@ pub struct Writer<'a> {
     pub main: usize,
     /// Whether the stack is only ever addressed at fixed offsets, so that all of it holds spills.
     pub only_spills: bool,
+    pub computes_products: bool,
     /// Such as `@!%P0 `.
     pub guard: String,
     has_main: bool,
@@ -57,6 +58,7 @@ impl<'a> Writer<'a> {
             statements: 0,
             main: 0,
             only_spills,
+            computes_products: false,
             guard,
             has_main: false,
             temporaries: 0,

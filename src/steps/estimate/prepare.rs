@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Arg, Arguments, Buffer, Kernel, Launch, Scalar};
 use crate::model::GpuModel;
 use crate::ptx::{Module, Program, Type};
-use crate::sass::{Assembly, Cubin};
+use crate::sass::Cubin;
 use crate::store;
 use crate::timing::{Options, RegisterSource, Registers};
 use crate::toolkit::{self, Compiled, CudaSource, SmTarget};
@@ -118,7 +118,8 @@ impl<'a> KernelFile<'a> {
         if needed > model.memory() {
             assumptions.push(format!("the buffers fit, though they take {needed} and the card has {}", model.memory()));
         }
-        let assembly = cubin.map(Arc::new).or_else(|| assembled(&launch.kernel, architecture, &mut assumptions));
+        let assembly =
+            cubin.map(Arc::new).or_else(|| toolkit::machine_code(&launch.kernel, architecture, &mut assumptions));
         let registers = match flags.registers {
             Some(count) => Some(Registers { count, source: RegisterSource::Given }),
             None if assembly.is_some() => None,
@@ -166,20 +167,6 @@ fn symbol(text: &str, module: &Module, arguments: &mut Arguments) -> Result<(Str
         // A variable of a pointer's size points to a buffer that it cannot hold.
         Arg::Buffer(_) if room == size_of::<u64>() as u64 => Ok((symbol.to_owned(), Arg::Struct(vec![value]))),
         _ => Err(Error::input(format!("--symbol {text}: that is {bytes} bytes, and `{name}` has {room}"))),
-    }
-}
-
-/// The kernel's machine code, if this machine's toolkit can make it for exactly this architecture.
-fn assembled(kernel: &Kernel, architecture: SmTarget, assumptions: &mut Vec<String>) -> Option<Arc<Assembly>> {
-    match toolkit::machine_code(kernel, architecture)? {
-        Ok(assembly) => Some(assembly.into()),
-        Err(error) => {
-            assumptions.push(format!(
-                "the PTX is priced, since it gave no SASS: {}",
-                error.to_string().lines().next().unwrap_or_default()
-            ));
-            None
-        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::inquiry::{Device, Inquiry};
 use super::prepare::Prepared;
 use crate::backend::{Catalogue, Nature, Quote, backend_of};
-use crate::device::{Residence, SampleLaunch, typical_chunk};
+use crate::device::{Purpose, Residence, SampleLaunch, typical_chunk};
 use crate::error::{Error, Result};
 use crate::model::DeviceSpec;
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
@@ -31,7 +31,8 @@ pub fn of_workload(
         if inquiry.measure && backend.nature() != Nature::Host {
             return Err(Error::input("--measure needs real hardware, and this is a model").at(spec));
         }
-        let quote = Quote { pass, input, prices: &catalogue.resources.prices, has_company: false };
+        let prices = &catalogue.resources.prices;
+        let quote = Quote { pass, input, prices, purpose: Purpose::Prediction, has_company: false };
         let layout = backend.layout(&hardware, &forecast, None).map_err(|error| error.at(spec))?;
         let mut pricer = backend.pricer(quote);
         let seconds = Seconds(pricer.price(&hardware, layout, pass.rows)?.own_seconds(pass.rows));
@@ -60,8 +61,8 @@ fn on_card(
     };
     let note = format!("all rows take the time of one chunk, of {}; `plan` counts the copies too", chunk.len());
     assumptions.extend((chunk.len() < pass.rows).then_some(note));
-    let (samples, chunks) =
-        (SampleLaunch::of(&on_card, &chunk, Residence::Resident { passes: 1 })?, pass.rows as f64 / chunk.len() as f64);
+    let samples = SampleLaunch::of(&on_card, &chunk, Residence::Resident { passes: 1 }, Purpose::Prediction)?;
+    let chunks = pass.rows as f64 / chunk.len() as f64;
     let needed = Bytes(samples.iter().take(1).flat_map(|first| &first.buffers).map(|buffer| buffer.bytes()).sum());
     if needed > memory {
         assumptions.push(format!("that takes {needed} and there is {memory}; `plan` counts the streaming too"));
@@ -97,8 +98,8 @@ fn together(mut launches: Vec<Estimated>) -> Option<Estimated> {
 }
 
 fn estimate(sample: &SampleLaunch, assumptions: &[String], device: &Device, inquiry: &Inquiry) -> Result<Estimated> {
-    let SampleLaunch { launch, buffers, options, miniature } = sample;
-    let (launch, buffers, assumptions) = (launch.clone(), buffers.clone(), assumptions.to_vec());
+    let SampleLaunch { launch, buffers, options, miniature, .. } = sample;
+    let (launch, buffers, assumptions) = (launch.clone(), buffers.clone(), [&sample.assumptions, assumptions].concat());
     let mut prepared = Prepared { launch, buffers, options: options.clone(), assumptions, disassembly: None };
     let Some(miniature) = miniature else { return inquiry.estimate(prepared, device, Path::new("")) };
     if inquiry.measure {

@@ -101,9 +101,9 @@ pub struct MachineOp {
     /// How long it occupies its scheduler and the register file, and how long it occupies its pipe.
     pub issue: f32,
     pub busy: f32,
-    /// How long an integer multiplication keeps floats out of the pipe that they share.
+    /// How long an integer multiplication keeps floats out of the pipe that they share, or `mma` from their operands.
     pub blocks_fma: f32,
-    /// How long a wide product keeps the integer pipe from writing its results.
+    /// How long a wide product keeps the integer pipe from writing its results, or `mma` from its operands.
     pub blocks_integer: f32,
     pub latency: f32,
     /// A range of its region's `sources`.

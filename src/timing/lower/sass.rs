@@ -57,9 +57,22 @@ fn price(instruction: &Instruction, statement: &ptx::Instruction, figures: &Figu
         }
         ("WARPGROUP", action) if instruction.has("DEPBAR") => *action = Action::Wait(Queue::Matrices, most),
         (_, Action::Warpgroup { commits, .. }) => *commits = instruction.numbered("gsb").is_some(),
+        (_, Action::Compute) if op.pipe == Pipe::Tensor => {
+            let (registers, architecture) = (registers_of_product(instruction, statement)?, figures.architecture());
+            op.blocks_integer = registers * architecture.mma_holds_integer_cycles;
+            op.blocks_fma = registers * architecture.mma_holds_fma_cycles;
+        }
         _ => {}
     }
     Some(op)
+}
+
+/// Those that `mma` reads, whether or not they are marked for reuse. The left factor has at most four, sparse or not.
+fn registers_of_product(instruction: &Instruction, statement: &ptx::Instruction) -> Option<f32> {
+    let ([m, n, k], [sum, element]) = (statement.shape()?, statement.types.first_chunk()?);
+    let registers = |elements: usize, ty: &ptx::Type| (elements as f32 * ty.bits() as f32 / 1024.0).min(4.0);
+    let has_addend = instruction.sources().nth(2).flatten().is_some();
+    Some(registers(m * k, element) + registers(k * n, element) + if has_addend { registers(m * n, sum) } else { 0.0 })
 }
 
 /// The name under which `machine::kind` has the instruction's price.

@@ -204,6 +204,10 @@ impl<'a> L2AndDram<'a> {
             held.filled_at =
                 served.max(now + queueing) + figures.dram_latency.0 + figures.dram_latency_spread.0 * varying;
         }
+        // Each line has a home of its own, so a load of several seldom finds them all near.
+        if new_pairs > 0.0 && !misses && self.draw(line.number) < self.behaviour(line).far {
+            held.filled_at = held.filled_at.max(now + figures.l2_latency.0 + figures.architecture().l2_far_half_cycles);
+        }
         self.bytes_brought += new_pairs * PAIR_BYTES;
         self.held.insert(
             line.number,

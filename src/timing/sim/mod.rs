@@ -231,14 +231,14 @@ impl<'a> Multiprocessor<'a> {
         let share = f64::from(op.busy) / SCHEDULERS as f64;
         match op.pipe {
             Pipe::Fma => tally.busy(Resource::Fp32, share),
-            Pipe::Multiply => {
+            Pipe::Multiply | Pipe::Tensor => {
+                tally.busy(Resource::Tensor, if op.pipe == Pipe::Tensor { share } else { 0.0 });
                 tally.busy(Resource::Fp32, f64::from(op.blocks_fma) / SCHEDULERS as f64);
                 tally.busy(Resource::Integer, f64::from(op.blocks_integer) / SCHEDULERS as f64);
             }
             Pipe::Integer => tally.busy(Resource::Integer, share),
             Pipe::Fp64 => tally.busy(Resource::Fp64, share),
             Pipe::Special => tally.busy(Resource::SpecialFunction, share),
-            Pipe::Tensor => tally.busy(Resource::Tensor, share),
             Pipe::Memory | Pipe::None => {}
         }
         let mut goes_on_at = self.execute(index, op, now);

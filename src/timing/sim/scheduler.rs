@@ -80,7 +80,7 @@ impl Scheduler {
         self.pipe_free_at[op.pipe as usize] = start + busy - queue;
         if op.pipe == Pipe::Memory {
             self.last_to_memory = self.next_warp();
-        } else if op.pipe == Pipe::Multiply {
+        } else if matches!(op.pipe, Pipe::Multiply | Pipe::Tensor) {
             for (pipe, cycles) in [(Pipe::Fma, op.blocks_fma), (Pipe::Integer, op.blocks_integer)] {
                 let free_at = &mut self.pipe_free_at[pipe as usize];
                 *free_at = free_at.max(now) + f64::from(cycles);

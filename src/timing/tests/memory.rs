@@ -1,7 +1,8 @@
 //! Sectors, banks, caches and atomics.
 
 use super::{Case, assert_near, case};
-use crate::timing::{CacheState, Resource};
+use crate::model::GpuModel;
+use crate::timing::{CacheState, Resource, survival};
 
 /// Each thread loads the word `stride` bytes after its neighbour's, and uses it.
 fn strided(stride: u32) -> Case {
@@ -92,6 +93,26 @@ fn a_warm_cache_helps_only_data_that_fits() {
 }
 
 #[test]
+fn l2_loses_data_as_the_probe_of_footprints_finds() {
+    let h200 = GpuModel::built_in("h200").unwrap();
+    // The mean of its five sweeps, on a whole card and on 32 multiprocessors.
+    for (mib, lost) in [(24.0, 0.01), (32.0, 0.08), (36.0, 0.22), (40.0, 0.41), (48.0, 0.82), (56.0, 0.97)] {
+        assert!((1.0 - survival(mib * 1048576.0, h200.figures()) - lost).abs() < 0.1, "{mib} MiB");
+    }
+}
+
+#[test]
+fn what_another_launch_has_left_in_l2_may_lie_in_its_far_half() {
+    let body = "mad.wide.u32 at, t, 128, base; ld.global.u32 r0, [at]; st.shared.u32 [tile], r0;";
+    let further = |model| {
+        let read_again = case(body).on(model).with(|case| case.options.cache = CacheState::Warm);
+        case(body).on(model).with(|case| case.options.resident = vec![1.0]).cycles() - read_again.cycles()
+    };
+    assert_near(further("h200"), 180.0, 0.2);
+    assert_eq!(further("rtx4090"), 0.0);
+}
+
+#[test]
 fn the_carveout_decides_whether_a_working_set_stays_in_l1() {
     let sweeps = "mov.u32 i, 0; TOP: and.b32 r1, i, 1023; mad.wide.u32 at, r1, 128, base; ld.global.u32 r0, [at];
         add.u32 r2, r2, r0; add.u32 i, i, 1; setp.lt.u32 p, i, n; @p bra TOP;";
@@ -147,4 +168,17 @@ fn a_grid_far_larger_than_its_data_counts_the_blocks_that_work() {
         let found = [counts.global_load_sectors * 32, counts.global_store_sectors * 32, counts.dram_bytes];
         assert_eq!(found, [4 * u64::from(count); 3], "{count} words, {blocks} blocks");
     }
+}
+
+#[test]
+fn wide_accesses_are_not_taken_for_scattered_ones() {
+    let advice = |body: &str| case(body).shape(100_000, 256).estimate().advice;
+    let global =
+        |stride: u32| format!("mad.wide.u32 at, t, {stride}, base; ld.global.v4.u32 {{r0, r1, r2, r3}}, [at+16];");
+    assert!(advice(&global(16)).contains("DRAM is near its peak") && advice(&global(128)).contains("32.0 lines"));
+    let shared = |stride: u32| {
+        let load = "ld.volatile.shared.v4.u32 {r0, r1, r2, r3}, [i];".repeat(64);
+        format!("and.b32 i, t, 31; mov.u32 j, tile; mad.lo.u32 i, i, {stride}, j; {load}")
+    };
+    assert!(advice(&shared(16)).contains("Shared memory is the limit") && advice(&shared(128)).contains("32.0 passes"));
 }

@@ -9,7 +9,7 @@ use crate::launch::{Arguments, Kernel};
 use crate::ptx::Opcode;
 use crate::random::Draws;
 use crate::sass::{Assembly, Cubin};
-use crate::timing::PricedFrom;
+use crate::timing::{PricedFrom, lower};
 
 const TARGETS: [u32; 5] = [70, 75, 90, 100, 120];
 
@@ -35,12 +35,14 @@ fn mixed(count: u64) -> Case {
 impl Case {
     fn assembled(mut self, cubin: &[u8], listing: &str, has_ptx: bool) -> Result<Self> {
         let source = has_ptx.then_some(&*self.launch.kernel.ptx);
-        self.options.assembly = Some(Assembly::read(&Cubin::parse(cubin)?, listing, "mixed", source)?.into());
+        self.options.assembly =
+            Some(Assembly::read(&Cubin::parse(cubin)?, listing, &self.launch.kernel.name, source)?.into());
         Ok(self)
     }
 
     fn output_of(&self, executable: &Executable) -> Vec<u8> {
-        let ((mut memory, addresses), mut output) = (Memory::generated(&self.buffers).unwrap(), vec![0; 4 * 65]);
+        let ((mut memory, addresses), mut output) =
+            (Memory::generated(&self.buffers).unwrap(), vec![0; self.buffers[1].bytes() as usize]);
         let mut machine = Machine::new(executable, &self.launch, &addresses, &mut memory).unwrap();
         machine
             .skip(&Vec::from_iter(executable.program().instructions.iter().map(|each| each.opcode == Opcode::Opaque)));
@@ -62,6 +64,45 @@ fn lifted_code_computes_what_its_ptx_does() {
             "{assembly:?}"
         );
     }
+}
+
+#[test]
+fn lifted_products_of_matrices_compute_what_their_ptx_does() {
+    let file = |ending: &str| fs::read(format!("tests/sass/products.{ending}")).unwrap();
+    let [ptx, listing] = ["ptx", "sass"].map(|ending| String::from_utf8(file(ending)).unwrap());
+    for keeps in ["u32=0", "u32=1"] {
+        let mut arguments = Arguments::new(|_| unreachable!("no test reads a file"));
+        let args =
+            ["u32[2048]=uniform(0,4e9)", "u32[6144]=0", keeps].map(|text| arguments.parse("argument", text).unwrap());
+        let case = case("").shape(1, 128).with(|case| {
+            (case.launch.kernel, case.launch.args, case.buffers) =
+                (Kernel::new(&*ptx, "products"), args.to_vec(), arguments.buffers)
+        });
+        let case = case.assembled(&file("cubin"), &listing, true).unwrap();
+        let assembly = case.options.assembly.as_ref().unwrap();
+        let lifted = case.output_of(&Executable::of_program(assembly.program.clone(), &assembly.ptx));
+        let expected = case.output_of(&Executable::new(&case.launch.kernel).unwrap());
+        for (product, (lifted, expected)) in lifted.chunks(2048).zip(expected.chunks(2048)).enumerate() {
+            assert!(lifted == expected && expected[..8] != expected[16..24], "product {product} with {keeps}");
+        }
+    }
+}
+
+#[test]
+fn a_product_holds_up_other_arithmetic_by_the_registers_that_it_reads() {
+    let (cubin, listing) =
+        (fs::read("tests/sass/products.cubin").unwrap(), fs::read_to_string("tests/sass/products.sass").unwrap());
+    let assembly = Assembly::read(&Cubin::parse(&cubin).unwrap(), &listing, "products", None).unwrap();
+    let code = lower::read_sass(&assembly, case("").model.figures());
+    let held = |form: &str| {
+        let mut ops = code.regions.iter().flat_map(|region| &region.ops);
+        let op = ops.find(|op| assembly.program.instructions[op.pc as usize].mnemonic.ends_with(form)).unwrap();
+        f64::from(op.blocks_fma)
+    };
+    // The cycles that `microbench/peers/beside_mma.cc` finds.
+    assert_near(held("m16n8k16.f32.f16.f16"), 4.8, 0.1);
+    assert_near(held("m16n8k8.f32.f16.f16"), 2.9, 0.25);
+    assert_eq!(held("m64n8k16.f32.f16.f16"), 0.0);
 }
 
 #[test]
