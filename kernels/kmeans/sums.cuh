@@ -19,6 +19,8 @@ class Sums {
 
     __device__ void move_count(int from, int to) { move<1>(0, 1, {from}, {to}, {1}); }
 
+    __device__ void lower_count(int cluster) { move<1>(0, 1, {NO_CLUSTER}, {cluster}, {-1}); }
+
     // The whole part of each scaled value goes to the first limb, and any fraction to the next ones. Each step is
     // exact.
     template <typename T, int COUNT>

@@ -12,7 +12,8 @@ use super::{CardArray, CardMemory, Form, KEPT_TYPES, Names, Origin, Provenance, 
 use crate::error::{Error, Result};
 use crate::launch::{Scalar, little_endian};
 
-const WIDENED_A_TASK: usize = 1 << 14;
+/// Fewer values than this are quicker to decode than to hand to another core.
+const DECODED_A_TASK: usize = 1 << 14;
 
 pub struct CardRows {
     shape: Shape,
@@ -70,8 +71,8 @@ impl Source for CardRows {
         let Some(stored) = &self.stored else { return self.memory.read(rows.start * self.shape.row_bytes(), bytes) };
         let (mut narrow, element) = (vec![0; stored.shape().bytes_of(&rows)], stored.shape().element);
         stored.read(rows, &mut narrow)?;
-        let parts = narrow.par_chunks(WIDENED_A_TASK * element.bytes());
-        parts.zip(bytes.par_chunks_mut(WIDENED_A_TASK * self.shape.element.bytes())).for_each(|(narrow, bytes)| {
+        let parts = narrow.par_chunks(DECODED_A_TASK * element.bytes());
+        parts.zip(bytes.par_chunks_mut(DECODED_A_TASK * self.shape.element.bytes())).for_each(|(narrow, bytes)| {
             let values = narrow.chunks_exact(element.bytes()).map(|value| element.decode(little_endian(value)));
             self.shape.precision().encode(values, bytes);
         });

@@ -19,6 +19,13 @@ impl Piece {
     pub fn is_loaded(&self) -> bool {
         self.rows.start + self.loaded == self.rows.end
     }
+
+    /// Of a resident piece with no halo: the part that lies at this position or after it.
+    pub fn beyond(&self, position: u64) -> Option<Self> {
+        let skipped = position.saturating_sub(self.position?);
+        let (rows, position) = (self.rows.start + skipped..self.rows.end, self.position.map(|own| own + skipped));
+        (!rows.is_empty()).then(|| Self { loaded: rows.end - rows.start, rows, position })
+    }
 }
 
 pub fn count(runs: &[Range<u64>]) -> u64 {

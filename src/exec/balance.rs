@@ -21,9 +21,6 @@ const UNSATURATED_SPREAD: f64 = 0.02;
 /// While the evidence is weak, it is gathered over at least this many passes.
 const REMEMBERED_PASSES: usize = 24;
 
-/// Of the rows, in a typical correction.
-const MOVED_SHARE: f64 = 0.1;
-
 pub struct Balancer {
     slabs: Slabs,
     /// As last corrected.
@@ -32,8 +29,9 @@ pub struct Balancer {
     timed: Vec<Vec<Seconds>>,
     passes: usize,
     patience: usize,
-    /// What a correction costs, which the passes to come must repay.
-    moving: f64,
+    /// What loading all rows takes. The passes to come must repay a correction's part of it.
+    loading: f64,
+    reloads: bool,
     /// The passes that were expected, and those that were made.
     expected: u64,
     made: u64,
@@ -42,12 +40,6 @@ pub struct Balancer {
 impl Balancer {
     /// If a correction `reloads` the rows, they all go to the host and back.
     pub fn new(sweep: &Sweeping, reloads: bool) -> Self {
-        // Rows that change hands are loaded whole, where a mini-batch would stream only a few of them.
-        let moving = match (reloads, sweep.one_in) {
-            (true, _) => 2.0 * sweep.loading_seconds(),
-            (_, 1) => 0.0,
-            _ => MOVED_SHARE * sweep.loading_seconds(),
-        };
         let timed = vec![Vec::new(); sweep.split.len()];
         Self {
             slabs: sweep.slabs(),
@@ -55,7 +47,8 @@ impl Balancer {
             timed,
             passes: 0,
             patience: FIRST_PATIENCE,
-            moving,
+            loading: sweep.loading_seconds(),
+            reloads,
             expected: sweep.times,
             made: 0,
         }
@@ -154,8 +147,13 @@ impl Balancer {
         let (better, last) = (self.slabs.best_split(&costs)?, costs.pass_seconds(split));
         // A run that outlasts what was expected is taken to be half over.
         let to_come = self.expected.checked_sub(self.made).unwrap_or(self.made).max(1);
-        let least_seconds = (last * least_gain).max(self.moving / to_come as f64);
+        let least_seconds = (last * least_gain).max(self.moving_seconds(split, &better) / to_come as f64);
         Ok((costs.pass_seconds(&better) < last - least_seconds).then_some((costs, better)))
+    }
+
+    fn moving_seconds(&self, from: &[u64], to: &[u64]) -> f64 {
+        let moved: u64 = from.iter().zip(to).map(|(from, to)| to.saturating_sub(*from)).sum();
+        self.loading * if self.reloads { 2.0 } else { moved as f64 / from.iter().sum::<u64>() as f64 }
     }
 }
 
@@ -291,15 +289,15 @@ mod tests {
     }
 
     #[test]
-    fn rows_are_reloaded_only_if_the_passes_to_come_repay_it() {
+    fn rows_are_moved_only_if_the_passes_to_come_repay_it() {
         let (compute, upload) = (PerRow::always(1e-9), PerRow::when_streamed(50e-9));
         let cost = DeviceCost { compute, upload, resident_capacity: u64::MAX, ..DeviceCost::default() };
-        let corrects = |times| {
+        let corrects = |(times, reloads)| {
             let sweep = sweep(Costs { devices: vec![cost; 3], ..Costs::default() }, times);
             let measured = [0.017, 0.017, 0.034].map(|time| Some(Seconds(time)));
-            Balancer::new(&sweep, true).observe(&sweep.split, &measured).unwrap().is_some()
+            Balancer::new(&sweep, reloads).observe(&sweep.split, &measured).unwrap().is_some()
         };
-        assert_eq!([20, 2000].map(corrects), [false, true]);
+        assert_eq!([(3, false), (20, false), (20, true), (2000, true)].map(corrects), [false, true, false, true]);
     }
 
     #[test]

@@ -27,14 +27,12 @@ impl Task<'_> {
 impl<G: Gpu> Pipeline<G> {
     /// On the first chunk's lane. Returns whether there was anything to do.
     pub(super) fn fill_common(&mut self, first: &Flight, task: &Task) -> Result<bool> {
-        let renews_memo = task.has_resident_rows && self.resident.renew_memo(&task.pass.declared.buffers);
+        let renews_memo = task.has_resident_rows && self.lacks_common_memo(task);
         let mut stale = task.common_buffers(&first.chunk);
         stale.retain(|(buffer, place)| match place {
             Place::Resident => renews_memo,
             _ => !task.is_next_step || !matches!(buffer.meeting, Meeting::None),
         });
-        let memos = first.chunk.buffers.iter().filter(|buffer| renews_memo && buffer.is_memo() && !buffer.is_common());
-        stale.extend(memos.map(|memo| (memo, Place::Resident)));
 
         for (buffer, place) in &stale {
             let address = self.storage.address(&buffer.name, *place);
@@ -48,17 +46,16 @@ impl<G: Gpu> Pipeline<G> {
                     };
                     self.gpu.upload_rows(first.lane, address, copy)?;
                 }
-                None => fill_plainly(&mut self.gpu, first.lane, address, buffer, buffer.bytes(self.resident.rows()))?,
+                None => fill_plainly(&mut self.gpu, first.lane, address, buffer, buffer.bytes(0))?,
             }
         }
+        let has_updated_memos = self.update_row_memos(first, task)?;
         if !task.is_next_step {
             // Of a common memo, it gets the copy that lasts.
             let piece = Piece { position: task.has_resident_rows.then_some(0), ..first.piece.clone() };
-            let addresses = self.addresses(first.lane, &piece, &first.chunk);
-            let setup = Flight { piece, addresses, chunk: first.chunk.clone(), downloads: Vec::new(), ..*first };
-            self.launch(&setup, &task.pass.declared.setup, task)?;
+            self.launch(&self.flight(first.lane, piece, first.chunk.clone()), &task.pass.declared.setup, task)?;
         }
-        Ok(!stale.is_empty())
+        Ok(!stale.is_empty() || has_updated_memos)
     }
 
     /// Variables go to the host only if the card has updated them.

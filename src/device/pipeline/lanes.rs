@@ -103,8 +103,12 @@ impl<G: Gpu> Pipeline<G> {
         for (buffer, place) in task.common_buffers(&chunk) {
             self.storage.reserve(&mut self.gpu, &buffer.name, place, chunk.bytes(buffer))?;
         }
-        let addresses = self.addresses(lane, &piece, &chunk);
-        Ok(Some(Flight { lane, piece, chunk, addresses, downloads: Vec::new() }))
+        Ok(Some(self.flight(lane, piece, chunk)))
+    }
+
+    /// With the buffers where they are now.
+    pub(super) fn flight(&self, lane: usize, piece: Piece, chunk: Arc<Chunk>) -> Flight {
+        Flight { lane, addresses: self.addresses(lane, &piece, &chunk), piece, chunk, downloads: Vec::new() }
     }
 
     /// Buffers keep their size from chunk to chunk, since one that had to grow would wait for the kernels of every

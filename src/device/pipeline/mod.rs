@@ -4,6 +4,7 @@ mod common;
 mod input;
 mod lanes;
 mod looping;
+mod memo;
 mod queue;
 mod resident;
 

@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::input::{self, ALIGNMENT};
+use super::memo::Memo;
 use super::{Pipeline, Task};
 use crate::data::Source;
 use crate::device::gpu::Gpu;
 use crate::device::pieces::{self, Piece};
 use crate::device::storage::Place;
 use crate::error::Result;
-use crate::workload::{Buffers, Lifetime, PassBuffer};
+use crate::workload::{Lifetime, PassBuffer};
 
 #[derive(Default)]
 pub struct Resident {
@@ -19,24 +20,13 @@ pub struct Resident {
     source: Option<Arc<dyn Source>>,
     /// Of what a loop has left there.
     pub version: Option<u64>,
-    memo_is_current: bool,
-    /// Of the last pass with a memo. One with other sums, as for another k, cannot go on from it.
-    sum_cells: usize,
+    pub memo: Memo,
 }
 
 impl Resident {
     pub fn rows(&self) -> u64 {
         pieces::count(&runs_of(&self.segments))
     }
-
-    /// Whether the pass has a memo that must start from zeros. Afterwards it counts as current.
-    pub fn renew_memo(&mut self, buffers: &Buffers) -> bool {
-        has_memo(buffers) && !std::mem::replace(&mut self.memo_is_current, true)
-    }
-}
-
-fn has_memo(buffers: &Buffers) -> bool {
-    buffers.iter().any(|buffer| buffer.is_memo() && buffer.bytes(1) > 0)
 }
 
 fn runs_of(segments: &[Piece]) -> Vec<Range<u64>> {
@@ -121,11 +111,7 @@ impl<G: Gpu> Pipeline<G> {
         if order.recurring {
             self.settle(segments.clone(), in_place, task)?;
         }
-        if has_memo(&task.pass.declared.buffers) {
-            self.resident.memo_is_current &=
-                std::mem::replace(&mut self.resident.sum_cells, outline.sum_cells) == outline.sum_cells;
-        }
-        let lacks_memo = resident > 0 && has_memo(&task.pass.declared.buffers) && !self.resident.memo_is_current;
+        let lacks_memo = resident > 0 && task.has_memo() && !self.has_current_memo(task);
 
         let streamed = pieces::slice(&order.rows, resident..all);
         let turns = order.traded_rows.unwrap_or(0).div_ceil(self.streamed_rows(task));
@@ -146,7 +132,7 @@ impl<G: Gpu> Pipeline<G> {
     fn settle(&mut self, segments: Vec<Piece>, in_place: u64, task: &Task) -> Result<()> {
         let (extent, outline) = (task.extent(&segments), task.pass.outline);
         if in_place < self.resident.rows() || segments.iter().any(|segment| !segment.is_loaded()) {
-            self.resident.memo_is_current = false;
+            self.resident.memo = self.memo_keeping(in_place, extent, task).unwrap_or_default();
             self.looping.iter_mut().for_each(|looping| looping.chunks.clear());
         }
         (self.resident.segments, self.resident.source) =

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
+use super::spares::keep_first;
 use crate::device::cuda::{Context, PinnedMemory};
 use crate::error::Result;
 
@@ -42,12 +43,8 @@ impl Landings {
     }
 
     /// The smallest spares, up to so many bytes in all.
-    pub fn keep_only(&self, bytes: usize) {
-        let mut kept = 0;
-        self.spares.lock().retain(|spare| {
-            kept += spare.len();
-            kept <= bytes
-        });
+    pub fn keep_only(&self, bytes: u64) {
+        keep_first(&mut self.spares.lock(), bytes, |spare| spare.len() as u64);
     }
 
     /// Sees to it that so many can be taken with none to pin.

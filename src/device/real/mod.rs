@@ -32,7 +32,7 @@ use crate::units::Seconds;
 /// Fewer bytes than this are quicker to copy than to hand to another core.
 const COPIED_A_TASK: usize = 1 << 18;
 /// Of pinned memory for downloads, between runs.
-const KEPT_LANDING_BYTES: usize = 128 << 20;
+const KEPT_LANDING_BYTES: u64 = 128 << 20;
 
 /// What outlasts a run.
 pub struct OpenCard {

@@ -23,12 +23,17 @@ impl Spares {
 
     /// The smallest of these, up to so many bytes in all.
     pub fn of(mut buffers: Vec<DeviceMemory>, bytes: u64) -> Self {
-        let mut kept = 0;
         buffers.sort_by_key(DeviceMemory::bytes);
-        buffers.retain(|buffer| {
-            kept += buffer.bytes();
-            kept <= bytes
-        });
+        keep_first(&mut buffers, bytes, DeviceMemory::bytes);
         Self(buffers)
     }
+}
+
+/// As many as have at most `most` bytes together.
+pub fn keep_first<T>(buffers: &mut Vec<T>, most: u64, bytes: impl Fn(&T) -> u64) {
+    let mut kept = 0;
+    buffers.retain(|buffer| {
+        kept += bytes(buffer);
+        kept <= most
+    });
 }

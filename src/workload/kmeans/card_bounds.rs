@@ -3,7 +3,7 @@
 use super::hopper::{CANDIDATE_BYTES, Grouping, Hopper, PANEL_CENTRES, TILE_ROWS};
 use crate::launch::{Arg, Kernel, Launch};
 use crate::units::Bytes;
-use crate::workload::{Buffers, Chunk, Distribution, Initial, LABEL_BYTES, Lifetime, PassBuffer};
+use crate::workload::{Buffers, Chunk, Distribution, Initial, LABEL_BYTES, PassBuffer};
 
 /// With fewer there is too little to skip. The rows are sorted by the set that they need, so more would need too many
 /// counters.
@@ -48,10 +48,9 @@ impl CardBounds {
 
     /// All but the table's "order".
     pub fn declare(&self, buffers: &mut Buffers) {
-        let memo = |buffer: PassBuffer| buffer.lasting(Lifetime::Resident).starting(Initial::Memo);
         let centre_bytes = (self.clusters * self.dims * size_of::<f64>()) as u64;
-        buffers.add(memo(PassBuffer::whole("history", HISTORY_BYTES + centre_bytes)));
-        buffers.add(memo(PassBuffer::split("row bounds", self.row_bytes())));
+        buffers.add(PassBuffer::whole("history", HISTORY_BYTES + centre_bytes).remembered());
+        buffers.add(PassBuffer::split("row bounds", self.row_bytes()).remembered());
         buffers.add(PassBuffer::split("tickets", 2 * WORD_BYTES));
         buffers.add(PassBuffer::split("listed rows", WORD_BYTES));
         buffers.add(PassBuffer::whole("counts", WORD_BYTES << self.grouping.groups).starting(Initial::Zeros));

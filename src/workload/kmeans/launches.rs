@@ -96,6 +96,20 @@ pub fn assign(gpu: &GpuModel, assignment: Assignment, buffers: [Arg; 8]) -> Laun
     }
 }
 
+/// The buffers are the rows, the scales, the memo and the cells.
+pub fn withdraw(gpu: &GpuModel, shape: Shape, limbs: &Limbs, buffers: [Arg; 4]) -> Launch {
+    const THREADS: u32 = 1024;
+    let shared_cells = shared_cells(Some(limbs), gpu.figures().shared_per_block.0);
+    let problem = Problem::new((shape.rows, shape.dims, limbs.clusters), 1.0, Tolerance::BLIND);
+    Launch {
+        kernel: Kernel::built_in("kmeans/withdraw", &format!("withdraw_{}", shape.element)),
+        grid: ((shape.rows * shape.dims as u64).div_ceil(THREADS.into()).min(gpu.sms().into()) as u32).into(),
+        block: THREADS.into(),
+        shared_bytes: shared_cells as u32 * 8,
+        args: [Arg::value(problem.adding(Some(limbs), shared_cells))].into_iter().chain(buffers).collect(),
+    }
+}
+
 /// A thread for each row.
 fn by_row(kernel: Kernel, rows: u64, values: &[Arg], buffers: Vec<Arg>) -> Launch {
     const THREADS: u32 = 256;

@@ -115,6 +115,11 @@ impl PassBuffer {
         Self { initial, ..self }
     }
 
+    /// As a [memo](Initial::Memo) of the resident rows.
+    pub fn remembered(self) -> Self {
+        self.lasting(Lifetime::Resident).starting(Initial::Memo)
+    }
+
     pub fn meeting(self, meeting: Meeting) -> Self {
         Self { meeting, ..self }
     }

@@ -47,6 +47,12 @@ pub trait Pass: Send + Sync {
         None
     }
 
+    /// The launch that takes a chunk's rows out of the common [memo](Initial::Memo), as they leave a card. Without
+    /// one, the memo of all its rows starts afresh.
+    fn withdrawal(&self, _target: Target, _chunk: &Chunk) -> Option<Launch> {
+        None
+    }
+
     /// The same work on one thread. A pass with no code of its own for the CPU calls [`interpret`].
     fn run_on_cpu(&self, rows: Range<u64>, thread: &mut CpuThread, collector: &dyn Collect) -> Result<()>;
 
@@ -198,6 +204,12 @@ impl<'a> CardPass<'a> {
     pub fn streamed_chunk(&self, rows: Range<u64>) -> Result<Chunk> {
         let mut chunk = Chunk { is_streamed: true, ..Chunk::new(&self.outline, &self.declared.buffers, rows) };
         self.pass.complete(self.target, &mut chunk).map(|()| chunk)
+    }
+
+    /// For resident rows that leave, if the pass has a [withdrawal](Pass::withdrawal).
+    pub fn withdrawing(&self, rows: Range<u64>) -> Option<Chunk> {
+        let chunk = Chunk::new(&self.outline, &self.declared.buffers, rows);
+        Some(Chunk { launches: vec![self.pass.withdrawal(self.target, &chunk)?], ..chunk })
     }
 
     /// One for each kernel that it is likely to need.

@@ -97,10 +97,10 @@ impl Results {
     pub fn buffers(&self, rows: &Arc<dyn Source>) -> Buffers {
         let (mut buffers, sums) =
             (Buffers::default(), PassBuffer::whole("sums", (self.sum_cells * size_of::<i64>()) as u64));
-        let memo = |buffer: PassBuffer| buffer.lasting(Lifetime::Resident).starting(Initial::Memo);
         buffers.add(PassBuffer::kept_rows("rows", rows));
-        buffers.add(memo(PassBuffer::split("memo", self.memo_bytes)));
-        let sums = if self.memo_bytes > 0 { memo(sums) } else { sums.lasting(Lifetime::Pass).starting(Initial::Zeros) };
+        buffers.add(PassBuffer::split("memo", self.memo_bytes).remembered());
+        let sums =
+            if self.memo_bytes > 0 { sums.remembered() } else { sums.lasting(Lifetime::Pass).starting(Initial::Zeros) };
         buffers.add(sums.meeting(Meeting::Add));
         for (index, row_bytes) in self.outputs.iter().chain(&self.scratch).enumerate() {
             let meeting = if index < self.outputs.len() { Meeting::Collect } else { Meeting::None };

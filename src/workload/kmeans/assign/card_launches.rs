@@ -40,6 +40,12 @@ impl OnCard<'_> {
         Some([Vec::from_iter(absorbing), laying_out, self.launches(chunk, batch)].concat())
     }
 
+    pub fn withdrawal(&self, chunk: &Chunk) -> Option<Launch> {
+        let shape = Shape { rows: chunk.len(), element: self.kept, ..self.stage.source.shape() };
+        let buffers = ["rows", "scales", "memo", "sums"].map(|name| chunk.buffers.arg(name));
+        Some(launches::withdraw(self.gpu, shape, self.stage.limbs()?, buffers))
+    }
+
     /// Begins a pass with the centres in this buffer. They are then in "centres" too.
     pub fn laying_out(&self, hopper: &Hopper, from: &str, buffers: &Buffers) -> Vec<Launch> {
         let copy = if from == "centres" { "" } else { "centres" };

@@ -53,6 +53,10 @@ impl Pass for Assign {
         OnCard::new(self, target).further_step(chunk, step)
     }
 
+    fn withdrawal(&self, target: Target, chunk: &Chunk) -> Option<Launch> {
+        OnCard::new(self, target).withdrawal(chunk)
+    }
+
     fn run_on_cpu(&self, rows: Range<u64>, thread: &mut CpuThread, collector: &dyn Collect) -> Result<()> {
         let (source, rows) = match self.real_batch() {
             Some(batch) => (&batch.of(&self.source), batch.among(&rows)),
