@@ -10,7 +10,7 @@ use super::layout::Layout;
 use super::on_card::convert::Stored;
 use super::{CardArray, CardMemory, Form, KEPT_TYPES, Names, Origin, Provenance, Reader, Shape, Shard, Source};
 use crate::error::{Error, Result};
-use crate::launch::{Scalar, little_endian};
+use crate::launch::Scalar;
 
 /// Fewer values than this are quicker to decode than to hand to another core.
 const DECODED_A_TASK: usize = 1 << 14;
@@ -72,10 +72,8 @@ impl Source for CardRows {
         let (mut narrow, element) = (vec![0; stored.shape().bytes_of(&rows)], stored.shape().element);
         stored.read(rows, &mut narrow)?;
         let parts = narrow.par_chunks(DECODED_A_TASK * element.bytes());
-        parts.zip(bytes.par_chunks_mut(DECODED_A_TASK * self.shape.element.bytes())).for_each(|(narrow, bytes)| {
-            let values = narrow.chunks_exact(element.bytes()).map(|value| element.decode(little_endian(value)));
-            self.shape.precision().encode(values, bytes);
-        });
+        let parts = parts.zip(bytes.par_chunks_mut(DECODED_A_TASK * self.shape.element.bytes()));
+        parts.for_each(|(narrow, bytes)| self.shape.precision().convert(element, narrow, bytes));
         Ok(())
     }
 

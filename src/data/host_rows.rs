@@ -135,6 +135,12 @@ impl Source for HostRows {
             bytes.copy_from_slice(piece);
             return Ok(());
         }
+        if let Some((stored, narrow)) =
+            self.stored.as_ref().and_then(|all| Some((all.shape(), all.lend(rows.clone())?)))
+        {
+            self.shape.precision().convert(stored.element, narrow, bytes);
+            return Ok(());
+        }
         // A block stays in the cache while its columns are filled in turn.
         let step = if self.has_whole_rows { 1 } else { self.shape.block_rows() };
         let blocks = rows.clone().step_by(step as usize).map(|start| start..rows.end.min(start + step));

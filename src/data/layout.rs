@@ -1,5 +1,7 @@
 //! How the rows of a binary file lie, and how they become the numbers that are asked for.
 
+use std::borrow::Cow;
+
 use super::conversion::{Conversion, Number};
 use super::{Precision, Shape};
 use crate::error::{Error, Result};
@@ -74,21 +76,16 @@ impl Layout {
         let to = conversion.element();
         self.check_lengths(block, first_row)?;
         if to == self.element {
-            match to.bytes() {
-                1 => self.copy::<1>(block, columns, bytes),
-                2 => self.copy::<2>(block, columns, bytes),
-                4 => self.copy::<4>(block, columns, bytes),
-                _ => self.copy::<8>(block, columns, bytes),
-            }
+            self.pack(block, columns, bytes);
+            return Ok(());
+        }
+        if matches!(conversion, Conversion::Rounded(Scalar::F32 | Scalar::F64)) {
+            Precision::holding(to).convert(self.element, &self.packed(block, columns), bytes);
             return Ok(());
         }
         let rows = block.len() / self.row_bytes();
         for (row, bytes) in bytes.chunks_mut(columns.len() * to.bytes()).enumerate() {
             let stored = columns.iter().map(|column| self.bits(block, rows, row, *column));
-            if matches!(conversion, Conversion::Rounded(Scalar::F32 | Scalar::F64)) {
-                Precision::holding(to).encode(stored.map(|bits| self.element.decode(bits)), bytes);
-                continue;
-            }
             for (bits, bytes) in stored.zip(bytes.chunks_mut(to.bytes())) {
                 let refusal = || {
                     let number = format!("the {} {}", self.element, Number::of(self.element, bits));
@@ -104,7 +101,31 @@ impl Layout {
         Ok(())
     }
 
-    /// `decode` with no conversion. With the size a constant, a value takes a move and not a call.
+    /// Whether these columns of its rows lie together, in order and little-endian.
+    pub fn is_packed(self, columns: &[usize]) -> bool {
+        self == Self::plain(self.element, self.dims) && columns.iter().copied().eq(0..self.dims)
+    }
+
+    fn packed<'a>(self, block: &'a [u8], columns: &[usize]) -> Cow<'a, [u8]> {
+        if self.is_packed(columns) {
+            return block.into();
+        }
+        let mut bytes = vec![0; block.len() / self.row_bytes() * columns.len() * self.element.bytes()];
+        self.pack(block, columns, &mut bytes);
+        bytes.into()
+    }
+
+    /// `decode` with no conversion.
+    fn pack(self, block: &[u8], columns: &[usize], bytes: &mut [u8]) {
+        match self.element.bytes() {
+            1 => self.copy::<1>(block, columns, bytes),
+            2 => self.copy::<2>(block, columns, bytes),
+            4 => self.copy::<4>(block, columns, bytes),
+            _ => self.copy::<8>(block, columns, bytes),
+        }
+    }
+
+    /// With the size a constant, a value takes a move and not a call.
     fn copy<const SIZE: usize>(self, block: &[u8], columns: &[usize], bytes: &mut [u8]) {
         let rows = block.len() / self.row_bytes();
         let is_run = !self.columns_first && columns.len() > 4 && columns.is_sorted_by(|a, b| a + 1 == *b);

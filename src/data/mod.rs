@@ -17,6 +17,7 @@ mod csv;
 mod dataset;
 mod digest;
 mod dropped;
+mod floats;
 mod form;
 mod format;
 mod gzip;

@@ -92,8 +92,7 @@ impl Part {
 
     /// Whether the rows are stored just as `read` gives them.
     pub fn is_native(&self, element: Scalar) -> bool {
-        let layout = self.extent.layout;
-        layout == Layout::plain(element, layout.dims) && self.columns.iter().copied().eq(0..layout.dims)
+        self.extent.layout.element == element && self.extent.layout.is_packed(&self.columns)
     }
 
     /// `first_row` is where the part starts in its file.
