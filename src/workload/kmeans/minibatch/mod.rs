@@ -1,6 +1,7 @@
 //! Mini-batches: each centre is a running average of the rows that it has drawn, which forgets less and less.
 
 mod averages;
+mod merges;
 mod probe;
 mod revival;
 mod splits;

@@ -15,29 +15,29 @@ use crate::workload::{Collect, Sweep};
 
 /// Every row's label and squared distance.
 pub fn nearest(rows: &Arc<dyn Source>, centres: &Arc<Matrix>, devices: &mut dyn Sweep) -> Result<Vec<(usize, f64)>> {
-    let found = Arc::new(Found(Mutex::new(vec![None; rows.shape().rows as usize])));
+    let found = Arc::<Found>::default();
     devices.sweep(Arc::new(Assign::new(rows, centres, Purpose::Measure)), found.clone())?;
-    let found = std::mem::take(&mut *found.0.lock());
-    Ok(found.into_iter().map(|row| row.expect("a pass covers every row")).collect())
+    let mut all = vec![(0, 0.0); rows.shape().rows as usize];
+    found.0.lock().iter().for_each(|(first_row, run)| all[*first_row as usize..][..run.len()].copy_from_slice(run));
+    Ok(all)
 }
 
-struct Found(Mutex<Vec<Option<(usize, f64)>>>);
+type Run = Vec<(usize, f64)>;
+
+/// Each with its first row.
+#[derive(Default)]
+struct Found(Mutex<Vec<(u64, Run)>>);
 
 impl Collect for Found {
-    fn collect(&self, Range { start: first_row, .. }: Range<u64>, outputs: &[Bytes]) -> Result<()> {
-        let mut rows = self.0.lock();
-        rows[first_row as usize..].iter_mut().zip(measured(outputs)).for_each(|(row, found)| *row = Some(found));
+    fn collect(&self, rows: Range<u64>, outputs: &[Bytes]) -> Result<()> {
+        let run = measured(outputs).collect();
+        self.0.lock().push((rows.start, run));
         Ok(())
     }
 
     fn meet(&self, ranks: &Ranks) -> Result<()> {
-        if ranks.count() == 1 {
-            return Ok(());
-        }
-        let mut rows = self.0.lock();
-        for theirs in ranks.gather(rows.clone())? {
-            rows.iter_mut().zip(theirs).for_each(|(row, theirs)| *row = row.or(theirs));
-        }
+        let mut runs = self.0.lock();
+        *runs = ranks.gather(std::mem::take(&mut *runs))?.into_iter().flatten().collect();
         Ok(())
     }
 }

@@ -1,12 +1,10 @@
 //! Moves idle centres to where they do more good. A centre merges with a neighbour if that costs less than splitting
 //! some other cluster saves, and then takes half of that cluster.
 
-use std::sync::Arc;
-
 use super::averages::Averages;
-use super::probe;
+use super::merges::{self, Merge, share};
 use super::splits::{Split, Splits};
-use crate::data::{Matrix, Shape, Source, Table};
+use crate::data::Matrix;
 use crate::error::Result;
 use crate::random::Draws;
 use crate::workload::Sweep;
@@ -14,9 +12,8 @@ use crate::workload::kmeans::options::Metric;
 use crate::workload::kmeans::rows::Rows;
 use crate::workload::kmeans::unit_rows;
 
-/// Each pairing misses half of the close pairs. It is repeated beyond the fewest while a split would save a typical
-/// cluster's inertia.
-const FEWEST_PAIRINGS: u64 = 2;
+/// The first two pairings give every centre a neighbour, and miss half of the close pairs. More are made while a split
+/// would save a typical cluster's inertia.
 const MOST_PAIRINGS: u64 = 4;
 
 /// What a revival does with a centre.
@@ -29,13 +26,6 @@ enum Part {
     Changes,
 }
 
-struct Merge {
-    centre: usize,
-    into: usize,
-    /// What it adds to the inertia, by Ward's formula.
-    cost: f64,
-}
-
 pub fn revive(
     averages: &mut Averages,
     rows: &Rows,
@@ -46,14 +36,21 @@ pub fn revive(
     if averages.centres.len() < 3 {
         return Ok(());
     }
-    let Splits { mut best_last, typical_inertia } = Splits::find(averages, rows, draws.fork(MOST_PAIRINGS), devices)?;
-    let (mut parts, mut moves) = (vec![Part::None; averages.centres.len()], Vec::new());
+    let pair = |pairing, devices: &mut dyn Sweep| merges::find(averages, rows.source.shape(), pairing, draws, devices);
+    let (first, mut spacings) = ([pair(0, devices)?, pair(1, devices)?], vec![0.0; averages.centres.len()]);
+    first.iter().flatten().for_each(|merge| spacings[merge.centre] = merge.distance);
+    let Splits { mut best_last, typical_inertia } =
+        Splits::find(averages, &spacings, rows, draws.fork(MOST_PAIRINGS), devices)?;
+
+    let (mut parts, mut moves, mut first) = (vec![Part::None; averages.centres.len()], Vec::new(), first.into_iter());
     for pairing in 0..MOST_PAIRINGS {
-        if best_last.last().is_none_or(|split| pairing >= FEWEST_PAIRINGS && split.gain < typical_inertia) {
-            break;
-        }
-        for merge in merges(averages, rows.source.shape(), draws.fork(pairing), devices)? {
-            let Merge { centre, into, cost } = merge;
+        let merges = match first.next() {
+            Some(merges) => merges,
+            None if best_last.last().is_some_and(|split| split.gain >= typical_inertia) => pair(pairing, devices)?,
+            None => break,
+        };
+        for merge in merges {
+            let Merge { centre, into, cost, .. } = merge;
             while best_last.pop_if(|split| parts[split.cluster] != Part::None).is_some() {}
             let is_free =
                 |split: &Split| parts[split.cluster] == Part::None && ![centre, into].contains(&split.cluster);
@@ -77,32 +74,6 @@ pub fn revive(
         averages.centres = centres.into();
     }
     Ok(())
-}
-
-/// Half of the centres, each with the nearest of the other half, as the devices label them. The cheapest come first.
-fn merges(
-    Averages { centres, masses }: &Averages,
-    shape: Shape,
-    draws: Draws,
-    devices: &mut dyn Sweep,
-) -> Result<Vec<Merge>> {
-    let mut shuffled = Vec::from_iter(0..centres.len());
-    shuffled.sort_by_cached_key(|centre| draws.bits(*centre as u64));
-    let (moving, staying) = shuffled.split_at(centres.len() / 2);
-    let value = |row: u64, column: usize| centres.row(moving[row as usize])[column];
-    let rows: Arc<dyn Source> = Arc::new(Table::from_fn(Shape { rows: moving.len() as u64, ..shape }, value));
-    let found = probe::nearest(&rows, &centres.select(staying.iter().copied()).into(), devices)?;
-    let merge = |(&centre, (neighbour, distance)): (&usize, (usize, f64))| {
-        let (into, own) = (staying[neighbour], masses[centre]);
-        Merge { centre, into, cost: own * share(masses[into], own) * distance }
-    };
-    let mut merges = Vec::from_iter(moving.iter().zip(found).map(merge));
-    merges.sort_by(|one, other| one.cost.total_cmp(&other.cost));
-    Ok(merges)
-}
-
-fn share(mass: f64, other: f64) -> f64 {
-    if mass > 0.0 { mass / (mass + other) } else { 0.0 }
 }
 
 fn apply(&Merge { centre, into, .. }: &Merge, split: &Split, centres: &mut Matrix, masses: &mut [f64]) {

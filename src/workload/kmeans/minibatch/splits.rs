@@ -13,9 +13,13 @@ use crate::workload::kmeans::rows::Rows;
 /// The rows that are labelled to find the clusters' inertia: so many for each centre, and at least so many in all.
 const PROBED_A_CENTRE: u64 = 8;
 const FEWEST_PROBED: u64 = 8192;
-/// One cluster in so many is looked at, and at least so many. They are those with the most inertia.
+/// One cluster in so many is looked at, and at least so many.
 const CLUSTERS_A_CANDIDATE: usize = 4;
 const FEWEST_CANDIDATES: usize = 64;
+/// They are those with the most mass times squared spacing. Centres lie far apart, beside their rows' spread, where those
+/// rows have few directions, and there a split saves most. That product counts as at most so many times the inertia, which
+/// is little for a tight cluster that stands alone.
+const MOST_PROMISE: f64 = 4.0;
 /// The most rows that are fetched of each: where there are the fewest candidates, and where there are more.
 const SHOWN_ROWS: (usize, usize) = (8, 4);
 /// A cluster's own pairs of rows are weighed against so many that are as aligned as those of all candidates.
@@ -49,9 +53,10 @@ pub fn probed_rows(rows: u64, clusters: usize) -> u64 {
 }
 
 impl Splits {
-    /// Gains and inertias are in the units of the masses.
+    /// Gains and inertias are in the units of the masses. `spacings` are the centres' squared distances to a neighbour.
     pub fn find(
         Averages { centres, masses }: &Averages,
+        spacings: &[f64],
         rows: &Rows,
         draws: Draws,
         devices: &mut dyn Sweep,
@@ -70,7 +75,8 @@ impl Splits {
             |((weight, sum), mass): (&(f64, f64), &f64)| if *weight > 0.0 { sum / weight * mass } else { 0.0 };
         let inertias = Vec::from_iter(sums.iter().zip(masses).map(inertia));
         let mut candidates = Vec::from_iter((0..centres.len()).filter(|cluster| inertias[*cluster] > 0.0));
-        candidates.par_sort_by(|one, other| inertias[*other].total_cmp(&inertias[*one]));
+        let promise = |cluster: &usize| (masses[*cluster] * spacings[*cluster]).min(MOST_PROMISE * inertias[*cluster]);
+        candidates.par_sort_by(|one, other| promise(other).total_cmp(&promise(one)));
         candidates.truncate(FEWEST_CANDIDATES.max(centres.len() / CLUSTERS_A_CANDIDATE));
 
         let (mut places, mut members) = (vec![None; centres.len()], vec![Vec::new(); candidates.len()]);
@@ -95,7 +101,7 @@ impl Splits {
             Split { cluster, gain: GAIN_A_VARIANCE * along_axis * inertias[cluster], offset: own.offset }
         };
         let mut best_last = Vec::from_iter(candidates.into_iter().zip(shapes).map(split));
-        best_last.sort_by(|one, other| one.gain.total_cmp(&other.gain));
+        best_last.par_sort_by(|one, other| one.gain.total_cmp(&other.gain));
         Ok(Self { best_last, typical_inertia: inertias.iter().sum::<f64>() / centres.len() as f64 })
     }
 }
