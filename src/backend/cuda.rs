@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::{Backend, Catalogue, Hardware, Member, Nature, Opened, OpeningTimes, RealCard, Resources};
 use crate::device::cuda::{Card, Context, usable_memory};
-use crate::device::{Device, FileAccess, Gpu, Layout, OpenCard, Pipeline, RealGpu, WorkDone, WorkOrder};
+use crate::device::{Device, FileAccess, Files, Gpu, Layout, OpenCard, Pipeline, RealGpu, WorkDone, WorkOrder};
 use crate::error::{Error, Result};
 use crate::model::{DeviceKind, DeviceSpec};
 use crate::units::{Bytes, Seconds};
@@ -86,6 +86,7 @@ impl Backend for Cuda {
         let (count, mut opened) = (members.iter().filter(|(_, is_local)| *is_local).count(), Vec::new());
         let (uuid_of, mut placed) =
             (|member: &Member| member.hardware.card.clone().map(|card| card.uuid), BTreeMap::new());
+        let files = Files::default();
         for (member, is_local) in members {
             // Ranks that share a card all split it the same way, and each keeps its own parts.
             let place: &mut usize = placed.entry(uuid_of(member)).or_default();
@@ -107,8 +108,9 @@ impl Backend for Cuda {
                 }),
             };
             let uncapped = member.hardware.memory.filter(|_| member.spec.memory.is_none());
-            let gpu =
-                gpu.map(|card| RealGpu::new(card).keeping(uncapped.map_or(0, |memory| memory.0 / MEMORY_PER_KEPT)));
+            let gpu = gpu.map(|card| {
+                RealGpu::new(card, files.clone()).keeping(uncapped.map_or(0, |memory| memory.0 / MEMORY_PER_KEPT))
+            });
             opened.push(Box::new(Waiting { gpu, hardware: member.hardware.clone() }) as _);
         }
         Ok(opened)

@@ -79,7 +79,7 @@ pub use matrix::{FILLED_PER_TASK, Matrix};
 pub use noise::Noise;
 pub use npy::read_elements;
 pub use on_card::convert::{widen, widening};
-pub use on_card::gather::gathering;
+pub use on_card::gather::{gathering, gathering_over_link};
 pub use on_card::{CardArray, CardMemory, KEPT_TYPES};
 pub use open::{is_piped, open};
 pub use operand::Operand;

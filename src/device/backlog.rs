@@ -71,6 +71,13 @@ impl Claims {
         self.backlog.lock().takers[self.taker].finish(rows, self.began.elapsed().as_secs_f64());
     }
 
+    /// Of all devices, beginning with this one's.
+    pub fn untaken(&self) -> Vec<Range<u64>> {
+        let takers = &self.backlog.lock().takers;
+        let (before, after) = takers.split_at(self.taker);
+        after.iter().chain(before).flat_map(|taker| taker.queue.iter().cloned()).collect()
+    }
+
     pub fn finished_rows(&self) -> u64 {
         self.backlog.lock().takers[self.taker].finished
     }

@@ -13,6 +13,7 @@ use crate::units::Seconds;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Call {
     Allocate,
+    Free,
     Copy,
     Launch,
     ReadBack,
@@ -29,7 +30,7 @@ pub enum Flaw {
     Has(u64),
 }
 
-pub struct Faulty {
+pub struct Faulty<const IS_EMULATED: bool = true> {
     gpu: EmulatedGpu,
     flaw: Flaw,
     calls: u32,
@@ -39,6 +40,19 @@ pub struct Faulty {
 
 impl Faulty {
     pub fn new(flaw: Flaw) -> Self {
+        Self::with(flaw)
+    }
+}
+
+impl Faulty<false> {
+    /// Its buffers are sized as a real card's are.
+    pub fn passing_for_real(flaw: Flaw) -> Self {
+        Self::with(flaw)
+    }
+}
+
+impl<const IS_EMULATED: bool> Faulty<IS_EMULATED> {
+    fn with(flaw: Flaw) -> Self {
         Self { gpu: EmulatedGpu::default(), flaw, calls: 0, is_dead: false, allocated: HashMap::new() }
     }
 
@@ -59,8 +73,8 @@ impl Faulty {
     }
 }
 
-impl Gpu for Faulty {
-    const IS_EMULATED: bool = true;
+impl<const IS_EMULATED: bool> Gpu for Faulty<IS_EMULATED> {
+    const IS_EMULATED: bool = IS_EMULATED;
 
     fn allocate(&mut self, name: &str, bytes: u64) -> Result<u64> {
         if matches!(self.flaw, Flaw::Has(room) if self.allocated.values().sum::<u64>() + bytes > room) {
@@ -70,6 +84,7 @@ impl Gpu for Faulty {
     }
 
     fn free(&mut self, address: u64) {
+        _ = self.call(Call::Free);
         self.allocated.remove(&address);
         self.gpu.free(address);
     }

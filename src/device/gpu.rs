@@ -14,8 +14,6 @@ use crate::units::Seconds;
 pub struct RowCopy<'a> {
     pub source: &'a Arc<dyn Source>,
     pub rows: Range<u64>,
-    /// Whether every pass will upload these rows.
-    pub again: bool,
     /// It is told when the host reads, and so knows when it waits for the card.
     pub watch: &'a Watch,
 }
@@ -51,13 +49,19 @@ pub trait Gpu: Send {
     /// At most once between two `finish`es of the lane. The parts land as [`landed_parts`] says.
     fn download(&mut self, lane: usize, parts: &[Range<u64>]) -> Result<()>;
 
-    /// This and the next two do beforehand what the first use would.
+    /// This and the next four do beforehand what the first use would.
     fn prepare_launches(&mut self, _launches: &[Launch]) -> Result<()> {
         Ok(())
     }
 
-    /// For uploads of so many bytes `at_once` from these runs of rows.
-    fn prepare_rows(&mut self, _source: &Arc<dyn Source>, _runs: &[Range<u64>], _at_once: u64) -> Result<()> {
+    /// For runs of rows that will be uploaded once.
+    fn prepare_rows(&mut self, _source: &Arc<dyn Source>, _runs: &[Range<u64>]) {}
+
+    /// For runs of rows that every pass will upload.
+    fn pin_rows(&mut self, _source: &Arc<dyn Source>, _runs: &[Range<u64>]) {}
+
+    /// For uploads of so many bytes `at_once`.
+    fn prepare_uploads(&mut self, _source: &Arc<dyn Source>, _at_once: u64) -> Result<()> {
         Ok(())
     }
 

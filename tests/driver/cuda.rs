@@ -105,6 +105,8 @@ export! { driver;
     cuMemFree_v2(address: u64) => driver.free(address);
     cuMemHostRegister_v2(start: usize, len: usize, _flags: u32) => driver.pin(start..start + len);
     cuMemHostUnregister(start: usize) => driver.unpin(start);
+    cuMemHostGetDevicePointer_v2(address: Out<u64>, start: usize, _flags: u32) =>
+        Ok(address.write(driver.address_of_pinned(start)?));
     cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, len: usize, stream: Handle) =>
         driver.write(stream, to, unsafe { slice::from_raw_parts(from, len) });
     cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, len: usize, stream: Handle) =>

@@ -82,7 +82,24 @@ impl Driver {
         self.enter()?;
         let place = self.pinned.iter().position(|(pages, _)| pages.start == start);
         self.pinned.remove(place.ok_or_else(|| misuse(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "this is not pinned"))?);
+        for card in &mut self.cards {
+            card.seen_pages.remove(&start).into_iter().for_each(|address| card.memory.free(address));
+        }
         Ok(())
+    }
+
+    /// Of pages that the host does not change.
+    pub fn address_of_pinned(&mut self, start: usize) -> Result<u64> {
+        let pages = self.pinned.iter().map(|(pages, _)| pages.clone()).find(|pages| pages.start == start);
+        let (pages, (_, card)) = (pages.ok_or_else(|| invalid("this is not pinned".into()))?, self.enter()?);
+        if !card.seen_pages.contains_key(&start) {
+            let address = card.memory.allocate("pinned pages", pages.len() as u64).map_err(invalid)?;
+            // SAFETY: pinned pages stay mapped.
+            let bytes = unsafe { std::slice::from_raw_parts(start as *const u8, pages.len()) };
+            card.memory.write(address, bytes).map_err(invalid)?;
+            card.seen_pages.insert(start, address);
+        }
+        Ok(card.seen_pages[&start])
     }
 
     /// A real driver would go on copying from the old pages, whatever is mapped at their address next.

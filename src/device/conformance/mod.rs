@@ -1,5 +1,6 @@
 //! One suite for every back end: each must give the plain reference's result, and the CPU's bytes.
 
+mod keeping;
 pub mod kmeans;
 mod mixtures;
 mod modes;

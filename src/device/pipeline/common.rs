@@ -38,12 +38,7 @@ impl<G: Gpu> Pipeline<G> {
             let address = self.storage.address(&buffer.name, *place);
             match buffer.source() {
                 Some(source) => {
-                    let copy = RowCopy {
-                        source: &source,
-                        rows: 0..source.shape().rows,
-                        again: false,
-                        watch: &task.order.watch,
-                    };
+                    let copy = RowCopy { source: &source, rows: 0..source.shape().rows, watch: &task.order.watch };
                     self.gpu.upload_rows(first.lane, address, copy)?;
                 }
                 None => fill_plainly(&mut self.gpu, first.lane, address, buffer, buffer.bytes(0))?,

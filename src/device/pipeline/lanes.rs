@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::queue::Queue;
 use super::{Pipeline, Task, input};
-use crate::device::chunks::{lane_room, own_bytes};
+use crate::device::chunks::lane_room;
 use crate::device::gpu::{Gpu, RowCopy, landed_parts};
 use crate::device::pieces::{self, Piece};
 use crate::device::spans::Activity;
@@ -125,13 +125,19 @@ impl<G: Gpu> Pipeline<G> {
             own().for_each(|buffer| self.storage.free(&mut self.gpu, &buffer.name, place));
         }
         let is_fresh = own().all(|buffer| self.storage.size(&buffer.name, place) == 0);
-        let has_slack = is_claimed && is_fresh && !G::IS_EMULATED && with_slack(own_bytes(chunk)) <= room;
-        let least_rows = if is_claimed { 0 } else { self.layout.chunk_rows + pass.outline.halo.iter().sum::<u64>() };
+        // The first chunk has a halo on one side only.
+        let whole_rows =
+            pass.outline.halo.iter().sum::<u64>() + if is_claimed { chunk.len() } else { self.layout.chunk_rows };
+        let whole = |buffer: &PassBuffer| chunk.bytes(buffer).max(buffer.bytes(whole_rows));
+        let has_slack =
+            is_fresh && !G::IS_EMULATED && own().map(|buffer| with_slack(whole(buffer))).sum::<u64>() <= room;
         own().try_for_each(|buffer| {
-            let bytes = chunk.bytes(buffer).max(buffer.bytes(least_rows));
-            self.storage
-                .reserve(&mut self.gpu, &buffer.name, place, if has_slack { with_slack(bytes) } else { bytes })
-                .map(drop)
+            let bytes = match (is_claimed, has_slack) {
+                (false, _) => whole(buffer),
+                (true, true) => with_slack(whole(buffer)),
+                (true, false) => chunk.bytes(buffer),
+            };
+            self.storage.reserve(&mut self.gpu, &buffer.name, place, bytes).map(drop)
         })
     }
 
@@ -148,9 +154,8 @@ impl<G: Gpu> Pipeline<G> {
     }
 
     /// Gives the chunk's own buffers their first contents.
-    pub(super) fn fill(&mut self, flight: &Flight, Task { order, pass, .. }: &Task) -> Result<()> {
+    pub(super) fn fill(&mut self, flight: &Flight, Task { order, .. }: &Task) -> Result<()> {
         let Flight { lane, piece, chunk, addresses, .. } = flight;
-        let again = order.recurring && pass.outline.keeps_rows() && piece.position.is_none();
         // A source may order its rows by the range that is read, so a claimed chunk goes whole.
         let at_once = if piece.position.is_some() { self.layout.chunk_rows } else { u64::MAX / 2 };
         let own = || chunk.buffers.iter().zip(addresses).filter(|(buffer, _)| !buffer.is_common() && !buffer.is_memo());
@@ -163,7 +168,7 @@ impl<G: Gpu> Pipeline<G> {
                     (_, Some(source)) => {
                         for rows in pieces::at_most(&flight.missing_rows(buffer), at_once) {
                             let at = address + chunk.bytes_of(buffer, &rows).start;
-                            input::load(gpu, *lane, at, RowCopy { source: &source, rows, again, watch: &order.watch })?;
+                            input::load(gpu, *lane, at, RowCopy { source: &source, rows, watch: &order.watch })?;
                         }
                     }
                 }

@@ -170,9 +170,10 @@ impl<G: Gpu> Device for Pipeline<G> {
             let Some(flight @ Flight { chunk, .. }) = &self.take(lane, &mut queue, &task)? else { break };
             self.gpu.prepare_launches(&[&task.pass.declared.setup[..], &chunk.launches].concat())?;
             for (buffer, source) in chunk.buffers.iter().filter_map(|buffer| Some((buffer, buffer.source()?))) {
-                let (runs, bytes) = (if lane == 0 { &order.rows[..] } else { &[] }, chunk.bytes(buffer));
+                let sent = source.stored().unwrap_or(&source);
                 order.watch.on_host(|| {
-                    self.gpu.prepare_rows(source.stored().unwrap_or(&source), runs, lanes::with_slack(bytes))
+                    self.gpu.prepare_rows(sent, &order.rows);
+                    self.gpu.prepare_uploads(sent, lanes::with_slack(chunk.bytes(buffer)))
                 })?;
             }
             chunk_rows = chunk.len().max(chunk_rows);

@@ -114,6 +114,14 @@ impl<G: Gpu> Pipeline<G> {
         let lacks_memo = resident > 0 && task.has_memo() && !self.has_current_memo(task);
 
         let streamed = pieces::slice(&order.rows, resident..all);
+        if order.recurring {
+            let loose = if order.traded_rows.is_some() { order.claims.untaken() } else { Vec::new() };
+            self.prepare_sources(
+                &pieces::slice(&order.rows, in_place..resident),
+                &[streamed.clone(), loose].concat(),
+                task,
+            )?;
+        }
         let turns = order.traded_rows.unwrap_or(0).div_ceil(self.streamed_rows(task));
         let streamed = pieces::at_most(&streamed, self.streamed_rows(task)).chain((0..turns).map(|_| 0..0));
         let streamed = streamed.map(Piece::streamed).collect();
@@ -127,6 +135,18 @@ impl<G: Gpu> Pipeline<G> {
             pieces::cut(&order.rows, [loaded, resident], streamed, chunk_rows, longest.min(order.most_rows))
         };
         Ok((pieces, in_place == resident && !lacks_memo))
+    }
+
+    /// For the rows that are `loaded` now, and those that may be `streamed` in any pass. Done chunk by chunk, it would
+    /// hold up the copies of every card.
+    fn prepare_sources(&mut self, loaded: &[Range<u64>], streamed: &[Range<u64>], task: &Task) -> Result<()> {
+        task.order.watch.on_host(|| {
+            for source in task.resident_buffers().filter_map(PassBuffer::source) {
+                self.gpu.pin_rows(source.stored().unwrap_or(&source), streamed);
+                self.gpu.prepare_rows(source.stored().unwrap_or(&source), loaded);
+            }
+            Ok(())
+        })
     }
 
     fn settle(&mut self, segments: Vec<Piece>, in_place: u64, task: &Task) -> Result<()> {

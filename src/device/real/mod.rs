@@ -6,13 +6,13 @@ mod landing;
 mod mapped;
 mod spares;
 mod staging;
+mod uploads;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use files::FileAccess;
-use files::{File, Files};
+pub use files::{FileAccess, Files};
 use landing::{Landing, Landings};
 use rayon::prelude::*;
 use spares::Spares;
@@ -22,8 +22,7 @@ use super::cuda::{Context, DeviceMemory, Event, Function, Stream};
 use super::gpu::{Gpu, RowCopy, landed_parts};
 use super::kernels::Loaded;
 use super::open_devices::Lease;
-use super::pieces;
-use crate::data::{Batch, CardMemory, Source};
+use crate::data::{CardMemory, Source};
 use crate::device::chunks::OUTPUT_LANES;
 use crate::error::Result;
 use crate::launch::Launch;
@@ -52,6 +51,7 @@ pub struct RealGpu {
     /// How many of their bytes may wait for the next run.
     kept_bytes: u64,
     files: Files,
+    access: FileAccess,
     unsteady: bool,
     marks: Vec<Event>,
     card: Lease<OpenCard>,
@@ -78,9 +78,9 @@ impl OpenCard {
 }
 
 impl RealGpu {
-    pub fn new(card: Lease<OpenCard>) -> Self {
-        let files = Files::new(&card.context, FileAccess::Read);
-        Self { allocations: Vec::new(), kept_bytes: 0, files, unsteady: false, marks: Vec::new(), card }
+    pub fn new(card: Lease<OpenCard>, files: Files) -> Self {
+        let (allocations, kept_bytes, unsteady, marks) = Default::default();
+        Self { allocations, kept_bytes, files, access: FileAccess::Read, unsteady, marks, card }
     }
 
     /// With none, what the last run has left goes too.
@@ -93,48 +93,17 @@ impl RealGpu {
     }
 
     pub fn with_file_access(mut self, access: FileAccess) -> Self {
-        self.files = Files::new(&self.card.context, access);
+        self.access = access;
         self
-    }
-
-    /// The cores pack the rows into pinned pieces.
-    fn upload_batch(
-        &mut self,
-        lane: usize,
-        address: u64,
-        (batch, all): (&Batch, &Arc<dyn Source>),
-        RowCopy { source, rows, watch, .. }: RowCopy,
-    ) -> Result<()> {
-        let (card, row_bytes, mut file) = (&mut *self.card, all.shape().row_bytes(), self.files.of(all));
-        if let Some(file) = &mut file {
-            self.unsteady |=
-                watch.on_host(|| Ok(file.map_in(&(batch.row(rows.start)..batch.row(rows.end - 1) + 1))))?;
-        }
-        let (mapped, lent) = (file.map(|file| &file.mapped), all.lend(0..all.shape().rows));
-        let copy = |at: u64, part: &mut [u8]| {
-            let from_memory = lent.map(|lent| part.copy_from_slice(&lent[at as usize..][..part.len()]));
-            from_memory.or_else(|| mapped?.copy(at as usize, part).then_some(())).ok_or(())
-        };
-        for piece in pieces::at_most(std::slice::from_ref(&rows), (card.staging.piece_bytes as u64 / row_bytes).max(1))
-        {
-            let (first, len) = (piece.start * row_bytes, all.shape().bytes_of(&piece));
-            let pack =
-                |at: usize, block: &mut [u8]| batch.fill_parts((first + at as u64, row_bytes, 1), block, copy).is_ok();
-            let fill = |to: &mut [u8]| match copiers::fill_blocks(to, pack) {
-                true => Ok(()),
-                false => source.read_in_parallel(piece.clone(), to),
-            };
-            self.unsteady |= card.staging.reserve(len)?;
-            let place = address + first - rows.start * row_bytes;
-            card.staging.send((lane, &card.lanes[lane].stream), place, len, |to| watch.on_host(|| fill(to)))?;
-        }
-        Ok(())
     }
 
     /// A whole card that nothing else keeps open.
     #[cfg(test)]
     pub fn alone(context: &Context) -> Self {
-        Self::new(Arc::<super::OpenDevices>::default().lease("", || OpenCard::new(context, 1)).unwrap())
+        Self::new(
+            Arc::<super::OpenDevices>::default().lease("", || OpenCard::new(context, 1)).unwrap(),
+            Files::default(),
+        )
     }
 }
 
@@ -190,41 +159,11 @@ impl Gpu for RealGpu {
         Ok(())
     }
 
-    /// A mapped file goes in pieces. Other sources may order their rows by the range that is read, and so go whole.
-    fn upload_rows(
-        &mut self,
-        lane: usize,
-        address: u64,
-        RowCopy { source, rows, again, watch }: RowCopy,
-    ) -> Result<()> {
-        if let Some((batch, all)) = source.batch() {
-            return self.upload_batch(lane, address, (batch, all), RowCopy { source, rows, again, watch });
+    fn upload_rows(&mut self, lane: usize, address: u64, copy: RowCopy) -> Result<()> {
+        match copy.source.batch() {
+            Some(batch) => self.upload_batch(lane, address, batch, copy),
+            None => self.upload_run(lane, address, copy),
         }
-        let card = &mut *self.card;
-        let (shape, stream, mut file) = (source.shape(), &card.lanes[lane].stream, self.files.of(source));
-        if let Some(file) = file.as_mut().filter(|_| again) {
-            self.unsteady |= watch.on_host(|| Ok(file.pin(&rows)))?;
-        }
-        let (file, place) = (file.as_deref(), |row: u64| address + (row - rows.start) * shape.row_bytes());
-        let most = file.map_or(rows.end - rows.start, |_| card.staging.piece_bytes as u64 / shape.row_bytes()).max(1);
-        for (part, pinned) in file.map_or_else(|| vec![(rows.clone(), None)], |file| file.parts(&rows)) {
-            if let Some(bytes) = pinned {
-                // SAFETY: the windows are read-only, and outlive the lanes.
-                unsafe { stream.start_write(place(part.start), bytes) }?;
-                continue;
-            }
-            for piece in part.clone().step_by(most as usize).map(|start| start..part.end.min(start + most)) {
-                let (first, len) = (shape.bytes_of(&(0..piece.start)), shape.bytes_of(&piece));
-                let fill = |to: &mut [u8]| {
-                    let copy = |file: &File| copiers::fill_blocks(to, |at, block| file.mapped.copy(first + at, block));
-                    // Where the mapping has failed, reading names the cause.
-                    if file.is_some_and(copy) { Ok(()) } else { source.read_in_parallel(piece.clone(), to) }
-                };
-                self.unsteady |= card.staging.reserve(len)?;
-                card.staging.send((lane, stream), place(piece.start), len, |to| watch.on_host(|| fill(to)))?;
-            }
-        }
-        Ok(())
     }
 
     fn launch(&mut self, lane: usize, launch: &Launch, addresses: &[u64]) -> Result<()> {
@@ -255,14 +194,19 @@ impl Gpu for RealGpu {
         launches.iter().try_for_each(|launch| card.kernels.get(&launch.kernel, load).map(drop))
     }
 
-    fn prepare_rows(&mut self, source: &Arc<dyn Source>, runs: &[Range<u64>], at_once: u64) -> Result<()> {
-        let card = &mut *self.card;
-        let mut staged = at_once as usize;
-        if let Some(file) = self.files.of(source) {
-            runs.iter().for_each(|run| file.prepare(run, card.cards));
-            staged = staged.min(card.staging.piece_bytes);
-        }
-        card.staging.reserve(staged).map(drop)
+    fn prepare_rows(&mut self, source: &Arc<dyn Source>, runs: &[Range<u64>]) {
+        let Some(file) = self.file_of(source) else { return };
+        runs.iter().for_each(|run| self.unsteady |= file.prepare(run, &self.card.context, self.card.cards));
+    }
+
+    fn pin_rows(&mut self, source: &Arc<dyn Source>, runs: &[Range<u64>]) {
+        let Some(file) = self.file_of(source) else { return };
+        runs.iter().for_each(|run| self.unsteady |= file.pin(run, &self.card.context));
+    }
+
+    fn prepare_uploads(&mut self, source: &Arc<dyn Source>, at_once: u64) -> Result<()> {
+        let most = self.file_of(source).map_or(usize::MAX, |_| self.card.staging.piece_bytes);
+        self.card.staging.reserve(most.min(at_once as usize)).map(drop)
     }
 
     fn prepare_landings(&mut self, count: u64, bytes: u64) -> Result<()> {
