@@ -39,6 +39,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "whole-command": scale.whole_command,
     "totals": totals.totals,
     "host": totals.host,
+    "serving": totals.serving,
     "beyond-memory": scale.beyond_memory,
     "batches-beyond-memory": scale.batches_beyond_memory,
     "vector-index": scale.vector_index,

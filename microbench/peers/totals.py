@@ -91,6 +91,28 @@ def save_parquet(path: Path, rows: int, dims: int) -> Path:
     return path
 
 
+def serving(bench: Bench) -> None:
+    """Those figures of `src/plan/usual_host.rs` that need a card with too little memory, or several."""
+
+    def fit(devices: list[str], k: int, iterations: int) -> Report:
+        flags = ("-k", k, "--init", "random", "--max-iter", iterations, "--tol", 0, "--split", "fixed", "--no-labels")
+        return [bench.launch("kmeans", bench.data, devices, *flags) for _ in range(2)][1]
+
+    heading("What the host does for its cards", "Figure", "Value")
+    halves = ["gpu:0,sms=48"] * 2
+    save_noise(bench.data, 2**17, 256)
+    short, wide = fit(halves, 512, 2), fit(halves, 4096, 8)
+    took = short["measured_phases"]["iterating_seconds"] + short["measured_phases"]["writing_seconds"]
+    row("readying a card", f"{1e3 * (took - short['predicted_phases']['passes_seconds']) / 2:.1f} ms")
+    adding = wide["measured_pass_seconds"] - max(device["measured_seconds"] for device in wide["devices"])
+    # Noise needs two limbs.
+    row("adding sums", f"{1e-9 * 4096 * 256 * 2 * 8 / adding:.1f} GB/s")
+    save_noise(bench.data, 2**25, 16)
+    first, *later = fit(["gpu:0,memory=128MiB"], 32, 4)["measured_iteration_seconds"]
+    row("pinning", f"{1e-9 * 2**31 / (first - statistics.median(later)):.0f} GB/s")
+    bench.data.unlink()
+
+
 def host(bench: Bench) -> None:
     """The figures of `src/plan/usual_host.rs`, and those in the workloads' forecasts."""
     cores = bench.call("devices")["cpu"]["threads"]
@@ -147,7 +169,7 @@ def host(bench: Bench) -> None:
     row("decoding Parquet, a core, in bytes of the decoded rows", figure)
     row("surveying, a core", f"{1e-9 * size / long['reading'] / cores:.2f} GB/s")
     row("hashing, a core", f"{1e-9 * size / counting['reading'] / cores:.2f} GB/s")
-    row("pinning", f"{1e-9 * size / counting['between']:.0f} GB/s")
+    row("mapping", f"{1e-9 * size / counting['between']:.0f} GB/s")
     row("receiving", f"{1e-9 * size / receiving:.1f} GB/s")
     row("writing a file", f"{1e-9 * size / returning['writing']:.2f} GB/s")
     row("k-means' update, a core and a value", f"{1e9 * cores * wide['between'] / (16384 * 256):.1f} ns")

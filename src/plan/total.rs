@@ -6,7 +6,7 @@ use super::chores::Chores;
 use super::network::meeting_seconds;
 use super::planner::{Plan, Sweeping};
 use super::platform::HostLimits;
-use super::usual_host::{PASS_OVERHEAD, PINNING, RECEIVING};
+use super::usual_host::{ADDING, CARD_READYING, MAPPING, PASS_OVERHEAD, PINNING, RECEIVING};
 use crate::backend::OpeningTimes;
 use crate::units::{Bytes, Seconds};
 
@@ -111,14 +111,35 @@ impl Plan {
         Seconds(passes.sum::<f64>() + self.sweeps[0].loading_seconds())
     }
 
-    /// What a host does for its devices: it pins the cards' rows, starts each pass, and receives what cards return.
+    /// What a host does for its devices: it readies the cards, starts each pass, and receives what they return.
     fn serving(&self, host: usize) -> Seconds {
-        let cards = self.platform.members_of(host).filter(|member| self.platform.members[*member].model().is_some());
-        let on_cards = |sweep: &Sweeping| cards.clone().map(|member| sweep.split[member]).sum::<u64>() as f64;
-        let pass = |sweep: &Sweeping| PASS_OVERHEAD + Seconds(on_cards(sweep) * sweep.output_bytes / RECEIVING.0);
-        let pinning = Seconds(on_cards(&self.sweeps[0]) * self.sweeps[0].shape.row_bytes() as f64 / PINNING.0);
-        pinning
-            + self.sweeps.iter().skip(self.goes_on_alone().into()).map(|sweep| pass(sweep) * sweep.times as f64).sum()
+        let pass = |sweep: &Sweeping| {
+            let devices = self.platform.members_of(host).filter(|member| sweep.split[*member] > 0).count() as f64;
+            let on_cards = self.busy_cards(host, sweep).map(|card| sweep.split[card]).sum::<u64>() as f64;
+            let adding = sweep.sum_bytes / ADDING * (devices - 1.0).max(0.0);
+            PASS_OVERHEAD * devices + adding + Seconds(on_cards * sweep.output_bytes / RECEIVING.0)
+        };
+        let passes = self.sweeps.iter().skip(self.goes_on_alone().into()).map(|sweep| pass(sweep) * sweep.times as f64);
+        self.readying(host) + passes.sum()
+    }
+
+    /// Rows that stream in every pass are pinned. Those that are sent once are mapped, or for several cards half pinned.
+    fn readying(&self, host: usize) -> Seconds {
+        let (main @ Sweeping { split, costs, .. }, bytes) = (&self.sweeps[0], self.sweeps[0].shape.row_bytes());
+        let cards = Vec::from_iter(self.busy_cards(host, main));
+        let once = if cards.len() > 1 { (1.0 / MAPPING.0).midpoint(1.0 / PINNING.0) } else { 1.0 / MAPPING.0 };
+        let of_card = |&card: &usize| {
+            let again =
+                if main.times > 1 { split[card].saturating_sub(costs.devices[card].resident_capacity) } else { 0 };
+            CARD_READYING + Seconds((again as f64 / PINNING.0 + (split[card] - again) as f64 * once) * bytes as f64)
+        };
+        cards.iter().map(of_card).sum()
+    }
+
+    fn busy_cards(&self, host: usize, sweep: &Sweeping) -> impl Iterator<Item = usize> {
+        let is_busy_card =
+            |member: &usize| self.platform.members[*member].model().is_some() && sweep.split[*member] > 0;
+        self.platform.members_of(host).filter(is_busy_card)
     }
 
     /// Into the system's cache, and then from there to storage, since a result is on disk before it appears.

@@ -54,7 +54,9 @@ fn time_pass(pass: &ExpectedPass, input: &Input, threads: usize, has_company: bo
     let rate = one_in * paces.iter().map(|pace| pace.rows_a_second).sum::<f64>();
     let compute = PerRow::always(running as f64 / threads as f64 / rate);
     // The last block leaves the other threads idle, for half of its time on average.
-    let fixed = 0.5 * paces[0].block_rows as f64 * one_in * threads as f64 * compute.streamed;
+    let tail = 0.5 * paces[0].block_rows as f64 * one_in * threads as f64 * compute.streamed;
+    let mut settings_up = Vec::from_iter(paces.iter().map(|pace| pace.setting_up));
+    let fixed = tail + *settings_up.select_nth_unstable_by((running - 1) / 2, f64::total_cmp).1;
     Ok(DeviceCost { fixed, compute, ..DeviceCost::default() })
 }
 
@@ -62,6 +64,8 @@ fn time_pass(pass: &ExpectedPass, input: &Input, threads: usize, has_company: bo
 struct Pace {
     rows_a_second: f64,
     block_rows: u64,
+    /// The seconds that its first block took beyond the others.
+    setting_up: f64,
 }
 
 /// A row may take any time, so the block grows until it is a whole one or takes long enough.
@@ -73,20 +77,28 @@ fn time_thread(pass: &ExpectedPass, input: &Input, [thread, threads]: [u64; 2], 
     if matches!(input, Input::Shape(_))
         && let Some(seconds) = Bench::extrapolate(work, 0..block_rows)?
     {
-        return Ok(Pace { rows_a_second: block_rows as f64 / seconds.0, block_rows });
+        return Ok(Pace { rows_a_second: block_rows as f64 / seconds.0, block_rows, setting_up: 0.0 });
     }
     // A pass that is priced on a sample has seen to it that a block is quick.
     let least = if outline.shape.rows < pass.rows { block_rows } else { WARP_ROWS.max(outline.granule) };
     let (mut state, mut rows) = (CpuThread::default(), least.min(block_rows));
-    let (mut start, mut blocks) = (Instant::now(), 0);
+    let (mut start, mut blocks, mut first_seconds) = (Instant::now(), 0, 0.0);
     loop {
         let first = |all: u64| (blocks * threads + thread) % (all / rows) * rows;
         state.timed_on = real.map(|real| (real.clone(), first(real.shape().rows)));
         work.run_on_cpu(0..rows, &mut state, &())?;
         blocks += 1;
+        let seconds = start.elapsed().as_secs_f64() * work.scale();
+        if blocks == 1 {
+            first_seconds = seconds;
+        }
         if start.elapsed() > timing || (rows == block_rows && blocks * rows >= 4 * pass.rows) {
-            let rows_a_second = (blocks * rows) as f64 / work.scale() / start.elapsed().as_secs_f64();
-            return Ok(Pace { rows_a_second, block_rows });
+            let each = if blocks > 1 { (seconds - first_seconds) / (blocks - 1) as f64 } else { seconds };
+            return Ok(Pace {
+                rows_a_second: rows as f64 / each,
+                block_rows,
+                setting_up: (first_seconds - each).max(0.0),
+            });
         }
         if rows < block_rows {
             (rows, start, blocks) = ((8 * rows).min(block_rows), Instant::now(), 0);
