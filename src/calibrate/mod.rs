@@ -59,7 +59,8 @@ pub fn model_of(card: &Card, monitor: &Monitor) -> Result<GpuModel> {
             if may_keep() {
                 let _ = cache.keep_link(&card.uuid, &slot, &link);
             }
-            link
+            // As it was stored, rounded, so that the next run finds this one's prices.
+            cache.link(&card.uuid, &slot).unwrap_or(link)
         }
     };
     Ok(model.with_host_link(link.to_device.0, link.to_host.0).with_both_ways(Some(link.both_ways.0)))

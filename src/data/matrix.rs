@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// Fewer values than this are quicker to write than to hand to another core.
-pub const FILLED_PER_TASK: usize = 1 << 17;
+pub const FILLED_PER_TASK: usize = 1 << 15;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Matrix {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::open_devices::{Lease, OpenDevices};
@@ -19,6 +20,8 @@ const MOST_CROWDED: usize = 64;
 const WORTH_WAKING: Duration = Duration::from_micros(100);
 /// A pass with less than so many times that work is short.
 const SHORT: usize = 32;
+/// With fewer sums, one thread adds those of all.
+const ADDED_BY_ONE: usize = 1 << 14;
 
 pub struct Cpu {
     threads: Lease<ThreadPool>,
@@ -71,8 +74,12 @@ impl Device for Cpu {
         let useful = expected.map(|busy| busy.div_duration_f64(WORTH_WAKING) as usize).filter(|useful| *useful < SHORT);
         let parts = order.watch.on_host(|| self.on_threads(useful, work).into_iter().collect::<Result<Vec<_>>>())?;
         self.last = Some((outline, busy.into_inner()));
+        let sums = match outline.sum_cells < ADDED_BY_ONE {
+            true => parts.into_iter().fold(Sums::default(), Sums::plus),
+            false => self.threads.install(|| parts.into_par_iter().reduce(Sums::default, Sums::plus)),
+        };
         Ok(WorkDone {
-            sums: parts.into_iter().fold(Sums::default(), Sums::plus),
+            sums,
             steady: outline.keeps_rows(),
             rows: Some(order.claims.finished_rows()),
             peak_memory: self.peak_memory,

@@ -15,7 +15,7 @@ use crate::monitor::{CancelToken, LOOK_EVERY};
 use crate::units::Seconds;
 
 /// Waking a sleeping thread costs a tenth of a short pass, so a worker polls this long before it sleeps.
-const POLLING: Duration = Duration::from_micros(500);
+const POLLING: Duration = Duration::from_millis(1);
 /// How long the end of a run waits for a device that has not answered.
 const PARTING: Duration = Duration::from_millis(500);
 

@@ -16,7 +16,8 @@ pub fn is_built_in(ptx: &Arc<str>) -> bool {
 
 /// The text of `kernels/ptx/{folder}/{name}.ptx`. No name comes from a user, so an unknown one is a bug and panics.
 pub fn built_in_ptx(folder: &str, name: &str) -> Arc<str> {
-    let index = FILES.iter().position(|(path, _)| path.rsplit_once('/') == Some((folder, name)));
+    let wanted = [folder, name].join("/");
+    let index = FILES.iter().position(|(path, _)| *path == wanted);
     let index = index.unwrap_or_else(|| panic!("kernels/ptx/{folder}/{name}.ptx is not built in"));
     let expand = || std::io::read_to_string(DeflateDecoder::new(FILES[index].1)).expect("build.rs compressed text");
     TEXTS[index].get_or_init(|| expand().into()).clone()

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 /// Fewer cells than this are quicker to add than to hand to another core.
-const CELLS_A_TASK: usize = 1 << 16;
+const CELLS_A_TASK: usize = 1 << 14;
 
 /// An empty list stands for zeros.
 #[derive(Debug, Clone)]

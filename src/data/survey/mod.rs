@@ -23,6 +23,8 @@ use crate::units::{GIB, MIB};
 const SEGMENTS: (u64, u64) = (256, 4096);
 /// The summaries of segments that wait to be merged. Those of wide rows take several rounds.
 const ROUND_BYTES: u64 = 8 * MIB;
+/// Fewer columns than this are quicker to merge than to hand to another core.
+const COLUMNS_A_TASK: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Survey {
@@ -73,9 +75,8 @@ impl Survey {
         for first in (0..segments).step_by(round as usize) {
             let start_of = |rank: usize| first + round.min(segments - first) * rank as u64 / count;
             let mine = of_several(start_of(ranks.index())..start_of(ranks.index() + 1));
-            for segment in ranks.gather(mine.into_iter().collect::<Result<Vec<_>>>()?)?.into_iter().flatten() {
-                survey.absorb(segment.columns, &segment.digest.to_le_bytes());
-            }
+            let all = ranks.gather(mine.into_iter().collect::<Result<Vec<_>>>()?)?;
+            survey.absorb_segments(&Vec::from_iter(all.into_iter().flatten()));
         }
         Ok(survey)
     }
@@ -110,6 +111,16 @@ impl Survey {
             survey.absorb(lanes, bytes);
         }
         Ok(survey)
+    }
+
+    fn absorb_segments(&mut self, segments: &[Self]) {
+        segments.iter().for_each(|segment| self.digest = xxh3_64_with_seed(&segment.digest.to_le_bytes(), self.digest));
+        self.columns.par_chunks_mut(COLUMNS_A_TASK).enumerate().for_each(|(task, columns)| {
+            for segment in segments {
+                let parts = &segment.columns[task * COLUMNS_A_TASK..];
+                columns.iter_mut().zip(parts).for_each(|(column, part)| column.merge(part));
+            }
+        });
     }
 
     fn absorb(&mut self, lanes: Vec<Column>, bytes: &[u8]) {

@@ -71,9 +71,7 @@ impl Executor<'_> {
         let busy = Vec::from_iter(self.platform.local_members().filter(|device| split[*device] > 0));
         let local_part = busy.iter().map(|device| split[*device]).sum::<u64>() as f64 / shape.rows as f64;
         let progress_per_row = planned.pass_nanoseconds() / planned.shape.rows as f64 / local_part;
-        if outline.sum_cells >= MANY_CELLS && self.are_cards(&busy) {
-            self.spin_wait.extend(None);
-        }
+        self.keep_cores_awake(&busy, &outline);
         let mut shared = self.backlog(&busy, &outline, placement).into_iter();
         for &device in &busy {
             let (rows, act): (_, Act) = match action {
@@ -105,12 +103,20 @@ impl Executor<'_> {
         }
 
         let (done, answers) = self.answers(attempt, &busy, outline.sum_cells)?;
+        self.keep_cores_awake(&busy, &outline);
         let mut times = self.review(answers, start, done.steps.unwrap_or(1))?;
         times.iter_mut().for_each(|times| times.steady &= outline == self.main);
         if let Some(timeline) = self.record.timeline.as_mut().filter(|_| matches!(action, Action::Run)) {
             timeline.end_pass(kind, start, is_main, times.as_ref().is_some_and(|times| times.steady));
         }
         Ok(times.map(|times| Completed { done, times }))
+    }
+
+    /// For the host's work on many sums, unless its cores have rows of their own.
+    fn keep_cores_awake(&self, busy: &[usize], outline: &Outline) {
+        if outline.sum_cells.max(self.main.sum_cells) >= MANY_CELLS && self.are_cards(busy) {
+            self.spin_wait.extend(None);
+        }
     }
 
     /// The holds of devices that may take each other's rows. Emulated ones may not, since their clock is their model.

@@ -19,7 +19,7 @@ use crate::workload::distance::distance_by_lanes;
 use crate::workload::{Gauge, Sums, Sweep, Swept};
 
 /// Fewer means than this are quicker to compute than to hand to another core.
-const MEANS_PER_TASK: usize = 1 << 14;
+const MEANS_PER_TASK: usize = 1 << 12;
 
 pub struct Lloyd {
     pub rows: Rows,

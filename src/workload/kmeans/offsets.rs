@@ -27,7 +27,7 @@ impl Offsets {
         let coordinate = |column| median(centres.len(), |centre| centres.row(centre)[column]);
         let columns = (0..centres.dims).into_par_iter().with_min_len(VALUES_PER_TASK / 8 / centres.len().min(SAMPLED));
         let origin: Vec<f64> = columns.map(|column| precision.rounded(coordinate(column).clamp(-3e38, 3e38))).collect();
-        let all = centres.values.par_chunks(centres.dims).with_min_len((4 * VALUES_PER_TASK).div_ceil(centres.dims));
+        let all = centres.values.par_chunks(centres.dims).with_min_len(VALUES_PER_TASK.div_ceil(centres.dims));
         let lengths_squared = all.map(|centre| distance_by_lanes(centre, &origin)).collect();
         Self { centres, origin, lengths_squared, half_scale: OnceLock::new() }
     }

@@ -36,6 +36,8 @@ pub struct Declared {
     pub card_loop: Option<CardLoop>,
     /// Of a resident row's memo, the bytes of any bounds with which later passes skip work.
     pub bound_bytes: u64,
+    /// Of a pass that is only priced: the further launches of the real one, whose kernels a card loads ahead too.
+    pub unpriced: Vec<Launch>,
 }
 
 /// How long a chunk that streams should be.

@@ -216,7 +216,7 @@ impl<'a> CardPass<'a> {
     pub fn some_launches(&self) -> Result<Vec<Launch>> {
         let update = self.declared.card_loop.iter().flat_map(|card_loop| &card_loop.update);
         let own = self.chunk(0..self.outline.one_in, 1)?.launches;
-        Ok(self.declared.setup.iter().chain(update).cloned().chain(own).collect())
+        Ok(self.declared.setup.iter().chain(update).chain(&self.declared.unpriced).cloned().chain(own).collect())
     }
 
     /// Whether its chunks have outputs by row for the host.

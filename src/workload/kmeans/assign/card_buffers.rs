@@ -59,6 +59,9 @@ impl OnCard<'_> {
                     }
                     None => PassBuffer::whole("order", (hopper.clusters * size_of::<u32>()) as u64),
                 }));
+                if stage.sample.is_some() {
+                    declared.unpriced = [bounds.begin_pass(buffers), bounds.sift(1, buffers)].concat();
+                }
             }
             declared.setup = self.laying_out(hopper, "centres", buffers);
             stage.onward.iter().zip(stage.limbs()).for_each(|(onward, limbs)| onward.declare(limbs, &mut declared));
