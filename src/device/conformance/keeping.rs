@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Trial;
 use crate::data::{Noise, Shape, Table};
+use crate::device::chunks::memory_for;
 use crate::device::faulty::{Call, Faulty, Flaw};
 use crate::device::spans::Activity;
 use crate::device::{Device, EmulatedGpu, Layout, Pipeline, WorkDone, WorkOrder};
@@ -21,9 +22,12 @@ fn no_buffer_has_to_grow_for_the_second_half_of_a_halo() {
     let image = Arc::new(Noise::new(Shape { rows: 900, dims: 20, element: Scalar::F32 }));
     let smooth = |_: &_| Request::Job(job::Options::new("smooth", &["radius=9".into()]).unwrap());
     let (trial, model) = (Trial::new("smooth", image, 1, smooth), GpuModel::built_in("t4").unwrap());
-    let gpu = Faulty::passing_for_real(Flaw::Fails(Call::Free, 0));
-    let card = Short(Pipeline::new(gpu, model, Layout::streaming(Bytes(4096 * KIB), 1)));
-    assert!(trial.on(Box::new(card)) == trial.on_cpu());
+    // Three lanes have an input and an output each, and the smaller memory has no room for slack beyond the halo.
+    for memory in [Bytes(4096 * KIB), memory_for(3 * 2 * (64 + 18) * 80 + 200)] {
+        let gpu = Faulty::passing_for_real(Flaw::Fails(Call::Free, 0));
+        let card = Short(Pipeline::new(gpu, model.clone(), Layout::streaming(memory, 1)));
+        assert!(trial.on(Box::new(card)) == trial.on_cpu());
+    }
 }
 
 /// Takes 64 rows at a time.

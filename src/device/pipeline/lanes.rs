@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::queue::Queue;
 use super::{Pipeline, Task, input};
-use crate::device::chunks::lane_room;
+use crate::device::chunks::{lane_room, own_bytes};
 use crate::device::gpu::{Gpu, RowCopy, landed_parts};
 use crate::device::pieces::{self, Piece};
 use crate::device::spans::Activity;
@@ -126,17 +126,15 @@ impl<G: Gpu> Pipeline<G> {
         }
         let is_fresh = own().all(|buffer| self.storage.size(&buffer.name, place) == 0);
         // The first chunk has a halo on one side only.
-        let whole_rows =
+        let rows =
             pass.outline.halo.iter().sum::<u64>() + if is_claimed { chunk.len() } else { self.layout.chunk_rows };
-        let whole = |buffer: &PassBuffer| chunk.bytes(buffer).max(buffer.bytes(whole_rows));
-        let has_slack =
-            is_fresh && !G::IS_EMULATED && own().map(|buffer| with_slack(whole(buffer))).sum::<u64>() <= room;
+        let whole = |buffer: &PassBuffer| chunk.bytes(buffer).max(buffer.bytes(rows));
+        let more = |buffer: &PassBuffer| with_slack(whole(buffer)) - chunk.bytes(buffer);
+        let spare = if is_fresh && !G::IS_EMULATED { room.saturating_sub(own_bytes(chunk)) } else { 0 };
+        let granted = (spare as f64 / own().map(|buffer| more(buffer)).sum::<u64>().max(1) as f64).min(1.0);
         own().try_for_each(|buffer| {
-            let bytes = match (is_claimed, has_slack) {
-                (false, _) => whole(buffer),
-                (true, true) => with_slack(whole(buffer)),
-                (true, false) => chunk.bytes(buffer),
-            };
+            let bytes =
+                if is_claimed { chunk.bytes(buffer) + (more(buffer) as f64 * granted) as u64 } else { whole(buffer) };
             self.storage.reserve(&mut self.gpu, &buffer.name, place, bytes).map(drop)
         })
     }
