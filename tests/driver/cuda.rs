@@ -120,6 +120,8 @@ export! { driver;
     cuEventCreate(event: Out<Handle>, flags: u32) =>
         Ok(event.write(driver.create_event(flags & CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 == 0)?));
     cuEventRecord(event: Handle, stream: Handle) => driver.record(event, stream);
+    cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) =>
+        driver.enter_stream(stream).map(drop).and_then(|()| driver.event(event).map(drop));
     cuEventSynchronize(event: Handle) => driver.event(event).map(drop);
     cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) =>
         Ok(milliseconds.write((1e3 * driver.seconds_between(start, end)?) as f32));

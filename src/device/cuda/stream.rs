@@ -121,6 +121,12 @@ impl Stream {
         self.context.call("recording an event", || unsafe { result::event::record(event.handle, self.handle) })
     }
 
+    /// What is queued next waits for the event's latest record, if there is one.
+    pub fn queue_after(&self, event: &Event) -> Result<()> {
+        // SAFETY: both handles are alive.
+        self.context.call("ordering work", || unsafe { sys::cuStreamWaitEvent(self.handle, event.handle, 0).result() })
+    }
+
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the stream lives as long as `self`.
         self.context.call("work on the card", || unsafe { result::stream::synchronize(self.handle) })

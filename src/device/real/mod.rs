@@ -39,6 +39,8 @@ pub struct OpenCard {
     lanes: Vec<Lane>,
     kernels: Loaded<Function>,
     staging: Staging,
+    /// The middle of the latest gathering over the link.
+    half_gathered: Event,
     landings: Landings,
     spares: Spares,
     /// All cards and partitions that this process feeds.
@@ -69,6 +71,7 @@ impl OpenCard {
             lanes: (0..OUTPUT_LANES).map(lane).collect::<Result<_>>()?,
             kernels: Loaded::default(),
             staging: Staging::new(context, cards)?,
+            half_gathered: Event::untimed(context)?,
             landings: Landings::new(context),
             spares: Spares::default(),
             cards,

@@ -62,7 +62,11 @@ impl RealGpu {
     ) -> Result<()> {
         let (Range { start, end }, row_bytes, file) = (copy.rows, all.shape().row_bytes(), self.file_of(all));
         let gathered = file.as_deref().filter(|_| batch.bundle_rows * row_bytes >= LEAST_GATHERED_BYTES);
-        for Part { rows, pinned } in parts(gathered, &(batch.row(start)..batch.row(end - 1) + 1)) {
+        let parts = parts(gathered, &(batch.row(start)..batch.row(end - 1) + 1));
+        let middle = gathered.map(|_| (parts.len() - 1) / 2);
+        // Lanes that shared the link evenly would all finish at once, and leave it idle while they compute.
+        middle.map_or(Ok(()), |_| self.card.lanes[lane].stream.queue_after(&self.card.half_gathered))?;
+        for (place, Part { rows, pinned }) in parts.into_iter().enumerate() {
             let indices = batch.among(&rows);
             let to = address + (indices.start - start) * row_bytes;
             let mapped = |(pages, first_row)| Some((self.card.context.address_of(pages)?, first_row));
@@ -73,6 +77,9 @@ impl RealGpu {
                     self.unsteady |= copy.watch.on_host(|| Ok(file.as_ref().is_some_and(|file| file.map_in(&rows))))?;
                     self.pack_batch(lane, to, (batch, all), RowCopy { rows: indices, ..copy })?;
                 }
+            }
+            if middle == Some(place) {
+                self.card.lanes[lane].stream.record(&self.card.half_gathered)?;
             }
         }
         Ok(())
