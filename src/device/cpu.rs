@@ -28,13 +28,15 @@ pub struct Cpu {
     peak_memory: Bytes,
     /// The last pass, and what it would have taken one thread.
     last: Option<(Outline, Duration)>,
+    /// Those that it was last dealt. It has no bounds yet for any more.
+    dealt_rows: u64,
 }
 
 impl Cpu {
     pub fn new(threads: usize, open: &Arc<OpenDevices>) -> Result<Self> {
         let builder = || ThreadPoolBuilder::new().num_threads(threads.min(host::threads().max(MOST_CROWDED)));
         let threads = open.lease(&threads.to_string(), || builder().build().map_err(Error::failure))?;
-        Ok(Self { threads, peak_memory: Bytes(0), last: None })
+        Ok(Self { threads, peak_memory: Bytes(0), last: None, dealt_rows: u64::MAX })
     }
 
     /// On all threads, or on as many as are `useful`. The caller is then one of them, since it is awake.
@@ -74,13 +76,15 @@ impl Device for Cpu {
         let useful = expected.map(|busy| busy.div_duration_f64(WORTH_WAKING) as usize).filter(|useful| *useful < SHORT);
         let parts = order.watch.on_host(|| self.on_threads(useful, work).into_iter().collect::<Result<Vec<_>>>())?;
         self.last = Some((outline, busy.into_inner()));
+        let rows = pieces::count(&order.rows);
+        let has_new_rows = order.recurring && rows > std::mem::replace(&mut self.dealt_rows, rows);
         let sums = match outline.sum_cells < ADDED_BY_ONE {
             true => parts.into_iter().fold(Sums::default(), Sums::plus),
             false => self.threads.install(|| parts.into_par_iter().reduce(Sums::default, Sums::plus)),
         };
         Ok(WorkDone {
             sums,
-            steady: outline.keeps_rows(),
+            steady: outline.keeps_rows() && !has_new_rows,
             rows: Some(order.claims.finished_rows()),
             peak_memory: self.peak_memory,
             ..WorkDone::default()

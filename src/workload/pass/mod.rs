@@ -215,7 +215,8 @@ impl<'a> CardPass<'a> {
     /// One for each kernel that it is likely to need.
     pub fn some_launches(&self) -> Result<Vec<Launch>> {
         let update = self.declared.card_loop.iter().flat_map(|card_loop| &card_loop.update);
-        let own = self.chunk(0..self.outline.one_in, 1)?.launches;
+        let chunk = self.chunk(0..self.outline.one_in, 1)?;
+        let own = self.pass.withdrawal(self.target, &chunk).into_iter().chain(chunk.launches);
         Ok(self.declared.setup.iter().chain(update).chain(&self.declared.unpriced).cloned().chain(own).collect())
     }
 

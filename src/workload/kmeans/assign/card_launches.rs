@@ -43,7 +43,7 @@ impl OnCard<'_> {
     pub fn withdrawal(&self, chunk: &Chunk) -> Option<Launch> {
         let shape = Shape { rows: chunk.len(), element: self.kept, ..self.stage.source.shape() };
         let buffers = ["rows", "scales", "memo", "sums"].map(|name| chunk.buffers.arg(name));
-        Some(launches::withdraw(self.gpu, shape, self.stage.limbs()?, buffers))
+        Some(launches::withdraw(self.gpu, shape, self.stage.limbs().filter(|_| self.stage.batch.is_none())?, buffers))
     }
 
     /// Begins a pass with the centres in this buffer. They are then in "centres" too.
