@@ -2,6 +2,10 @@
 
 use std::ops::{Deref, DerefMut};
 
+use rayon::prelude::*;
+
+use super::matrix::FILLED_PER_TASK;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct AlignedBytes {
     words: Vec<u64>,
@@ -11,6 +15,11 @@ pub struct AlignedBytes {
 impl AlignedBytes {
     pub fn zeroed(len: usize) -> Self {
         Self { words: vec![0; len.div_ceil(8)], len }
+    }
+
+    /// For bytes that will all be written at once. All cores clear them, since that takes one core a long time.
+    pub fn zeroed_in_parallel(len: usize) -> Self {
+        Self { words: rayon::iter::repeat_n(0, len.div_ceil(8)).with_min_len(FILLED_PER_TASK).collect(), len }
     }
 
     /// Makes this `len` bytes long, for reuse. The contents are whatever they were.

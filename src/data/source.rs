@@ -128,7 +128,7 @@ impl Table {
 
     pub fn gather(source: &dyn Source, rows: &[u64]) -> Result<Self> {
         let shape = Shape { rows: rows.len() as u64, ..source.shape() };
-        let mut bytes = AlignedBytes::zeroed(shape.bytes() as usize);
+        let mut bytes = AlignedBytes::zeroed_in_parallel(shape.bytes() as usize);
         source.read_chosen(rows, &mut bytes)?;
         Ok(Self { name: source.name(), shape, bytes })
     }

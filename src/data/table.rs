@@ -18,7 +18,7 @@ pub struct Table {
 
 impl Table {
     pub fn from_fn(shape: Shape, value: impl Fn(u64, usize) -> f64 + Sync) -> Self {
-        let mut bytes = AlignedBytes::zeroed(shape.bytes() as usize);
+        let mut bytes = AlignedBytes::zeroed_in_parallel(shape.bytes() as usize);
         bytes.par_chunks_mut(shape.row_bytes() as usize).enumerate().for_each(|(row, bytes)| {
             shape.precision().encode((0..shape.dims).map(|column| value(row as u64, column)), bytes);
         });

@@ -4,10 +4,11 @@ use rayon::prelude::*;
 
 use super::averages::Averages;
 use super::probe;
-use crate::data::{Batch, Matrix, Table};
+use crate::data::{Batch, Source, Table};
 use crate::error::Result;
 use crate::random::Draws;
 use crate::workload::Sweep;
+use crate::workload::distance::distance_by_lanes;
 use crate::workload::kmeans::rows::Rows;
 
 /// The rows that are labelled to find the clusters' inertia: so many for each centre, and at least so many in all.
@@ -88,11 +89,13 @@ impl Splits {
         }
         let most = if candidates.len() > FEWEST_CANDIDATES { SHOWN_ROWS.1 } else { SHOWN_ROWS.0 };
         let shown: Vec<_> = members.into_par_iter().map(|members| shown_rows(members, most, draws)).collect();
-        let table = Table::gather(&*drawn, &shown.concat())?.to_matrix();
-        let mut rest = &table.values[..];
-        let parts = shown.iter().map(|own| rest.split_off(..own.len() * table.dims).unwrap_or_default());
-        let shapes = Vec::from_iter(parts).into_par_iter().zip(&candidates);
-        let shapes: Vec<_> = shapes.map(|(rows, cluster)| Elongation::of(rows, centres.row(*cluster))).collect();
+        let table = Table::gather(&*drawn, &shown.concat())?;
+        let (shape, mut rest) = (table.shape(), table.bytes());
+        let parts =
+            shown.iter().map(|own| rest.split_off(..own.len() * shape.row_bytes() as usize).unwrap_or_default());
+        let elongation =
+            |(rows, cluster): (_, &usize)| Elongation::of(&shape.precision().widened(rows), centres.row(*cluster));
+        let shapes: Vec<_> = Vec::from_iter(parts).into_par_iter().zip(&candidates).map(elongation).collect();
 
         let (alignment, pairs) = shapes.iter().fold((0.0, 0.0), |sum, own| (sum.0 + own.alignment, sum.1 + own.pairs));
         let typical = TYPICAL_PAIRS * alignment / f64::max(pairs, 1.0);
@@ -125,16 +128,23 @@ struct Elongation {
 impl Elongation {
     /// The line runs through the first row.
     fn of(rows: &[f64], centre: &[f64]) -> Self {
-        let values = rows.iter().zip(centre.iter().cycle()).map(|(value, centre)| value - centre).collect();
-        let (gaps, mut offset) = (Matrix { dims: centre.len(), values }, vec![0.0; centre.len()]);
-        let dot = |one: usize, other: usize| gaps.row(one).iter().zip(gaps.row(other)).map(|(a, b)| a * b).sum::<f64>();
-        let (count, mut alignment) = (gaps.len(), 0.0);
-        let lengths = Vec::from_iter((0..count).map(|row| dot(row, row).sqrt()));
-        for row in 0..count {
-            let cosines = Vec::from_iter((0..row).map(|other| dot(row, other) / lengths[row] / lengths[other]));
+        let (rows, mut offset) = (Vec::from_iter(rows.chunks(centre.len())), vec![0.0; centre.len()]);
+        let (count, mut alignment) = (rows.len(), 0.0);
+        let squares = Vec::from_iter(rows.iter().map(|row| distance_by_lanes(row, centre)));
+        let cosine = |one: usize, other: usize| {
+            let product = (squares[one] + squares[other] - distance_by_lanes(rows[one], rows[other])) / 2.0;
+            // One row may be so near the centre that rounding outweighs its part.
+            (product / squares[one].sqrt() / squares[other].sqrt()).clamp(-1.0, 1.0)
+        };
+        for (row, values) in rows.iter().enumerate() {
+            let cosines = Vec::from_iter((0..row).map(|other| cosine(row, other)));
             alignment += cosines.iter().map(|cosine| cosine * cosine).sum::<f64>();
             let side = (OFFSET_SHARE / count as f64).copysign(cosines.first().copied().unwrap_or(1.0));
-            offset.iter_mut().zip(gaps.row(row)).for_each(|(offset, gap)| *offset += side * gap);
+            offset
+                .iter_mut()
+                .zip(*values)
+                .zip(centre)
+                .for_each(|((sum, value), centre)| *sum += side * (value - centre));
         }
         Self { alignment, pairs: (count * count.saturating_sub(1) / 2) as f64, offset }
     }
