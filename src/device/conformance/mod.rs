@@ -103,10 +103,15 @@ fn the_real_card_conforms() {
     let context = Context::whole(card).unwrap();
     let own = like_this_card(card);
     let older = ["7.5", "7.0"].map(generation).into_iter().chain([like_ampere()]);
-    for model in older.filter(|older| older.compute_capability() < own.compute_capability()).chain([own.clone()]) {
-        let trials =
-            [&USUAL[..], &[kmeans::trials_with_many_centres, kmeans::trials_with_bounds, kmeans::hopper::trials]]
-                .concat();
-        conforms(&trials, &model, || RealGpu::alone(&context).with_file_access(FileAccess::Pin));
-    }
+    let trials = [&USUAL[..], &[kmeans::trials_with_many_centres, kmeans::trials_with_bounds, kmeans::hopper::trials]];
+    let models = older.filter(|older| older.compute_capability() < own.compute_capability()).chain([own.clone()]);
+    let gpu = || RealGpu::alone(&context).with_file_access(FileAccess::Pin);
+    // Side by side, since the driver takes up to a second to compile a kernel.
+    std::thread::scope(|scope| {
+        for model in models {
+            for (trials, model) in trials.concat().into_iter().zip(std::iter::repeat(model)) {
+                scope.spawn(move || conforms(&[trials], &model, gpu));
+            }
+        }
+    });
 }
