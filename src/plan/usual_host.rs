@@ -1,6 +1,6 @@
 //! What a host takes for its work, unless it is this machine and that work is timed.
 //!
-//! `microbench/peers/run.py host` measures these figures. They are from 16 Xeon cores beside a Hopper card, with driver 580.
+//! `microbench/peers/run.py host serving` measures these figures. They are from 16 Xeon cores beside a Hopper card, with driver 580.
 
 use crate::units::{BytesPerSecond, Seconds};
 
@@ -14,7 +14,7 @@ pub const CARD_OPENING: Seconds = Seconds(0.14);
 pub const CARD_CLOSING: Seconds = Seconds(0.13);
 pub const PLANNING: Seconds = Seconds(0.17);
 /// For each card, in its first passes: allocating its buffers, and pinning those that it copies through.
-pub const CARD_READYING: Seconds = Seconds(0.01);
+pub const CARD_READYING: Seconds = Seconds(9.2e-3);
 /// For each device: waking its thread, and queuing its work.
 pub const PASS_OVERHEAD: Seconds = Seconds(27e-6);
 
@@ -31,7 +31,7 @@ pub const MAPPING: BytesPerSecond = BytesPerSecond(69e9);
 /// Locking them, so that cards can copy from them.
 pub const PINNING: BytesPerSecond = BytesPerSecond(25e9);
 /// One device's sums to another's.
-pub const ADDING: BytesPerSecond = BytesPerSecond(12e9);
+pub const ADDING: BytesPerSecond = BytesPerSecond(49e9);
 /// Finding memory for the rows that cards return, and freeing it.
 pub const RECEIVING: BytesPerSecond = BytesPerSecond(12.6e9);
 /// Into the system's cache. Each file goes at this speed, side by side with the others.
