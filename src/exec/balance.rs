@@ -21,6 +21,25 @@ const UNSATURATED_SPREAD: f64 = 0.02;
 /// While the evidence is weak, it is gathered over at least this many passes.
 const REMEMBERED_PASSES: usize = 24;
 
+/// One pass, as the balancer sees it.
+pub struct Observed {
+    /// What each device would have taken for its own rows. None for one that was not timed.
+    pub times: Vec<Option<Seconds>>,
+    /// The longest that any took, which is less if they traded rows.
+    pub longest: Seconds,
+}
+
+impl Observed {
+    /// The devices took these `times` for the rows that were `done`.
+    pub fn new(split: &[u64], times: &[Option<Seconds>], done: &[u64]) -> Self {
+        let untraded = |((time, &done), &own): ((&Option<Seconds>, &u64), &u64)| {
+            time.filter(|_| done > 0).map(|time| time * (own as f64 / done as f64))
+        };
+        let longest = times.iter().flatten().copied().fold(Seconds(0.0), Seconds::max);
+        Self { times: times.iter().zip(done).zip(split).map(untraded).collect(), longest }
+    }
+}
+
 pub struct Balancer {
     slabs: Slabs,
     /// As last corrected.
@@ -54,8 +73,8 @@ impl Balancer {
         }
     }
 
-    /// Takes the times of a steady pass. Returns a better split, if there is one.
-    pub fn observe(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
+    /// Takes a steady pass. Returns a better split, if there is one.
+    pub fn observe(&mut self, split: &[u64], pass @ Observed { times, .. }: &Observed) -> Result<Option<Vec<u64>>> {
         self.timed.iter_mut().zip(times).for_each(|(timed, time)| timed.extend(*time));
         (self.passes, self.made) = (self.passes + 1, self.made + 1);
         let typical: Vec<Option<Seconds>> = self.timed.iter().map(|timed| median(timed)).collect();
@@ -63,7 +82,7 @@ impl Balancer {
         let is_due =
             self.passes >= self.patience || (is_telling(times) && apart > WIDE_SPREAD && self.passes >= WIDE_PATIENCE);
 
-        let mut decision = self.propose_at_once(split, times)?;
+        let mut decision = self.propose_at_once(split, pass)?;
         if decision.is_none() && is_due && self.is_beyond_doubt(&typical) {
             decision = self.propose(self.costs.clone(), split, &typical, WORTH_MOVING)?;
             if decision.is_none() && apart > UNSATURATED_SPREAD {
@@ -81,8 +100,8 @@ impl Balancer {
 
     /// Takes some of the times of the pass that follows a correction, and acts only on a large change. A device that
     /// turns slow in the middle of a pass has shown only a part of that.
-    pub fn observe_partial_pass(&mut self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<Vec<u64>>> {
-        Ok(self.propose_at_once(split, times)?.map(|decision| self.adopt(decision)))
+    pub fn observe_partial_pass(&mut self, split: &[u64], pass: &Observed) -> Result<Option<Vec<u64>>> {
+        Ok(self.propose_at_once(split, pass)?.map(|decision| self.adopt(decision)))
     }
 
     fn adopt(&mut self, (costs, split): (Costs, Vec<u64>)) -> Vec<u64> {
@@ -103,8 +122,15 @@ impl Balancer {
         slow - quick >= 3.0 * deviations / (passes - 1.0) / passes.sqrt()
     }
 
-    fn propose_at_once(&self, split: &[u64], times: &[Option<Seconds>]) -> Result<Option<(Costs, Vec<u64>)>> {
-        if is_telling(times) { self.propose(self.costs.clone(), split, times, BEYOND_NOISE) } else { Ok(None) }
+    /// There is no hurry where trading has made up for most of the error.
+    fn propose_at_once(
+        &self,
+        split: &[u64],
+        Observed { times, longest }: &Observed,
+    ) -> Result<Option<(Costs, Vec<u64>)>> {
+        let decision =
+            if is_telling(times) { self.propose(self.costs.clone(), split, times, BEYOND_NOISE)? } else { None };
+        Ok(decision.filter(|(costs, better)| costs.pass_seconds(better) < longest.0 * (1.0 - BEYOND_NOISE)))
     }
 
     /// Without what resident rows share, such as the DRAM of a card's partitions.
@@ -226,7 +252,7 @@ mod tests {
             let steady = [0, 1, 2].map(|device| is_steady(device).then_some(Seconds(times[device])));
             let take = if steady.contains(&None) { Balancer::observe_partial_pass } else { Balancer::observe };
             before.clone_from(&split);
-            if let Some(better) = take(&mut balancer, &split, &steady).unwrap() {
+            if let Some(better) = take(&mut balancer, &split, &Observed::new(&split, &steady, &split)).unwrap() {
                 (split, corrections) = (better, corrections + 1);
             }
         }
@@ -295,9 +321,24 @@ mod tests {
         let corrects = |(times, reloads)| {
             let sweep = sweep(Costs { devices: vec![cost; 3], ..Costs::default() }, times);
             let measured = [0.017, 0.017, 0.034].map(|time| Some(Seconds(time)));
-            Balancer::new(&sweep, reloads).observe(&sweep.split, &measured).unwrap().is_some()
+            Balancer::new(&sweep, reloads)
+                .observe(&sweep.split, &Observed::new(&sweep.split, &measured, &sweep.split))
+                .unwrap()
+                .is_some()
         };
         assert_eq!([(3, false), (20, false), (20, true), (2000, true)].map(corrects), [false, true, false, true]);
+    }
+
+    #[test]
+    fn one_slow_pass_moves_no_rows_if_trading_made_up_for_it() {
+        let cost = DeviceCost { compute: PerRow::always(1e-9), ..DeviceCost::default() };
+        let sweep = sweep(Costs { devices: vec![cost; 3], ..Costs::default() }, 100);
+        let corrects = |(times, eighths): ([f64; 3], [u64; 3])| {
+            let pass =
+                Observed::new(&sweep.split, &times.map(|time| Some(Seconds(time))), &eighths.map(|own| own << 21));
+            Balancer::new(&sweep, false).observe(&sweep.split, &pass).unwrap().is_some()
+        };
+        assert_eq!([([0.016, 0.016, 0.04], [8, 8, 8]), ([0.02; 3], [10, 10, 4])].map(corrects), [true, false]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 //!
 //! Every rank holds one, tells it the same things and so gets the same answers.
 
-use super::balance::Balancer;
+use super::balance::{Balancer, Observed};
 use super::placement::Placement;
 use crate::data::Shape;
 use crate::error::Result;
@@ -54,27 +54,20 @@ impl Shares {
         self.balancer.is_some()
     }
 
-    /// What the devices would have taken for their own rows, if they took these times for the rows that were `done`.
-    fn untraded(&self, times: &[Option<Seconds>], done: &[u64]) -> Vec<Option<Seconds>> {
-        let each = times.iter().zip(done).zip(self.placement.split());
-        each.map(|((time, done), own)| time.filter(|_| *done > 0).map(|time| time * (own as f64 / *done as f64)))
-            .collect()
-    }
-
     /// Takes the times of a steady main pass.
     pub fn observe(&mut self, times: &[Option<Seconds>], done: &[u64]) -> Result<()> {
-        let times = &self.untraded(times, done);
+        let split = self.placement.split();
         if let Some(balancer) = &mut self.balancer {
-            self.correction = balancer.observe(&self.placement.split(), times)?;
+            self.correction = balancer.observe(&split, &Observed::new(&split, times, done))?;
         }
         Ok(())
     }
 
     /// Takes the times of the devices that were steady while rows moved to others.
     pub fn observe_partial_pass(&mut self, times: &[Option<Seconds>], done: &[u64]) -> Result<()> {
-        let times = &self.untraded(times, done);
+        let split = self.placement.split();
         if let Some(balancer) = &mut self.balancer {
-            self.correction = balancer.observe_partial_pass(&self.placement.split(), times)?;
+            self.correction = balancer.observe_partial_pass(&split, &Observed::new(&split, times, done))?;
         }
         Ok(())
     }
