@@ -77,6 +77,11 @@ pub struct ExpectedPass {
 }
 
 impl ExpectedPass {
+    /// Most runs converge within 64 passes, whatever they are allowed.
+    pub fn usual_times(&self) -> u64 {
+        self.times.min(64)
+    }
+
     pub fn once(work: Arc<dyn Pass>) -> Self {
         Self { rows: work.outline().shape.rows, work, times: 1, reads_input: false }
     }

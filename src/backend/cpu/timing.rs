@@ -28,7 +28,8 @@ impl Pricer for Timer<'_> {
         if outline.retry != Retry::KeepRows {
             key.add_values(&chunk)?;
         }
-        prices.get(key, || time_pass(pass, input, threads, has_company))
+        let first = prices.get(key, || time_pass(pass, input, threads, has_company))?;
+        Ok(first.slowed(pass.work.share_left_on_cpu(pass.usual_times(), input.room().left())?))
     }
 
     fn basis(&self, hardware: &Hardware, _: u64) -> Result<Basis> {

@@ -73,7 +73,7 @@ impl<'a> CardPricer<'a> {
             let kernels = per_row(
                 pass,
                 &chunk,
-                Residence::resident(pass, self.pass.times),
+                Residence::resident(pass, self.pass.usual_times()),
                 known_resident,
                 self.prices,
                 self.purpose,

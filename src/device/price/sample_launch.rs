@@ -10,9 +10,6 @@ use crate::timing::{self, Estimate, Options};
 use crate::toolkit::{self, SmTarget};
 use crate::workload::{Bench, CardPass, Chunk, Target};
 
-/// Most runs converge within so many, whatever they are allowed.
-const USUAL_PASSES: u64 = 64;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Residence {
     /// The price is that of the mean of so many passes, if bounds make the later ones quicker.
@@ -25,9 +22,7 @@ pub enum Residence {
 impl Residence {
     /// Of the rows of a pass that is made so many `times`. Runs of about the same length share a price.
     pub fn resident(pass: &CardPass, times: u64) -> Self {
-        Self::Resident {
-            passes: if pass.declared.bound_bytes > 0 { times.min(USUAL_PASSES).next_power_of_two() } else { 1 },
-        }
+        Self::Resident { passes: if pass.declared.bound_bytes > 0 { times.next_power_of_two() } else { 1 } }
     }
 }
 

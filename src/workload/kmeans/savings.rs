@@ -1,18 +1,29 @@
-//! What a card's bounds are likely to save, from a sample.
+//! What the bounds are likely to save, from a sample.
 //!
 //! A group that lies some gap beyond a row's nearest centre is scored again once its centres' steps add up to that gap.
 
 use rayon::prelude::*;
 
+use super::cpu;
 use super::sample::Sample;
 use super::table_order::TableOrder;
-use crate::data::Table;
+use crate::data::{Shape, Table};
 use crate::error::Result;
 use crate::workload::distance::distance_by_lanes;
 
 const ROWS: u64 = 64;
 /// In pass t, a group's longest step is about this over t, times a row's mean distance from its first centre.
 const FIRST_STEP: f64 = 2.0;
+/// The CPU's other work on a row takes as long as scoring so many values of centres.
+const VALUES_BESIDE_THE_SCORES: f64 = 20_000.0;
+
+/// Of a first pass's time, in the mean of so many passes.
+pub fn time_left_on_cpu(sample: &Sample, passes: u64, free_bytes: u64) -> Result<f64> {
+    let shape = Shape { rows: sample.all_rows, ..sample.held.shape() };
+    let Some(groups) = cpu::bound_groups(shape, sample.all_clusters, free_bytes) else { return Ok(1.0) };
+    let other = VALUES_BESIDE_THE_SCORES / (sample.all_clusters * shape.dims) as f64;
+    Ok((other + share_left(sample, groups, passes)?) / (other + 1.0))
+}
 
 /// Of the scores, in the mean of so many passes.
 pub fn share_left(sample: &Sample, groups: usize, passes: u64) -> Result<f64> {
@@ -38,19 +49,27 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::data::Shape;
     use crate::launch::Scalar;
     use crate::random::Draws;
     use crate::workload::Input;
 
+    fn sample(separation: f64, clusters: usize) -> Arc<Sample> {
+        let shape = Shape { rows: 20_000, dims: 64, element: Scalar::F32 };
+        let input = Input::Rows(Arc::new(Table::blobs(shape, 50, separation, Draws::new(1))));
+        Sample::new(&input, Sample::draw_centres(&input, clusters).unwrap(), clusters).unwrap()
+    }
+
     #[test]
     fn little_is_left_of_separate_blobs_and_most_of_noise() {
-        let left = |separation, passes| {
-            let shape = Shape { rows: 20_000, dims: 64, element: Scalar::F32 };
-            let input = Input::Rows(Arc::new(Table::blobs(shape, 50, separation, Draws::new(1))));
-            let sample = Sample::new(&input, Sample::draw_centres(&input, 2048).unwrap(), 2048).unwrap();
-            share_left(&sample, 8, passes).unwrap()
-        };
+        let left = |separation, passes| share_left(&sample(separation, 2048), 8, passes).unwrap();
         assert!(left(20.0, 32) < 0.4 && left(0.0, 32) > 0.8 && left(20.0, 1) == 1.0);
+    }
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn the_cpu_saves_nothing_with_few_centres_or_no_room_for_bounds() {
+        let left = |clusters, free_bytes| time_left_on_cpu(&sample(20.0, clusters), 32, free_bytes).unwrap();
+        assert!(left(2048, u64::MAX) < 0.5);
+        assert_eq!([left(64, u64::MAX), left(2048, 100_000)], [1.0; 2]);
     }
 }

@@ -92,6 +92,11 @@ pub trait Pass: Send + Sync {
         Ok(None)
     }
 
+    /// For pricing: the share of a first pass's time that the CPU takes in the mean of so many, with so many bytes free.
+    fn share_left_on_cpu(&self, _passes: u64, _free_bytes: u64) -> Result<f64> {
+        Ok(1.0)
+    }
+
     /// For pricing: rare, expensive branches of the chunk's first launch, which are priced separately.
     fn rare_paths(&self, _target: Target, _chunk: &Chunk, _has_memo: bool) -> Result<Option<RarePaths>> {
         Ok(None)

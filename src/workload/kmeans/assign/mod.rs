@@ -16,6 +16,7 @@ use std::sync::Arc;
 use on_card::OnCard;
 pub use stage::{Assign, Purpose};
 
+use super::savings;
 use crate::data::{Precision, Room};
 use crate::error::Result;
 use crate::launch::Launch;
@@ -96,6 +97,11 @@ impl Pass for Assign {
         passes: u64,
     ) -> Result<Option<Extrapolation>> {
         OnCard::new(self, target).extrapolation(chunk, launch, passes)
+    }
+
+    fn share_left_on_cpu(&self, passes: u64, free_bytes: u64) -> Result<f64> {
+        let bounded = self.sample.as_ref().filter(|_| self.results().memo_bytes > 0);
+        bounded.map_or(Ok(1.0), |sample| savings::time_left_on_cpu(sample, passes, free_bytes))
     }
 
     fn rare_paths(&self, target: Target, chunk: &Chunk, has_memo: bool) -> Result<Option<RarePaths>> {

@@ -65,14 +65,10 @@ pub struct RowBounds<'a> {
 
 /// `None` if there are to be no bounds. They take no more than the rows in float32, and at most half of what is free
 /// in the room. They never go to scratch, where they would cost more than they save.
-fn most_groups(shape: Shape, clusters: usize, free_bytes: u64) -> Option<usize> {
+pub fn most_groups(shape: Shape, clusters: usize, free_bytes: u64) -> Option<usize> {
     let cells = (free_bytes / 2 / shape.rows / size_of::<f32>() as u64).min(shape.dims as u64) as usize;
     let (panels, most) = (clusters.div_ceil(PANEL), cells.saturating_sub(1).min(GROUPS.1));
     (panels.min(most) >= GROUPS.0).then(|| panels.div_ceil(panels.div_ceil(most)))
-}
-
-pub fn row_bytes(shape: Shape, clusters: usize, free_bytes: u64) -> u64 {
-    most_groups(shape, clusters, free_bytes).map_or(0, |groups| ((1 + groups) * size_of::<f32>()) as u64)
 }
 
 impl Bounds {

@@ -93,9 +93,14 @@ fn wide_kernel(dims: usize, clusters: usize) -> Option<Kernel> {
     kernels().next().filter(|_| dims.min(clusters) >= WIDE_FROM && (dims - LOST_COLUMNS) * clusters >= WIDE_VALUES)
 }
 
-/// What each row's bounds will take, if so many bytes of the host's memory are free for what grows with the data.
+/// Those that each row has a bound for, if so many bytes of the host's memory are free for what grows with the data.
+pub fn bound_groups(shape: Shape, clusters: usize, free_bytes: u64) -> Option<usize> {
+    wide_kernel(shape.dims, clusters).and_then(|_| bounds::most_groups(shape, clusters, free_bytes))
+}
+
+/// What those bounds take.
 pub fn bound_bytes(shape: Shape, clusters: usize, free_bytes: u64) -> u64 {
-    wide_kernel(shape.dims, clusters).map_or(0, |_| bounds::row_bytes(shape, clusters, free_bytes))
+    bound_groups(shape, clusters, free_bytes).map_or(0, |groups| ((1 + groups) * size_of::<f32>()) as u64)
 }
 
 /// Passes the rows to `judge` in float64, a block at a time, and collects what it returns.

@@ -136,7 +136,10 @@ fn bounds_take_what_the_plan_says_and_keep_to_the_room() {
     let (shape, table, centres) = (Shape { rows: 1 << 17, ..SHAPE }, flat(8, 0), flat(1000, 1).to_matrix());
     for (mebibytes, row_bytes) in [(64, 68), (10, 36), (4, 0)] {
         let room = Arc::new(Room::new(Bytes(mebibytes * MIB), None).unwrap());
-        assert_eq!(bounds::row_bytes(shape, centres.len(), room.left()), row_bytes);
+        assert_eq!(
+            bounds::most_groups(shape, centres.len(), room.left()).map_or(0, |groups| 4 + 4 * groups as u64),
+            row_bytes
+        );
         let bounds = Bounds::new(shape, &room);
         (0..3).for_each(|_| _ = pass(&bounds, &table, &centres, 0..8));
         assert_eq!(room.limit().0 - room.left(), row_bytes * shape.rows);
