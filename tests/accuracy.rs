@@ -253,8 +253,11 @@ fn plans_and_estimates_of_built_in_workloads_use_machine_code_and_runs_never_wai
         assert_eq!(estimate["priced_from"], "sass", "{estimate}");
     }
 
-    fs::write(folder.path().join("rows.txt"), String::from_iter((0..500).map(|row| format!("{row} {}\n", row % 7))))
-        .unwrap();
+    fs::write(
+        folder.path().join("rows.txt"),
+        String::from_iter((0..500).map(|row| format!("{} {}\n", row % 31, row % 7))),
+    )
+    .unwrap();
     let work = "gmm rows.txt -k 2 --max-iter 1 --n-init 1 --device sim:h200";
     let card = |line: &str, tools: &[(&str, &str)]| call(&line.replace("WORK", work), tools)["devices"][0].take();
     // Whatever the others have left in the cache, each gives what it did at first.
