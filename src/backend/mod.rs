@@ -14,7 +14,7 @@ pub use cuda::{Cuda, is_usable};
 pub use hardware::{Hardware, Member, RealCard};
 use serde::{Deserialize, Serialize};
 
-use crate::device::{CardPricer, Device, DeviceCost, FileAccess, Layout, Prices, Purpose};
+use crate::device::{CardPricer, Device, DeviceCost, FileAccess, Layout, PricedFor, Prices};
 use crate::error::Result;
 use crate::model::{DeviceKind, DeviceSpec};
 use crate::units::{Bytes, Seconds};
@@ -58,7 +58,7 @@ pub trait Backend: Sync {
     }
 
     fn pricer<'a>(&self, quote: Quote<'a>) -> Box<dyn Pricer + 'a> {
-        Box::new(CardPricer::new(quote.pass, quote.prices, quote.purpose))
+        Box::new(CardPricer::new(quote.pass, quote.prices, quote.priced_for))
     }
 
     /// Opens and closes a device of this machine's, to see what that takes. Nothing if it is open, or cannot be opened.
@@ -97,7 +97,7 @@ pub struct Quote<'a> {
     pub pass: &'a ExpectedPass,
     pub input: &'a Input,
     pub prices: &'a Prices,
-    pub purpose: Purpose,
+    pub priced_for: PricedFor,
     /// Whether other devices share the pass.
     pub has_company: bool,
 }

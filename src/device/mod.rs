@@ -32,7 +32,7 @@ pub use layout::Layout;
 pub use open_devices::OpenDevices;
 pub use order::{CoreCounts, Device, WorkDone, WorkOrder};
 pub use pipeline::Pipeline;
-pub use price::{CardPricer, DeviceCost, PerRow, PriceKey, Prices, Purpose, Residence, SampleLaunch};
+pub use price::{CardPricer, DeviceCost, PerRow, PriceKey, PricedFor, Prices, Residence, SampleLaunch};
 pub use real::{FileAccess, Files, OpenCard, RealGpu};
 pub use spans::{Activity, Span};
 pub use spin_wait::SpinWait;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Hardware, Member, Resources};
-use crate::device::Purpose;
+use crate::device::PricedFor;
 use crate::model::Network;
 use crate::ranks::Ranks;
 use crate::units::{Bytes, BytesPerSecond, Seconds};
@@ -22,7 +22,7 @@ pub struct Platform {
     /// If there are several, each is one host, with its part of the machine that it runs on.
     pub ranks: Ranks,
     pub resources: Resources,
-    pub purpose: Purpose,
+    pub priced_for: PricedFor,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -110,7 +110,7 @@ impl Platform {
             network: self.network,
             ranks: self.ranks.clone(),
             resources: self.resources.clone(),
-            purpose: self.purpose,
+            priced_for: self.priced_for,
         }
     }
 

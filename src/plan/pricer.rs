@@ -58,8 +58,8 @@ impl<'a> PassPricer<'a> {
         input: &'a Input,
     ) -> Self {
         let (shape, all, mut groups) = (pass.shape(), &platform.members, Vec::<Group>::new());
-        let (prices, purpose) = (&platform.resources.prices, platform.purpose);
-        let quote = Quote { pass, input, prices, purpose, has_company: all.len() > 1 };
+        let (prices, priced_for) = (&platform.resources.prices, platform.priced_for);
+        let quote = Quote { pass, input, prices, priced_for, has_company: all.len() > 1 };
         for (index, (member, layout)) in
             all.iter().zip(layouts).enumerate().filter(|(index, _)| !unfit.contains_key(index))
         {

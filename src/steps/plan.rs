@@ -9,7 +9,7 @@ use super::page::PageFlag;
 use super::reads;
 use super::runtime::Call;
 use crate::data::Operand;
-use crate::device::Purpose;
+use crate::device::PricedFor;
 use crate::error::Result;
 use crate::flags::{Flags, Given, flags};
 use crate::fleet;
@@ -42,7 +42,7 @@ pub fn plan(workload: &str, data: Option<&Operand>, mut given: Given, call: &Cal
         (out.map(|path| footprint.output("--out", path)).transpose()?, flags.page.declare(&mut footprint)?);
     let (request, input) = flags.shape.open(request, data, flags.fleet.host_memory, &catalogue.monitor)?;
     let mut fleet = flags.fleet.fleet(catalogue)?;
-    let platform = Platform { purpose: Purpose::Prediction, ..fleet::resolve(&fleet, catalogue)? };
+    let platform = Platform { priced_for: PricedFor::Prediction, ..fleet::resolve(&fleet, catalogue)? };
     let began = Instant::now();
     let forecast = request.forecast(&input)?;
     let mut plan = Plan::new(platform, &forecast, &input, Strategy::Planned, None)?;

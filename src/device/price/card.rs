@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::cache::{PriceKey, Prices};
 use super::cost::{DeviceCost, PerRow};
-use super::sample_launch::{Purpose, Residence, SampleLaunch};
+use super::sample_launch::{PricedFor, Residence, SampleLaunch};
 use crate::device::chunks::{inner_chunk, typical_chunk};
 use crate::device::layout::Layout;
 use crate::error::Result;
@@ -23,9 +23,15 @@ const HALO_COPIES: f64 = 4.0;
 /// them all. That is quicker, and keeps the estimator's sampling error from unbalancing partitions.
 pub struct CardPricer<'a> {
     pass: &'a ExpectedPass,
-    prices: &'a Prices,
-    purpose: Purpose,
+    pricing: Pricing<'a>,
     known: [Vec<Priced>; 2],
+}
+
+/// Where prices are kept, and what they are for.
+#[derive(Clone, Copy)]
+struct Pricing<'a> {
+    prices: &'a Prices,
+    priced_for: PricedFor,
 }
 
 struct Priced {
@@ -52,8 +58,8 @@ impl Priced {
 }
 
 impl<'a> CardPricer<'a> {
-    pub fn new(pass: &'a ExpectedPass, prices: &'a Prices, purpose: Purpose) -> Self {
-        Self { pass, prices, purpose, known: Default::default() }
+    pub fn new(pass: &'a ExpectedPass, prices: &'a Prices, priced_for: PricedFor) -> Self {
+        Self { pass, pricing: Pricing { prices, priced_for }, known: Default::default() }
     }
 
     /// The cost of a card that takes about `rows` rows. Ask for the largest partition first.
@@ -75,14 +81,13 @@ impl<'a> CardPricer<'a> {
                 &chunk,
                 Residence::resident(pass, self.pass.usual_times()),
                 known_resident,
-                self.prices,
-                self.purpose,
+                self.pricing,
             )?;
             let between_launches = if chunk.len() == longest && rows > chunk.len() { calls } else { 0.0 };
             Ok(kernels + (renewal_seconds(gpu, &chunk) + between_launches) / chunk.len() as f64)
         };
         let mut streamed = || {
-            let kernels = per_row(pass, &chunk, Residence::Streamed, known_streamed, self.prices, self.purpose)?;
+            let kernels = per_row(pass, &chunk, Residence::Streamed, known_streamed, self.pricing)?;
             Ok::<_, crate::error::Error>(if rows > chunk.len() {
                 kernels.max(calls / chunk.len() as f64)
             } else {
@@ -135,8 +140,7 @@ fn per_row(
     chunk: &Chunk,
     residence: Residence,
     known: &mut Vec<Priced>,
-    prices: &Prices,
-    purpose: Purpose,
+    Pricing { prices, priced_for }: Pricing,
 ) -> Result<f64> {
     let (gpu, rows) = (pass.target.gpu, chunk.len());
     if let Some(seconds) = known.iter().find_map(|priced| priced.per_row(gpu, rows)) {
@@ -144,11 +148,11 @@ fn per_row(
     }
     let mut key = PriceKey::of_shape(pass, chunk);
     key.add((gpu.figures(), gpu.sms(), residence));
-    let assembled = Vec::from_iter(chunk.launches.iter().map(|launch| purpose.assembles(&launch.kernel)));
+    let assembled = Vec::from_iter(chunk.launches.iter().map(|launch| priced_for.assembles(&launch.kernel)));
     key.add(assembled.contains(&true).then(toolkit::sass_tools).flatten().map(|tools| (tools, assembled)));
     key.add_values(chunk)?;
     let (seconds, scales, from) = prices.get(key, || {
-        let samples = SampleLaunch::of(pass, chunk, residence, purpose)?;
+        let samples = SampleLaunch::of(pass, chunk, residence, priced_for)?;
         let estimates = samples.par_iter().map(|sample| sample.estimate(gpu)).collect::<Result<Vec<_>>>()?;
         let mut usage = estimates.iter().flat_map(|estimate| &estimate.utilisation);
         let scales =

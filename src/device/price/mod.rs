@@ -8,4 +8,4 @@ mod sample_launch;
 pub use cache::{PriceKey, Prices};
 pub use card::CardPricer;
 pub use cost::{DeviceCost, PerRow};
-pub use sample_launch::{Purpose, Residence, SampleLaunch};
+pub use sample_launch::{PricedFor, Residence, SampleLaunch};

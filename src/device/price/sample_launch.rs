@@ -28,7 +28,7 @@ impl Residence {
 
 /// What a price is for, which decides whether it waits for ptxas and nvdisasm.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Purpose {
+pub enum PricedFor {
     /// A run that is about to start. The tools would take longer than most, and it corrects its split by measuring.
     #[default]
     Run,
@@ -36,7 +36,7 @@ pub enum Purpose {
     Prediction,
 }
 
-impl Purpose {
+impl PricedFor {
     /// Whether the kernel is priced from its SASS where the tools are found. A user's always is: it may spill.
     pub fn assembles(self, kernel: &Kernel) -> bool {
         self == Self::Prediction || !is_built_in(&kernel.ptx)
@@ -71,13 +71,13 @@ impl SampleLaunch {
     }
 
     /// The launches of this chunk.
-    pub fn of(pass: &CardPass, chunk: &Chunk, residence: Residence, purpose: Purpose) -> Result<Vec<Self>> {
+    pub fn of(pass: &CardPass, chunk: &Chunk, residence: Residence, priced_for: PricedFor) -> Result<Vec<Self>> {
         let mut samples = match pass.pass.rehearsal_rows() {
             Some(fewer) => Self::in_miniature(pass, chunk, fewer.next_multiple_of(pass.outline.granule))?,
             None => Self::at_full_size(pass, chunk, residence)?,
         };
         let target = SmTarget::of(pass.target.gpu);
-        samples.par_iter_mut().filter(|sample| purpose.assembles(&sample.launch.kernel)).for_each(|sample| {
+        samples.par_iter_mut().filter(|sample| priced_for.assembles(&sample.launch.kernel)).for_each(|sample| {
             sample.options.assembly = toolkit::machine_code(&sample.launch.kernel, target, &mut sample.assumptions);
         });
         Ok(samples)

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::inquiry::{Device, Inquiry};
 use super::prepare::Prepared;
 use crate::backend::{Catalogue, Nature, Quote, backend_of};
-use crate::device::{Purpose, Residence, SampleLaunch, typical_chunk};
+use crate::device::{PricedFor, Residence, SampleLaunch, typical_chunk};
 use crate::error::{Error, Result};
 use crate::model::DeviceSpec;
 use crate::report::estimate::{Estimated, KernelEstimates, Row, Step};
@@ -32,7 +32,7 @@ pub fn of_workload(
             return Err(Error::input("--measure needs real hardware, and this is a model").at(spec));
         }
         let prices = &catalogue.resources.prices;
-        let quote = Quote { pass, input, prices, purpose: Purpose::Prediction, has_company: false };
+        let quote = Quote { pass, input, prices, priced_for: PricedFor::Prediction, has_company: false };
         let layout = backend.layout(&hardware, &forecast, None).map_err(|error| error.at(spec))?;
         let mut pricer = backend.pricer(quote);
         let seconds = Seconds(pricer.price(&hardware, layout, pass.rows)?.own_seconds(pass.rows));
@@ -61,7 +61,7 @@ fn on_card(
     };
     let note = format!("all rows take the time of one chunk, of {}; `plan` counts the copies too", chunk.len());
     assumptions.extend((chunk.len() < pass.rows).then_some(note));
-    let samples = SampleLaunch::of(&on_card, &chunk, Residence::Resident { passes: 1 }, Purpose::Prediction)?;
+    let samples = SampleLaunch::of(&on_card, &chunk, Residence::Resident { passes: 1 }, PricedFor::Prediction)?;
     let chunks = pass.rows as f64 / chunk.len() as f64;
     let needed = Bytes(samples.iter().take(1).flat_map(|first| &first.buffers).map(|buffer| buffer.bytes()).sum());
     if needed > memory {
