@@ -68,7 +68,7 @@ impl HostLink {
             Ok(Spelled(BytesPerSecond((copies * COPY) as f64 / times[times.len() / 2])))
         };
         let (to_device, to_host, spin_wait) = (rate(Direction::In)?, rate(Direction::Out)?, SpinWait::new(AWAKE));
-        spin_wait.extend(None);
+        spin_wait.extend(None, 0);
         Ok(Self { format: Format, to_device, to_host, both_ways: rate(Direction::Both)? })
     }
 }

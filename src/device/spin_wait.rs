@@ -22,15 +22,16 @@ impl SpinWait {
     }
 
     /// From now on, in this pool or the global one. The threads take any new work, but one that was waiting within a
-    /// parallel loop goes back to it only afterwards.
-    pub fn extend(&self, pool: Option<&ThreadPool>) {
+    /// parallel loop goes back to it only afterwards. So many of them may `sleep`, and leave their cores to others.
+    pub fn extend(&self, pool: Option<&ThreadPool>, sleep: usize) {
         self.until.store((self.began.elapsed() + self.awake).as_micros() as u64, Relaxed);
-        if Arc::strong_count(&self.until) > 1 {
+        let threads = pool.map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads);
+        if Arc::strong_count(&self.until) > 1 || sleep >= threads {
             return;
         }
         let (began, until) = (self.began, self.until.clone());
-        let watch = move |_: BroadcastContext| {
-            while (began.elapsed().as_micros() as u64) < until.load(Relaxed) {
+        let watch = move |own: BroadcastContext| {
+            while own.index() >= sleep && (began.elapsed().as_micros() as u64) < until.load(Relaxed) {
                 if rayon::yield_now() != Some(Yield::Executed) {
                     thread::yield_now();
                 }
@@ -62,7 +63,9 @@ mod tests {
         let long = SpinWait::new(Duration::from_secs(3600));
         // Awake threads hold the deadline too.
         let holders = Arc::downgrade(&long.until);
-        long.extend(Some(&pool));
+        long.extend(Some(&pool), 2);
+        assert_eq!(holders.strong_count(), 1);
+        long.extend(Some(&pool), 1);
         assert_eq!(pool.install(|| (0..1000u32).into_par_iter().sum::<u32>()), 499_500);
         pause();
         assert!(holders.strong_count() > 1);
@@ -70,7 +73,7 @@ mod tests {
         assert!((0..1000).inspect(|_| pause()).any(|_| holders.strong_count() == 0));
 
         let short = SpinWait::new(Duration::from_millis(1));
-        short.extend(Some(&pool));
+        short.extend(Some(&pool), 0);
         assert!((0..1000).inspect(|_| pause()).any(|_| Arc::strong_count(&short.until) == 1));
     }
 }

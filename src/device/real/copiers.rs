@@ -26,7 +26,7 @@ static COPIERS: LazyLock<Option<(ThreadPool, SpinWait)>> = LazyLock::new(|| {
 /// and never sleeps, since waking it could take as long as the piece.
 pub fn fill_blocks(piece: &mut [u8], fill: impl Fn(usize, &mut [u8]) -> bool + Sync) -> bool {
     let Some((pool, spin_wait)) = COPIERS.as_ref().filter(|_| piece.len() > BLOCK_BYTES) else { return fill(0, piece) };
-    spin_wait.extend(Some(pool));
+    spin_wait.extend(Some(pool), 0);
     let (working, failed) = (AtomicUsize::new(1 + pool.current_num_threads()), AtomicUsize::new(0));
     // A lock for each block, so that no thread ever sleeps on one.
     let (blocks, next) = (Vec::from_iter(piece.chunks_mut(BLOCK_BYTES).map(Mutex::new)), AtomicUsize::new(0));

@@ -115,7 +115,8 @@ impl Executor<'_> {
     /// For the host's work on many sums, unless its cores have rows of their own.
     fn keep_cores_awake(&self, busy: &[usize], outline: &Outline) {
         if outline.sum_cells.max(self.main.sum_cells) >= MANY_CELLS && self.are_cards(busy) {
-            self.spin_wait.extend(None);
+            // With no idle core, the threads of two cards may share one, and then take turns.
+            self.spin_wait.extend(None, if busy.len() > 1 { busy.len() + 1 } else { 0 });
         }
     }
 
