@@ -186,10 +186,8 @@ impl Analysis<'_> {
         let (program, grid) = (self.subject.executable.program(), self.subject.launch.grid);
         let neighbourhood = Neighbourhood::around(centre, &tracer.axes()?, grid.count());
         let neighbours = tracer.trace_all(&neighbourhood.blocks, TraceExtent::Glimpse, &mut self.notes)?;
-        let whole_wave = || {
-            let all = Vec::from_iter(0..if grid.count() <= wave.min(LARGEST_COMPARED_WAVE) { grid.count() } else { 0 });
-            tracer.trace_all(&all, TraceExtent::Start, &mut TraceNotes::default()).unwrap_or_default()
-        };
+        let is_compared = grid.count() <= wave.min(LARGEST_COMPARED_WAVE);
+        let whole_wave = || if is_compared { tracer.trace_starts().unwrap_or_default() } else { Vec::new() };
         let evidence = Evidence {
             whole_wave: &whole_wave,
             program,

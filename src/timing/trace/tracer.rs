@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use super::axes::{self, GridAxis};
 use super::nest::FastForwarding;
 use super::peers::Peers;
@@ -24,6 +26,8 @@ const AFFORDABLE_WHOLE: f64 = 2e6;
 const GLIMPSE: u64 = 50_000;
 /// The lines after which the start of a block ends.
 const FIRST_LINES: u64 = 1024;
+/// The blocks whose starts are traced on the same memory.
+const STARTS_A_GROUP: u64 = 16;
 /// Loops that cannot be fast-forwarded make blocks long. These limit how much of a set of blocks is recorded and run.
 const LONGEST_RECORD: u64 = 4_000_000;
 pub const LONGEST_RUN: u64 = 6_000_000;
@@ -201,6 +205,19 @@ impl<'a> Tracer<'a> {
             traces.push(traces[stand_in].clone());
         }
         Ok(traces)
+    }
+
+    /// The start of every block of the grid, as far as that is affordable. Groups of them are traced side by side.
+    pub fn trace_starts(&self) -> Result<Vec<BlockTrace>> {
+        let all = self.tables.subject.launch.grid.count();
+        let groups = if self.tables.in_order { 1 } else { all.div_ceil(STARTS_A_GROUP) };
+        let group = |first: u64| {
+            self.trace(TraceExtent::Start, &mut TraceNotes::default(), |so_far| {
+                let (next, spent) = (first + groups * so_far.len() as u64, so_far.iter().map(|block| block.length));
+                (next < all && spent.sum::<u64>() < LONGEST_RUN / groups).then_some(next)
+            })
+        };
+        Ok((0..groups).into_par_iter().map(group).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     fn trace_block(
