@@ -1,10 +1,12 @@
 //! `gpu:N`: a real card, or a partition of one, through NVIDIA's driver.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Backend, Catalogue, Hardware, Member, Nature, Opened, OpeningTimes, RealCard, Resources};
+use crate::data::Source;
 use crate::device::cuda::{Card, Context, usable_memory};
 use crate::device::{Device, FileAccess, Files, Gpu, Layout, OpenCard, Pipeline, RealGpu, WorkDone, WorkOrder};
 use crate::error::{Error, Result};
@@ -123,6 +125,10 @@ struct Waiting {
 }
 
 impl Opened for Waiting {
+    fn expect_rows(&mut self, source: &Arc<dyn Source>, rows: &Range<u64>) {
+        self.gpu.iter().for_each(|gpu| gpu.pin_early(source, rows));
+    }
+
     /// Compiles its kernels. A fault is met again in the pass, which can go on without the card.
     fn expect(&mut self, pass: &Arc<dyn Pass>) {
         let launches = self.hardware.target().and_then(|target| CardPass::new(&**pass, target)?.some_launches());

@@ -7,6 +7,7 @@ mod fpga;
 mod hardware;
 mod modelled;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub use catalogue::{Catalogue, Resources};
@@ -14,6 +15,7 @@ pub use cuda::{Cuda, is_usable};
 pub use hardware::{Hardware, Member, RealCard};
 use serde::{Deserialize, Serialize};
 
+use crate::data::Source;
 use crate::device::{CardPricer, Device, DeviceCost, FileAccess, Layout, PricedFor, Prices};
 use crate::error::Result;
 use crate::model::{DeviceKind, DeviceSpec};
@@ -131,6 +133,9 @@ impl Pricer for CardPricer<'_> {
 
 /// A device that is open, and waits for the plan.
 pub trait Opened: Send {
+    /// Makes ready to be sent these rows in every pass, while they are still being checked.
+    fn expect_rows(&mut self, _source: &Arc<dyn Source>, _rows: &Range<u64>) {}
+
     /// Makes ready for a pass like this one, while planning goes on.
     fn expect(&mut self, _pass: &Arc<dyn Pass>) {}
 

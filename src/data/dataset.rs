@@ -1,13 +1,13 @@
 //! The rows of one or more files as one source.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::columns::quoted;
 use super::conversion::Conversion;
 use super::part::{Contents, Part};
 use super::spool::Spool;
-use super::{Origin, Provenance, Reader, RowStream, Shape, Shard, Source};
+use super::{Mapped, Origin, Provenance, Reader, RowStream, Shape, Shard, Source};
 use crate::error::{Error, Result};
 use crate::units::Seconds;
 
@@ -17,6 +17,8 @@ pub struct Dataset {
     /// Each with its first row and the index of its shard.
     parts: Arc<[(Part, u64, usize)]>,
     stored: Option<Arc<dyn Source>>,
+    /// Made for the first scattered read.
+    mapped: OnceLock<Option<Mapped>>,
     origin: Origin,
     rest: Mutex<Option<Box<dyn RowStream>>>,
 }
@@ -75,7 +77,15 @@ impl Dataset {
         let parts = Arc::<[_]>::from(parts);
         let rows_as = |conversion: Conversion, stored, origin| {
             let shape = Shape { element: conversion.element(), ..shape };
-            Self { shape, conversion, parts: parts.clone(), stored, origin, rest: Mutex::new(None) }
+            Self {
+                shape,
+                conversion,
+                parts: parts.clone(),
+                stored,
+                mapped: OnceLock::new(),
+                origin,
+                rest: Mutex::new(None),
+            }
         };
         let as_stored = |narrow| Arc::new(rows_as(narrow, None, reader.origin(provenance.clone()))) as _;
         let stored = conversion.narrower(&stored).map(as_stored);
@@ -153,6 +163,16 @@ impl Source for Dataset {
             read.map_err(|error| error.at(self.shard_name(*shard)))?;
         }
         Ok(())
+    }
+
+    /// A system call takes longer than a short row's copy. Where the mapping fails, reading names the cause.
+    fn read_scattered(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        let fits = |all: &u64| *all <= self.origin.room.limit().0;
+        let map = || self.map(0..Some(self.shape.bytes()).filter(fits)?).map(Mapped::new);
+        match self.mapped.get_or_init(map) {
+            Some(mapped) if mapped.copy(self.shape.bytes_of(&(0..rows.start)), bytes) => Ok(()),
+            _ => self.read(rows, bytes),
+        }
     }
 
     fn map(&self, bytes: Range<u64>) -> Option<memmap2::Mmap> {

@@ -54,8 +54,13 @@ impl Form {
     }
 
     /// Of the rows, where the files hold these.
-    pub fn element(self, stored: &[Scalar]) -> Result<Scalar> {
-        Ok(self.conversion(stored).element())
+    pub fn element(self, stored: &[Scalar]) -> Scalar {
+        self.conversion(stored).element()
+    }
+
+    /// The type in which cards are sent them.
+    pub fn sent_element(self, stored: &[Scalar]) -> Scalar {
+        self.conversion(stored).narrower(stored).map_or(self.element(stored), Conversion::element)
     }
 
     /// From files that hold these types.

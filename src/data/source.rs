@@ -20,6 +20,11 @@ pub trait Source: Send + Sync {
     /// Fills `bytes` with these rows, row-major, as the shape's elements.
     fn read(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()>;
 
+    /// The same, as one of very many short reads from all over the rows.
+    fn read_scattered(&self, rows: Range<u64>, bytes: &mut [u8]) -> Result<()> {
+        self.read(rows, bytes)
+    }
+
     /// These rows where they lie, if they are in memory just as `read` gives them, and aligned for their elements.
     fn lend(&self, _rows: Range<u64>) -> Option<&[u8]> {
         None
@@ -35,7 +40,7 @@ pub trait Source: Send + Sync {
     }
 
     /// These bytes of all rows as a mapping of the file, if it stores them just as `read` gives them. It is only for
-    /// copying to a card: the bytes may change, and a page that the file has lost raises a signal.
+    /// copying from: the bytes may change, and a page that the file has lost raises a signal.
     fn map(&self, _bytes: Range<u64>) -> Option<memmap2::Mmap> {
         None
     }

@@ -113,7 +113,7 @@ mod tests {
     #[test]
     fn wide_rows_with_many_threads_go_in_chunks_of_the_usual_bytes_unless_their_halo_is_large() {
         let gpu = GpuModel::built_in("h100").unwrap();
-        let image = Input::Shape(Shape { rows: 1 << 16, dims: 1 << 14, element: Scalar::F32 });
+        let image = Input::described(Shape { rows: 1 << 16, dims: 1 << 14, element: Scalar::F32 });
         for (radius, rows) in [(1, 4 * 132), (32, 2048), (500, 4096)] {
             let smooth = Request::Job(job::Options::new("smooth", &[format!("radius={radius}")]).unwrap());
             let forecast = smooth.forecast(&image).unwrap();
@@ -126,7 +126,7 @@ mod tests {
     #[test]
     fn a_typical_chunk_fits_the_grid_with_both_of_its_halos() {
         let gpu = GpuModel::built_in("h100").unwrap();
-        let column = Input::Shape(Shape { rows: 30_000_000, dims: 1, element: Scalar::F32 });
+        let column = Input::described(Shape { rows: 30_000_000, dims: 1, element: Scalar::F32 });
         let forecast = Request::Job(job::Options::new("smooth", &[]).unwrap()).forecast(&column).unwrap();
         let pass = CardPass::new(&*forecast.passes[0].work, Target { gpu: &gpu, memory: Bytes(64 * GIB) }).unwrap();
         let chunk = typical_chunk(&pass, 30_000_000).unwrap();

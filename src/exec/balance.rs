@@ -213,6 +213,7 @@ mod tests {
         Sweeping {
             kind: "test",
             one_in: 1,
+            stored_row_bytes: shape.row_bytes(),
             shape,
             granule: 1,
             times,

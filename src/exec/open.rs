@@ -1,13 +1,17 @@
 //! Turns a plan's members into devices that can run.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use crate::backend::{BACKENDS, Nature, Opened};
+use crate::data::Source;
 use crate::device::{Device, FileAccess, host};
 use crate::error::{Error, Result};
-use crate::plan::{Plan, Platform};
+use crate::plan::{HostLimits, Plan, Platform};
+use crate::units::{Bytes, GIB};
 use crate::workload::{Forecast, Pass};
 
 /// Makes a device of the plan's member at this place.
@@ -19,31 +23,47 @@ type Members = Vec<(usize, Box<dyn Opened>)>;
 /// Opens this rank's devices and compiles for them, on a thread of its own so that reading and planning can go on.
 pub struct Opening {
     expected: Sender<Arc<dyn Pass>>,
+    is_reading: Arc<AtomicBool>,
     thread: JoinHandle<Result<Members>>,
 }
 
 impl Opening {
-    pub fn start(platform: Platform) -> Self {
-        let (expected, passes) = mpsc::channel();
+    /// Every pass will take the rows that are `reread`.
+    pub fn start(platform: Platform, reread: Option<&Arc<dyn Source>>) -> Self {
+        let ((expected, passes), is_reading) = (mpsc::channel(), Arc::new(AtomicBool::new(true)));
+        let file = reread.map(|rows| rows.stored().unwrap_or(rows).clone());
+        let (file, goes_on) =
+            (file.filter(|file| platform.pins_early(Bytes(file.shape().bytes()))), is_reading.clone());
         let open = move || {
             let mut members = open_members(&platform)?;
+            file.iter().for_each(|file| expect_rows(&mut members, file, &goes_on));
             for pass in passes {
                 members.iter_mut().for_each(|(_, member)| member.expect(&pass));
             }
             Ok(members)
         };
-        Self { expected, thread: thread::spawn(open) }
+        Self { expected, is_reading, thread: thread::spawn(open) }
     }
 
     /// Passes that keep no rows are left out, since they prepare themselves.
     pub fn compile(&self, forecast: &Forecast) {
+        self.is_reading.store(false, Relaxed);
         let passes = forecast.passes.iter().filter(|pass| pass.outline().keeps_rows());
         passes.for_each(|pass| _ = self.expected.send(pass.work.clone()));
     }
 
     pub fn finish(self) -> Result<Members> {
+        self.is_reading.store(false, Relaxed);
         drop(self.expected);
         self.thread.join().map_err(|_| Error::device("opening the devices failed"))?
+    }
+}
+
+/// A part at a time, so that neither a plan nor an error in the data waits for all.
+fn expect_rows(members: &mut Members, file: &Arc<dyn Source>, goes_on: &AtomicBool) {
+    let (all, each) = (file.shape().rows, GIB.div_ceil(file.shape().row_bytes()));
+    for first in (0..all).step_by(each as usize).take_while(|_| goes_on.load(Relaxed)) {
+        members.iter_mut().for_each(|(_, member)| member.expect_rows(file, &(first..all.min(first + each))));
     }
 }
 
@@ -90,12 +110,45 @@ fn file_access(Plan { platform, sweeps, .. }: &Plan) -> FileAccess {
         return FileAccess::Read;
     }
     let rows: u64 = platform.local_members().map(|member| sweeps[0].split[member]).sum();
-    let limit = platform.hosts[platform.ranks.index()].memory.unwrap_or_else(host::memory).0;
-    // A single pass needs most of it for its outputs.
-    let pinnable = limit / 4 * if sweeps[0].times > 1 { 3 } else { 1 };
-    match rows * sweeps[0].shape.row_bytes() {
-        bytes if bytes <= pinnable => FileAccess::Pin,
-        bytes if bytes <= host::memory().0 && bytes / MAPPED_BYTES_A_TABLE_BYTE <= limit / 8 => FileAccess::Map,
+    let limit = platform.hosts[platform.ranks.index()].memory.unwrap_or_else(host::memory);
+    match rows * sweeps[0].stored_row_bytes {
+        bytes if bytes <= HostLimits::pinnable(limit, sweeps[0].times > 1).0 => FileAccess::Pin,
+        bytes if bytes <= host::memory().0 && bytes / MAPPED_BYTES_A_TABLE_BYTE <= limit.0 / 8 => FileAccess::Map,
         _ => FileAccess::Read,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+    use crate::data::{Noise, Shape};
+    use crate::device::Layout;
+    use crate::launch::Scalar;
+
+    /// It passes on the rows that it is to expect, and ends the reading at a given one.
+    struct Card(Sender<Range<u64>>, u64, Arc<AtomicBool>);
+
+    impl Opened for Card {
+        fn expect_rows(&mut self, _: &Arc<dyn Source>, rows: &Range<u64>) {
+            self.0.send(rows.clone()).unwrap();
+            self.2.store(!rows.contains(&self.1), Relaxed);
+        }
+
+        fn into_device(self: Box<Self>, _: Layout, _: FileAccess) -> Result<Box<dyn Device>> {
+            unreachable!("nothing runs")
+        }
+    }
+
+    #[test]
+    fn rows_are_expected_a_part_at_a_time_until_they_have_been_read() {
+        let file: Arc<dyn Source> = Arc::new(Noise::new(Shape { rows: 2500, dims: 1 << 18, element: Scalar::F32 }));
+        let parts = [0..1024, 1024..2048, 2048..2500];
+        for (last, count) in [(1500, 2), (u64::MAX, 3)] {
+            let ((sender, expected), goes_on) = (mpsc::channel(), Arc::new(AtomicBool::new(true)));
+            expect_rows(&mut vec![(0, Box::new(Card(sender, last, goes_on.clone())))], &file, &goes_on);
+            assert_eq!(Vec::from_iter(expected), parts[..count]);
+        }
     }
 }

@@ -74,7 +74,7 @@ pub fn run_with(
     let ranks = platform.ranks.clone();
     let mut stopwatch = Stopwatch::new(started, source.decoding_seconds());
 
-    let opening = Opening::start(platform.clone());
+    let opening = Opening::start(platform.clone(), Some(&source).filter(|rows| request.rereads_rows(rows.shape())));
     let prepare = || {
         let (mut workload, identity) = start(request, &source, answers, sink, &ranks, &monitor)?;
         let identity = Identity { released_defaults, ..identity };
@@ -82,7 +82,7 @@ pub fn run_with(
         let _task = monitor.start(Activity::Planning, Amount::Unknown);
         let (shape, forecast) = (source.shape(), workload.forecast()?);
         let input =
-            if shape.rows == 0 { Input::Shape(Shape { rows: 1, ..shape }) } else { Input::Rows(source.clone()) };
+            if shape.rows == 0 { Input::described(Shape { rows: 1, ..shape }) } else { Input::Rows(source.clone()) };
         opening.compile(&forecast);
         let keeper = Keeper::resume(&mut *workload, checkpoints, identity.clone(), source.clone(), ranks.is_first())?;
         let split = saved.map(|saved| saved.split_for(&platform, &forecast)).transpose()?;

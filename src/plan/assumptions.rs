@@ -22,7 +22,7 @@ impl Plan {
                 has_cpu_bounds,
                 "The CPU's bounds save nothing. On most data its later passes are quicker than this.".into(),
             ),
-            (matches!(input, Input::Shape(_)), "The rows are like random noise, and are stored as one .npy.".into()),
+            (matches!(input, Input::Shape(..)), "The rows are like random noise, and are stored as one .npy.".into()),
             (
                 any_host(|host| host.memory.is_none()),
                 "Host memory is unlimited, so the rows are read from storage only once; see --host-memory.".into(),

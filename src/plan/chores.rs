@@ -11,7 +11,7 @@ use super::planner::Plan;
 use super::platform::Platform;
 use super::usual_host::{CORES, DECODING, DECODING_PARQUET, HASHING, PLANNING, SURVEYING};
 use crate::backend::Nature;
-use crate::data::{self, Origin, Source, Survey};
+use crate::data::{self, Origin, Shape, Source, Survey};
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::ranks::Ranks;
@@ -85,7 +85,10 @@ impl Chores {
     fn counted(forecast: &Forecast, input: &Input, cores: usize) -> Self {
         let origin = if let Input::Rows(source) = input { source.origin() } else { None };
         let (rows, all) = (input.shape().bytes(), surveyed_bytes(forecast, input));
-        let in_files = origin.and_then(files).map_or(rows, |files| files.iter().map(fs::Metadata::len).sum());
+        let in_files = match input {
+            Input::Rows(_) => origin.and_then(files).map_or(rows, |files| files.iter().map(fs::Metadata::len).sum()),
+            Input::Shape(shape, stored) => Shape { element: *stored, ..*shape }.bytes(),
+        };
         let decoding = |origin: &Origin| {
             let is_parquet = origin.provenance.shards.iter().all(|shard| shard.path.ends_with(".parquet"));
             let (bytes, rate) =
@@ -157,7 +160,7 @@ fn lies_in_memory(file: &fs::Metadata) -> bool {
 fn time_survey(forecast: &Forecast, source: &dyn Source) -> Result<Seconds> {
     let shape = source.shape();
     let rows = (TIMED_BYTES / shape.row_bytes()).clamp(1, shape.rows);
-    let (start, all) = (Instant::now(), surveyed_bytes(forecast, &Input::Shape(shape)));
+    let (start, all) = (Instant::now(), surveyed_bytes(forecast, &Input::described(shape)));
     match is_only_hashed(forecast) {
         false => drop(Survey::of_first(source, rows)?),
         true => drop(data::digest(source, rows, &Ranks::default(), &Monitor::default())?),

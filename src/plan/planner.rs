@@ -34,6 +34,7 @@ pub struct Sweeping {
     pub times: u64,
     /// As [`Outline::one_in`](crate::workload::Outline).
     pub one_in: u64,
+    pub stored_row_bytes: u64,
     pub sum_bytes: Bytes,
     /// What comes back for each row, in the mean of all passes.
     pub output_bytes: f64,
@@ -106,6 +107,7 @@ impl Plan {
                 granule: forecast.granule(),
                 times: pass.times,
                 one_in: outline.one_in,
+                stored_row_bytes: outline.stored_row_bytes(),
                 sum_bytes: outline.sum_bytes(),
                 output_bytes: outline.output_bytes / if outline.is_repeated { pass.times as f64 } else { 1.0 },
                 costs,

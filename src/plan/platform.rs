@@ -60,6 +60,11 @@ pub enum Bottleneck {
 impl HostLimits {
     /// Assumed where a fleet does not say: a common NVMe drive.
     pub const USUAL_STORAGE: BytesPerSecond = BytesPerSecond(2e9);
+
+    /// Of so much memory. A single pass needs most of it for its outputs.
+    pub fn pinnable(memory: Bytes, is_repeated: bool) -> Bytes {
+        Bytes(memory.0 / 4 * if is_repeated { 3 } else { 1 })
+    }
 }
 
 impl Platform {
@@ -133,6 +138,15 @@ impl Platform {
             hardware.model = hardware.model.map(|model| Arc::new(Arc::unwrap_or_clone(model).among(busy.sum())));
         }
         hardware
+    }
+
+    /// Whether a file that every pass takes is pinned while its rows are checked. Most of them must be sure to stream,
+    /// since there is no plan yet.
+    pub fn pins_early(&self, file: Bytes) -> bool {
+        let cards = self.members.iter().filter(|member| member.model().is_some());
+        let on_cards = cards.filter_map(|card| card.hardware.memory).map(|memory| memory.0).sum::<u64>();
+        let has_room = |host: &HostLimits| host.memory.is_none_or(|memory| file <= HostLimits::pinnable(memory, true));
+        matches!(&self.hosts[..], [host] if has_room(host)) && (1..=file.0 / 2).contains(&on_cards)
     }
 
     /// A member's even part of its host's memory.

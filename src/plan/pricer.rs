@@ -179,13 +179,14 @@ impl<'a> PassPricer<'a> {
             }));
         }
         for (host, limits) in self.platform.hosts.iter().enumerate() {
-            if let Some(memory) = limits.memory.filter(|memory| memory.0 < self.shape.bytes()) {
+            if let Some(memory) = limits.memory.filter(|memory| memory.0 < self.shape.rows * outline.stored_row_bytes())
+            {
                 let reading = PerRow::when_streamed(row / limits.storage.0);
                 let users = self.platform.members_of(host).map(|member| (member, reading)).collect();
                 costs.push(SharedCost {
                     name: "the host's storage".into(),
                     users,
-                    spared: (memory / limits.storage).0,
+                    spared: (memory / limits.storage).0 / outline.one_in as f64,
                 });
             }
         }

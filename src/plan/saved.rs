@@ -70,7 +70,7 @@ impl SavedPlan {
         let Shape { rows, dims, element } = input.shape();
         let fingerprint = match input {
             Input::Rows(source) => Some(fingerprint(&**source)?),
-            Input::Shape(_) => None,
+            Input::Shape(..) => None,
         };
         let origin = if let Input::Rows(source) = input { source.origin() } else { None };
         let path = path.filter(|_| origin.is_none_or(|origin| !origin.piped)).map(store::absolute);

@@ -127,7 +127,7 @@ impl Plan {
             dtype: input.shape().element,
             data: match input {
                 Input::Rows(source) => source.origin().map(|origin| origin.provenance.clone()),
-                Input::Shape(_) => None,
+                Input::Shape(..) => None,
             },
             predicted_pass_seconds: Seconds(costs.pass_seconds(split)) + meeting,
             even_split_pass_seconds: Seconds(costs.pass_seconds(&even)) + meeting,

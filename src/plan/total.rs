@@ -14,7 +14,7 @@ use crate::units::{Bytes, Seconds};
 pub struct Phases {
     /// Until the hosts are up.
     pub startup_seconds: Seconds,
-    /// Starting the driver, and opening and closing the cards, beyond what reading and planning hide.
+    /// Starting the driver, opening and closing the cards, and early pinning, beyond what reading and planning hide.
     pub opening_seconds: Seconds,
     pub reading_seconds: Seconds,
     pub planning_seconds: Seconds,
@@ -80,8 +80,16 @@ impl Plan {
         });
         match cards.len() as f64 {
             0.0 => Seconds(0.0),
-            count => times.driver + (times.opening * count - hidden).max(Seconds(0.0)) + times.closing * count,
+            count => {
+                let early = times.opening * count + self.pinned_early().map_or(Seconds(0.0), |file| file / PINNING);
+                times.driver + (early - hidden).max(Seconds(0.0)) + times.closing * count
+            }
         }
+    }
+
+    fn pinned_early(&self) -> Option<Bytes> {
+        let Sweeping { shape, stored_row_bytes, times, .. } = self.sweeps[0];
+        Some(Bytes(shape.rows * stored_row_bytes)).filter(|file| times > 1 && self.platform.pins_early(*file))
     }
 
     /// A host checks an even part of the rows, and reads the rest of its share as it first needs them. What its memory
@@ -125,7 +133,8 @@ impl Plan {
 
     /// Rows that stream in every pass are pinned. Those that are sent once are mapped, or for several cards half pinned.
     fn readying(&self, host: usize) -> Seconds {
-        let (main @ Sweeping { split, costs, .. }, bytes) = (&self.sweeps[0], self.sweeps[0].shape.row_bytes());
+        let main @ Sweeping { split, costs, .. } = &self.sweeps[0];
+        let bytes = if self.pinned_early().is_some() { 0 } else { main.stored_row_bytes };
         let cards = Vec::from_iter(self.busy_cards(host, main));
         let once = if cards.len() > 1 { (1.0 / MAPPING.0).midpoint(1.0 / PINNING.0) } else { 1.0 / MAPPING.0 };
         let of_card = |&card: &usize| {

@@ -207,7 +207,8 @@ impl ShapeFlags {
                 Err(Error::input("--standardize, --missing and --one-hot need the rows themselves; give a file"))
             }
             (None, Some((rows, dims))) => {
-                Shape::new(rows, dims, wanted.form.element(&[dtype.unwrap_or(Scalar::F32)])?).map(Input::Shape)
+                let stored = &[dtype.unwrap_or(Scalar::F32)];
+                Ok(Input::Shape(Shape::new(rows, dims, wanted.form.element(stored))?, wanted.form.sent_element(stored)))
             }
             (None, None) => Err(Error::input("give a file of rows, or its size with --rows and --dims")),
         }

@@ -66,6 +66,11 @@ pub trait Descriptor: Display {
         0
     }
 
+    /// Whether it goes over all rows again and again, just as they are stored.
+    fn rereads_rows(&self, _shape: Shape) -> bool {
+        false
+    }
+
     /// Whether an image gives it colours, and not greys and places.
     fn takes_colours(&self) -> bool {
         false

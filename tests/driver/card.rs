@@ -19,8 +19,6 @@ pub struct Card {
     pub memory: Memory,
     /// Sizes, by address.
     pub buffers: BTreeMap<u64, u64>,
-    /// The copies that its kernels read in place of pinned pages, by where those start.
-    pub seen_pages: BTreeMap<usize, u64>,
     /// The seconds that its kernels have taken.
     pub clock: f64,
     /// Those that count towards its fault.
@@ -32,16 +30,7 @@ impl Card {
         // The addresses of the cards before it are taken by empty buffers, so that no two cards share any.
         let mut memory = Memory::default();
         (0..index * MOST_BUFFERS).for_each(|_| _ = memory.allocate("another card's memory", 0));
-        Self {
-            description,
-            index,
-            retained: 0,
-            memory,
-            buffers: BTreeMap::new(),
-            seen_pages: BTreeMap::new(),
-            clock: 0.0,
-            calls: 0,
-        }
+        Self { description, index, retained: 0, memory, buffers: BTreeMap::new(), clock: 0.0, calls: 0 }
     }
 
     pub fn total_bytes(&self) -> u64 {

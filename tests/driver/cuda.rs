@@ -11,7 +11,7 @@ use std::slice;
 
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use cudarc::driver::sys::CUresult::{self, *};
-use cudarc::driver::sys::{CUdevResource, CUdevResourceType, CUdevice_attribute, CUevent_flags};
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUdevResource, CUdevResourceType, CUdevice_attribute, CUevent_flags};
 
 use crate::cupti::{self, Arguments};
 use crate::description::Breakage;
@@ -105,10 +105,9 @@ export! { driver;
     cuMemFree_v2(address: u64) => driver.free(address);
     cuMemHostRegister_v2(start: usize, len: usize, _flags: u32) => driver.pin(start..start + len);
     cuMemHostUnregister(start: usize) => driver.unpin(start);
-    cuMemHostGetDevicePointer_v2(address: Out<u64>, start: usize, _flags: u32) =>
-        Ok(address.write(driver.address_of_pinned(start)?));
     cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, len: usize, stream: Handle) =>
         driver.write(stream, to, unsafe { slice::from_raw_parts(from, len) });
+    cuMemcpy2DAsync_v2(copy: &CUDA_MEMCPY2D, stream: Handle) => unsafe { driver.copy_strided(stream, copy) };
     cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, len: usize, stream: Handle) =>
         driver.read(stream, from, unsafe { slice::from_raw_parts_mut(to, len) });
     cuMemcpyDtoDAsync_v2(to: u64, from: u64, len: usize, stream: Handle) => driver.copy(stream, to, from, len);
@@ -120,8 +119,6 @@ export! { driver;
     cuEventCreate(event: Out<Handle>, flags: u32) =>
         Ok(event.write(driver.create_event(flags & CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 == 0)?));
     cuEventRecord(event: Handle, stream: Handle) => driver.record(event, stream);
-    cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) =>
-        driver.enter_stream(stream).map(drop).and_then(|()| driver.event(event).map(drop));
     cuEventSynchronize(event: Handle) => driver.event(event).map(drop);
     cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) =>
         Ok(milliseconds.write((1e3 * driver.seconds_between(start, end)?) as f32));

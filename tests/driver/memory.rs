@@ -1,7 +1,10 @@
 //! Memory on the cards, copies, and pinned host memory.
 
 use std::ops::Range;
+use std::slice;
 
+use cudarc::driver::sys::CUDA_MEMCPY2D;
+use cudarc::driver::sys::CUmemorytype::CU_MEMORYTYPE_HOST;
 use cudarc::driver::sys::CUresult::*;
 
 use crate::cupti;
@@ -14,6 +17,7 @@ const RUBBISH_BYTES: u64 = 4 * MIB;
 /// How CUPTI describes every copy in, and every copy out. They take no time.
 const PINNED_TO_DEVICE: [u8; 3] = [1, 2, 3];
 const DEVICE_TO_PAGEABLE: [u8; 3] = [2, 3, 1];
+const LONGEST_PITCH: usize = i32::MAX as usize;
 const BUFFER: &str = "a buffer";
 
 impl Driver {
@@ -40,6 +44,26 @@ impl Driver {
         let card = self.enter_stream(stream)?.1;
         cupti::copy_ran(PINNED_TO_DEVICE, bytes.len(), [card.clock; 2]);
         card.memory.write(address, bytes).map_err(invalid)
+    }
+
+    /// # Safety
+    /// The host's side of the copy must be valid.
+    pub unsafe fn copy_strided(&mut self, stream: Handle, copy: &CUDA_MEMCPY2D) -> Result {
+        let &CUDA_MEMCPY2D { srcPitch: from_pitch, dstPitch: to_pitch, WidthInBytes: width, .. } = copy;
+        let fits = |pitch: usize| (width..=LONGEST_PITCH).contains(&pitch);
+        require(fits(from_pitch) && fits(to_pitch), CUDA_ERROR_INVALID_VALUE, "a pitch is too short or too long")?;
+        let offsets = [copy.srcXInBytes, copy.srcY, copy.dstXInBytes, copy.dstY];
+        require(offsets == [0; 4], CUDA_ERROR_NOT_SUPPORTED, "the stand-in takes no offsets")?;
+        (0..copy.Height).map(|run| (run * from_pitch, run * to_pitch)).try_for_each(|(from, to)| {
+            if copy.srcMemoryType == CU_MEMORYTYPE_HOST {
+                // SAFETY: the caller vouches for it.
+                let bytes = unsafe { slice::from_raw_parts(copy.srcHost.cast::<u8>().add(from), width) };
+                return self.write(stream, copy.dstDevice + to as u64, bytes);
+            }
+            // SAFETY: likewise.
+            let bytes = unsafe { slice::from_raw_parts_mut(copy.dstHost.cast::<u8>().add(to), width) };
+            self.read(stream, copy.srcDevice + from as u64, bytes)
+        })
     }
 
     pub fn read(&mut self, stream: Handle, address: u64, bytes: &mut [u8]) -> Result {
@@ -82,24 +106,7 @@ impl Driver {
         self.enter()?;
         let place = self.pinned.iter().position(|(pages, _)| pages.start == start);
         self.pinned.remove(place.ok_or_else(|| misuse(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "this is not pinned"))?);
-        for card in &mut self.cards {
-            card.seen_pages.remove(&start).into_iter().for_each(|address| card.memory.free(address));
-        }
         Ok(())
-    }
-
-    /// Of pages that the host does not change.
-    pub fn address_of_pinned(&mut self, start: usize) -> Result<u64> {
-        let pages = self.pinned.iter().map(|(pages, _)| pages.clone()).find(|pages| pages.start == start);
-        let (pages, (_, card)) = (pages.ok_or_else(|| invalid("this is not pinned".into()))?, self.enter()?);
-        if !card.seen_pages.contains_key(&start) {
-            let address = card.memory.allocate("pinned pages", pages.len() as u64).map_err(invalid)?;
-            // SAFETY: pinned pages stay mapped.
-            let bytes = unsafe { std::slice::from_raw_parts(start as *const u8, pages.len()) };
-            card.memory.write(address, bytes).map_err(invalid)?;
-            card.seen_pages.insert(start, address);
-        }
-        Ok(card.seen_pages[&start])
     }
 
     /// A real driver would go on copying from the old pages, whatever is mapped at their address next.

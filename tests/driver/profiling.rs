@@ -3,10 +3,10 @@
 #![allow(non_snake_case, clippy::undocumented_unsafe_blocks)]
 
 use std::ffi::{CStr, c_char};
-use std::{mem, slice};
+use std::mem;
 
+use cudarc::driver::sys::CUDA_KERNEL_NODE_PARAMS;
 use cudarc::driver::sys::CUresult::{self, *};
-use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY2D};
 
 use crate::cuda::{Out, export, missing, read_args, serve};
 use crate::cupti::{self, Arguments};
@@ -51,10 +51,6 @@ export! { driver;
             Ok(())
         })
     };
-    cuMemcpy2DAsync_v2(copy: &CUDA_MEMCPY2D, stream: Handle) => (0..copy.Height).try_for_each(|row| {
-        let to = unsafe { slice::from_raw_parts_mut(copy.dstHost.cast::<u8>().add(row * copy.dstPitch), copy.WidthInBytes) };
-        driver.read(stream, copy.srcDevice + (row * copy.srcPitch) as u64, to)
-    });
 
     cuThreadExchangeStreamCaptureMode(_mode: usize) => Ok(());
     cuStreamBeginCapture_v2(stream: Handle, _mode: u32) => Ok(driver.graphs.capturing.insert(stream, Vec::new()));

@@ -81,19 +81,19 @@ fn mini_batches() {
     );
 }
 
-/// Rows of 4 KiB are long enough for a card to gather them from the pinned file itself.
+/// Rows of 128 KiB are long enough to be copied straight from the pinned file.
 #[test]
 fn mini_batches_of_wide_rows_that_stream() {
     let (desk, line) = (
-        Desk::with_blobs(200, 1024, 2),
+        Desk::with_blobs(24, 32768, 2),
         "run kmeans rows.npy -k 2 --algorithm minibatch --epochs 2 --init random --n-init 1",
     );
     run_on_cpu(&desk, line);
-    let streaming = format!("{line} --device gpu:0,memory=640KiB");
+    let streaming = format!("{line} --device gpu:0,memory=6MiB");
     same_as_cpu(&desk, &Machine::new(&desk, &[card("v100", json!({}))]), &streaming);
-    let failing = card("v100", json!({"fault": {"call": "cuMemHostGetDevicePointer_v2", "at": 1}}));
+    let failing = card("v100", json!({"fault": {"call": "cuMemcpy2DAsync_v2", "at": 1}}));
     let (report, _) = same_as_cpu(&desk, &Machine::new(&desk, &[failing]), &format!("{streaming} --device cpu"));
-    assert_eq!(incidents(&report).len(), 1, "the card never asked for the pages");
+    assert_eq!(incidents(&report).len(), 1, "the cores packed every batch");
 }
 
 /// The cards keep some of their rows, and claim the rest from the backlog that they share with the CPU.

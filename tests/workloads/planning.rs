@@ -66,6 +66,39 @@ fn rows_that_the_host_cannot_hold_wait_for_storage() {
     assert!((10.0..11.0).contains(&plan["predicted_pass_seconds"].as_f64().unwrap()));
 }
 
+#[test]
+fn narrow_rows_and_mini_batches_wait_for_storage_by_the_bytes_that_they_read() {
+    let (desk, line) = (Desk::new(), "plan kmeans --rows 1e9 --dims 8 -k 8 --device h100,memory=1GiB --dtype f16");
+    let plan = |flags: &str| desk.json(&format!("{line} {flags}"));
+    assert_ne!(plan("--host-memory 20GB")["limited_by"], "the host's storage");
+    // An epoch reads the 5 GB that neither memory holds, as an iteration does.
+    let epoch = phase(&plan("--host-memory 10GB --algorithm minibatch --epochs 1 --no-labels"), "passes") / 2.0;
+    assert!((2.4..3.0).contains(&epoch), "{epoch}");
+}
+
+#[test]
+fn described_rows_are_as_narrow_as_their_type() {
+    let desk = Desk::new();
+    for workload in ["kmeans --init random -k 3", "gmm -k 3", "matmul --set b=20x1"] {
+        let line = format!("plan {workload} --rows 1e9 --dims 20 --device h100,memory=1GiB --storage 100MB/s");
+        let [wide, half, byte] = ["f32", "f16", "u8"].map(|dtype| desk.json(&format!("{line} --dtype {dtype}")));
+        assert_eq!([&wide, &half, &byte].map(|plan| phase(plan, "reading")), [800.0, 400.0, 200.0]);
+        let quarters =
+            [&half, &byte].map(|plan| 4.0 * each(plan, "transfer_seconds")[0] / each(&wide, "transfer_seconds")[0]);
+        assert_eq!(quarters.map(f64::round), [2.0, 1.0], "{workload}");
+    }
+}
+
+#[test]
+fn reading_hides_the_pinning_of_rows_that_are_sure_to_stream() {
+    let (desk, line) = (Desk::new(), "plan kmeans --rows 2e9 --dims 8 -k 8 --init random --dtype f16 --no-labels");
+    let plan = |memory: &str| desk.json(&format!("{line} --max-iter 4 --device h100,memory={memory}"));
+    let [early, late] = ["4GB", "20GB"].map(plan);
+    assert_eq!(phase(&early, "opening"), phase(&late, "opening"));
+    // Half of 32 GB is pinned at 25 GB/s, and half mapped at 69 GB/s.
+    assert!(phase(&early, "host") < 0.05 && (0.8..0.95).contains(&phase(&late, "host")), "{early} {late}");
+}
+
 /// 300 GB, which no card of these holds.
 const LARGE: &str = "plan kmeans --rows 9375e6 --dims 8 -k 8 --init random --max-iter 4 --no-labels";
 

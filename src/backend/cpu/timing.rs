@@ -75,7 +75,7 @@ fn time_thread(pass: &ExpectedPass, input: &Input, [thread, threads]: [u64; 2], 
     let real = if let Input::Rows(rows) = input { Some(rows).filter(|_| pass.reads_input) } else { None };
     let block_rows = work.cpu_rows(pass.rows, threads).min(outline.shape.rows);
     let block_rows = real.map_or(block_rows, |real| block_rows.min(real.shape().rows));
-    if matches!(input, Input::Shape(_))
+    if matches!(input, Input::Shape(..))
         && let Some(seconds) = Bench::extrapolate(work, 0..block_rows)?
     {
         return Ok(Pace { rows_a_second: block_rows as f64 / seconds.0, block_rows, setting_up: 0.0 });

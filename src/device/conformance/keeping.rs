@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Trial;
-use crate::data::{Noise, Shape, Table};
+use super::on_card::on_host;
+use super::{Trial, conforms_on_the_real_card};
+use crate::data::{KEPT_TYPES, Noise, Shape, Table};
 use crate::device::chunks::memory_for;
 use crate::device::faulty::{Call, Faulty, Flaw};
 use crate::device::spans::Activity;
@@ -50,6 +51,18 @@ fn only_the_rows_that_leave_their_place_are_withdrawn() {
     assert!(trial.on(Box::new(Watched(card, Arc::clone(&launched)))) == trial.on_cpu());
     // From the third pass on, a trial gives its last two thirds in another order. They are withdrawn first.
     assert_eq!(launched.lock()[1..4], [vec![600], vec![400, 300, 200, 100], vec![200, 300, 100]]);
+}
+
+/// Short enough for a sanitizer. The sums of few centres lie in shared memory, and those of many do not.
+#[test]
+#[ignore = "needs a GPU"]
+fn the_real_card_withdraws_rows_of_every_type() {
+    let trial = |element: Scalar, clusters| {
+        let options = Options { init: Init::Random, n_init: Some(1), max_iter: 4, tol: 0.0, ..Options::new(clusters) };
+        Trial::new(&element.to_string(), on_host(element, [3000, 36]), 1, |_| Request::Kmeans(options)).crowded()
+    };
+    let elements = KEPT_TYPES.into_iter().chain([Scalar::F32, Scalar::F64]);
+    conforms_on_the_real_card(elements.flat_map(|element| [trial(element, 5), trial(element, 800)]).collect());
 }
 
 /// Notes the rows of each pass's launches.

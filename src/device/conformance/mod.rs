@@ -22,9 +22,13 @@ use crate::units::{Bytes, GIB};
 const USUAL: [fn() -> Vec<Trial>; 6] =
     [kmeans::trials, kmeans::batches::trials, on_card::narrow_trials, mixtures::trials, modes::trials, sorting::trials];
 
-/// Two thirds of the rows stay on the card, and the rest stream in awkward chunks.
 fn conforms<G: Gpu + 'static>(trials: &[fn() -> Vec<Trial>], model: &GpuModel, gpu: impl Fn() -> G) {
-    for trial in trials.iter().flat_map(|trials| trials()) {
+    trials.iter().for_each(|trials| passes(trials(), model, &gpu));
+}
+
+/// Two thirds of the rows stay on the card, and the rest stream in awkward chunks.
+fn passes<G: Gpu + 'static>(trials: Vec<Trial>, model: &GpuModel, gpu: impl Fn() -> G) {
+    for trial in trials {
         let [chunk_rows, resident_capacity] =
             [trial.rows() / 2 + 1, trial.rows() * 2 / 3].map(|rows| rows.next_multiple_of(trial.granule));
         let layout = Layout { resident_capacity, memory: trial.memory, ..Layout::streaming(Bytes(GIB), chunk_rows) };
@@ -93,6 +97,12 @@ fn an_emulated_volta_conforms() {
 /// The choice of kernels depends only on the architecture, so the card needs no model of its own.
 fn like_this_card(card: &Card) -> GpuModel {
     t4_with(&format!("compute_capability: '{}.{}'", card.compute_capability.0, card.compute_capability.1), 2)
+}
+
+fn conforms_on_the_real_card(trials: Vec<Trial>) {
+    let card = Card::at(0).unwrap();
+    let context = Context::whole(card).unwrap();
+    passes(trials, &like_this_card(card), || RealGpu::alone(&context).with_file_access(FileAccess::Pin));
 }
 
 /// Also with the kernels that older cards get.

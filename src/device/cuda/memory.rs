@@ -75,22 +75,7 @@ impl PinnedMemory {
 impl PinnedMapping {
     /// Some drivers and file systems refuse.
     pub fn new(context: &Context, pages: Mmap) -> Result<Self> {
-        Self::lock(
-            context,
-            pages,
-            sys::CU_MEMHOSTREGISTER_READ_ONLY | sys::CU_MEMHOSTREGISTER_DEVICEMAP,
-            "pinning the file",
-        )
-    }
-}
-
-impl Context {
-    /// Where this card's kernels can read the pages, over the link.
-    pub fn address_of(&self, pages: &PinnedMapping) -> Option<u64> {
-        let (mut address, start) = (0, pages.as_ptr().cast_mut().cast());
-        // SAFETY: the driver only looks the pages up.
-        let look_up = || unsafe { sys::cuMemHostGetDevicePointer_v2(&mut address, start, 0).result() };
-        self.call("finding pinned pages", look_up).ok().map(|()| address)
+        Self::lock(context, pages, sys::CU_MEMHOSTREGISTER_READ_ONLY, "pinning the file")
     }
 }
 

@@ -47,6 +47,34 @@ impl Stream {
         self.context.call("copying to the card", || unsafe { result::memcpy_htod_async(address, bytes, self.handle) })
     }
 
+    /// Packs the runs of `width` bytes that start `pitch` bytes apart. The last one ends where `bytes` does.
+    ///
+    /// # Safety
+    /// As for [`Self::start_write`].
+    pub unsafe fn start_strided_write(&self, address: u64, bytes: &[u8], [width, pitch]: [usize; 2]) -> Result<()> {
+        let copy = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_HOST,
+            srcHost: bytes.as_ptr().cast(),
+            srcDevice: 0,
+            srcArray: std::ptr::null_mut(),
+            // The driver limits it even for a single run.
+            srcPitch: pitch.min(bytes.len()),
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            dstHost: std::ptr::null_mut(),
+            dstDevice: address,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: width,
+            WidthInBytes: width,
+            Height: 1 + bytes[width..].len() / pitch,
+        };
+        // SAFETY: all runs lie within `bytes`, for which the caller vouches, and the driver checks the address.
+        self.context.call("copying to the card", || unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.handle).result() })
+    }
+
     /// Overlaps with other work only if `bytes` lies in pinned memory.
     ///
     /// # Safety
@@ -119,12 +147,6 @@ impl Stream {
     pub fn record(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive.
         self.context.call("recording an event", || unsafe { result::event::record(event.handle, self.handle) })
-    }
-
-    /// What is queued next waits for the event's latest record, if there is one.
-    pub fn queue_after(&self, event: &Event) -> Result<()> {
-        // SAFETY: both handles are alive.
-        self.context.call("ordering work", || unsafe { sys::cuStreamWaitEvent(self.handle, event.handle, 0).result() })
     }
 
     pub fn wait(&self) -> Result<()> {

@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::mapped::{self, Mapped};
-use crate::data::Source;
+use crate::data::{self, Mapped, Source};
 use crate::device::cuda::{Context, PinnedMapping};
 use crate::device::host;
 use crate::units::MIB;
@@ -131,7 +130,7 @@ impl File {
 
     /// Where the system refuses, the cores will copy the rows.
     fn pin_window(&self, index: usize, bytes: Range<u64>, context: &Context) {
-        let pages = self.source.map(bytes).inspect(|pages| mapped::populate(pages, 0..pages.len()));
+        let pages = self.source.map(bytes).inspect(|pages| data::populate(pages, 0..pages.len()));
         _ = pages.and_then(|pages| self.windows[index].pinned.set(PinnedMapping::new(context, pages).ok()?).ok());
     }
 

@@ -3,7 +3,6 @@
 mod copiers;
 mod files;
 mod landing;
-mod mapped;
 mod spares;
 mod staging;
 mod uploads;
@@ -39,8 +38,6 @@ pub struct OpenCard {
     lanes: Vec<Lane>,
     kernels: Loaded<Function>,
     staging: Staging,
-    /// The middle of the latest gathering over the link.
-    half_gathered: Event,
     landings: Landings,
     spares: Spares,
     /// All cards and partitions that this process feeds.
@@ -71,7 +68,6 @@ impl OpenCard {
             lanes: (0..OUTPUT_LANES).map(lane).collect::<Result<_>>()?,
             kernels: Loaded::default(),
             staging: Staging::new(context, cards)?,
-            half_gathered: Event::untimed(context)?,
             landings: Landings::new(context),
             spares: Spares::default(),
             cards,
@@ -98,6 +94,11 @@ impl RealGpu {
     pub fn with_file_access(mut self, access: FileAccess) -> Self {
         self.access = access;
         self
+    }
+
+    /// Before it has been told what host memory allows.
+    pub fn pin_early(&self, source: &Arc<dyn Source>, rows: &Range<u64>) {
+        self.files.of(source, FileAccess::Pin).inspect(|file| _ = file.pin(rows, &self.card.context));
     }
 
     /// A whole card that nothing else keeps open.

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use super::files::{File, Part};
 use super::{RealGpu, copiers};
-use crate::data::{Batch, Source, gathering_over_link};
-use crate::device::gpu::{Gpu, RowCopy};
+use crate::data::{Batch, Source, Strided};
+use crate::device::gpu::RowCopy;
 use crate::device::pieces;
 use crate::error::Result;
 use crate::units::KIB;
 
-/// The card itself gathers a batch from pinned pages if its bundles have so many bytes. Shorter ones would waste the link.
-const LEAST_GATHERED_BYTES: u64 = 4 * KIB;
+/// A batch comes straight from pinned pages if each copy has so many bytes. The cores pack shorter ones sooner.
+const LEAST_STRIDED_BYTES: u64 = 128 * KIB;
 
 impl RealGpu {
     pub(super) fn file_of(&self, source: &Arc<dyn Source>) -> Option<Arc<File>> {
@@ -61,25 +61,20 @@ impl RealGpu {
         copy: RowCopy,
     ) -> Result<()> {
         let (Range { start, end }, row_bytes, file) = (copy.rows, all.shape().row_bytes(), self.file_of(all));
-        let gathered = file.as_deref().filter(|_| batch.bundle_rows * row_bytes >= LEAST_GATHERED_BYTES);
-        let parts = parts(gathered, &(batch.row(start)..batch.row(end - 1) + 1));
-        let middle = gathered.map(|_| (parts.len() - 1) / 2);
-        // Lanes that shared the link evenly would all finish at once, and leave it idle while they compute.
-        middle.map_or(Ok(()), |_| self.card.lanes[lane].stream.queue_after(&self.card.half_gathered))?;
-        for (place, Part { rows, pinned }) in parts.into_iter().enumerate() {
+        let strided = file.as_deref().filter(|_| batch.rows_a_draw() * row_bytes >= LEAST_STRIDED_BYTES);
+        let (place, bytes) = (|index: u64| address + (index - start) * row_bytes, |rows| (rows * row_bytes) as usize);
+        for Part { rows, pinned } in parts(strided, &(batch.row(start)..batch.row(end - 1) + 1)) {
             let indices = batch.among(&rows);
-            let to = address + (indices.start - start) * row_bytes;
-            let mapped = |(pages, first_row)| Some((self.card.context.address_of(pages)?, first_row));
-            match pinned.and_then(mapped) {
-                _ if indices.is_empty() => {}
-                Some(from) => self.launch(lane, &gathering_over_link(*batch, indices, row_bytes, from, to), &[])?,
-                None => {
-                    self.unsteady |= copy.watch.on_host(|| Ok(file.as_ref().is_some_and(|file| file.map_in(&rows))))?;
-                    self.pack_batch(lane, to, (batch, all), RowCopy { rows: indices, ..copy })?;
-                }
-            }
-            if middle == Some(place) {
-                self.card.lanes[lane].stream.record(&self.card.half_gathered)?;
+            let Some((pages, first_row)) = pinned else {
+                self.unsteady |= copy.watch.on_host(|| Ok(file.as_ref().is_some_and(|file| file.map_in(&rows))))?;
+                self.pack_batch(lane, place(indices.start), (batch, all), RowCopy { rows: indices, ..copy })?;
+                continue;
+            };
+            for Strided { index, runs, run_rows } in batch.strided(indices) {
+                let [width, pitch] = [run_rows, batch.stratum_rows()].map(bytes);
+                let from = &pages[bytes(batch.row(index) - first_row)..][..(runs as usize - 1) * pitch + width];
+                // SAFETY: the windows are read-only, and outlive the lanes.
+                unsafe { self.card.lanes[lane].stream.start_strided_write(place(index), from, [width, pitch]) }?;
             }
         }
         Ok(())

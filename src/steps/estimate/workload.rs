@@ -51,7 +51,7 @@ fn on_card(
     let spec = &device.spec;
     let mut assumptions = vec![match input {
         Input::Rows(source) => format!("the rows are like a sample of {}, and are on the card", source.name()),
-        Input::Shape(_) => "the rows are noise, and are on the card".to_owned(),
+        Input::Shape(..) => "the rows are noise, and are on the card".to_owned(),
     }];
     let on_card = CardPass::new(&*pass.work, Target { gpu: &device.model, memory })?;
     let whole = on_card.outline.keeps_rows().then(|| on_card.chunk(0..pass.rows.min(on_card.outline.most_rows), 1));

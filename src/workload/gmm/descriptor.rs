@@ -10,7 +10,7 @@ use super::forecast::forecast;
 use super::mixture::Covariance;
 use super::options::{Options, Starts};
 use super::shares::ANSWERS;
-use crate::data::{Operand, Source};
+use crate::data::{Operand, Shape, Source};
 use crate::error::Result;
 use crate::flags::{flags, parse_choices};
 use crate::workload::{Counts, Descriptor, Forecast, GivenStart, Input, LABELS, Named, Setting, WeightsFrom, Workload};
@@ -111,6 +111,10 @@ impl Descriptor for Options {
 
     fn weights(&self) -> Option<&WeightsFrom> {
         self.weights.as_ref()
+    }
+
+    fn rereads_rows(&self, _: Shape) -> bool {
+        self.max_iter > 0
     }
 
     fn reads(&self) -> Result<Vec<PathBuf>> {

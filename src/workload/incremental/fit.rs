@@ -210,7 +210,7 @@ impl<L: Learner> Workload for Incremental<L> {
             // Its first rows may be too few to say anything, so a whole window of noise stands for it.
             Feed::Stream(_) => {
                 let rows = self.blocking.block_rows * self.blocking.window_blocks as u64;
-                forecast(&self.options, &Input::Shape(Shape { rows, ..self.source.shape() }))
+                forecast(&self.options, &Input::described(Shape { rows, ..self.source.shape() }))
             }
         }
     }

@@ -12,7 +12,7 @@ pub fn forecast<L: Learner>(options: &Options<L>, input: &Input) -> Result<Forec
     let blocks = blocking.count().min(blocking.window_blocks as u64);
     let block = |block| match input {
         Input::Rows(source) => blocking.read(&**source, block),
-        Input::Shape(_) => input.sample(blocking.block_rows.min(shape.rows), Draws::new(block)),
+        Input::Shape(..) => input.sample(blocking.block_rows.min(shape.rows), Draws::new(block)),
     };
     let typical = Window::new(&(0..blocks).map(block).collect::<Result<Vec<_>>>()?, 0, blocking.block_rows)?;
     let windows = Windows { typical, count: blocking.count().div_ceil(blocks) };

@@ -12,8 +12,8 @@ use crate::random::Draws;
 pub enum Drawn {
     /// So many rows of a source, which are chosen when the first is read.
     Rows(Arc<dyn Source>, u64, Draws, OnceLock<Vec<u64>>),
-    /// Bell-shaped noise.
-    Noise(Shape, Draws),
+    /// Bell-shaped noise, which is stored as this type.
+    Noise(Shape, Scalar, Draws),
 }
 
 impl Source for Drawn {
@@ -27,7 +27,7 @@ impl Source for Drawn {
     fn shape(&self) -> Shape {
         match self {
             Self::Rows(source, count, ..) => Shape { rows: *count, ..source.shape() },
-            Self::Noise(shape, _) => *shape,
+            Self::Noise(shape, ..) => *shape,
         }
     }
 
@@ -42,8 +42,11 @@ impl Source for Drawn {
                 };
                 (source, &chosen.get_or_init(choose)[rows.start as usize..rows.end as usize])
             }
-            Self::Noise(_, draws) => {
-                shape.precision().encode((rows.start * dims..rows.end * dims).map(|index| draws.bell(index)), bytes);
+            Self::Noise(_, stored, draws) => {
+                let is_whole = *stored != shape.element && !stored.is_float();
+                let value = |bell: f64| if is_whole { (64.0 + 16.0 * bell).round().clamp(0.0, 127.0) } else { bell };
+                let values = (rows.start * dims..rows.end * dims).map(|index| value(draws.bell(index)));
+                shape.precision().encode(values, bytes);
                 return Ok(());
             }
         };
@@ -66,7 +69,10 @@ impl Source for Drawn {
     }
 
     fn stored_element(&self) -> Scalar {
-        if let Self::Rows(source, ..) = self { source.stored_element() } else { self.shape().element }
+        match self {
+            Self::Rows(source, ..) => source.stored_element(),
+            Self::Noise(_, stored, _) => *stored,
+        }
     }
 }
 

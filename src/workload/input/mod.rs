@@ -13,20 +13,25 @@ pub use repeated::Repeated;
 
 use crate::data::{Noise, Preparation, Room, Shape, Source, Table, Weights};
 use crate::error::Result;
+use crate::launch::Scalar;
 use crate::random::Draws;
 
 #[derive(Clone)]
 pub enum Input {
     Rows(Arc<dyn Source>),
-    /// Priced on noise.
-    Shape(Shape),
+    /// Priced on noise. The rows are stored as this type, which may be narrower than the shape's.
+    Shape(Shape, Scalar),
 }
 
 impl Input {
+    pub fn described(shape: Shape) -> Self {
+        Self::Shape(shape, shape.element)
+    }
+
     pub fn shape(&self) -> Shape {
         match self {
             Self::Rows(source) => source.shape(),
-            Self::Shape(shape) => *shape,
+            Self::Shape(shape, _) => *shape,
         }
     }
 
@@ -34,7 +39,7 @@ impl Input {
     pub fn rows(&self) -> Arc<dyn Source> {
         match self {
             Self::Rows(source) => source.clone(),
-            Self::Shape(shape) => Arc::new(Noise::new(*shape)),
+            Self::Shape(shape, stored) => Arc::new(Noise::new(*shape).stored_as(*stored)),
         }
     }
 
@@ -54,11 +59,12 @@ impl Input {
 
     /// The same rows, none of which is held.
     pub fn draw(&self, count: u64, draws: Draws) -> Arc<dyn Source> {
-        let shape = self.shape();
-        let Self::Rows(source) = self else {
-            return Arc::new(Drawn::Noise(Shape { rows: count, ..shape }, draws.fork(2)));
-        };
-        Arc::new(Drawn::Rows(source.clone(), count.min(shape.rows), draws, Default::default()))
+        Arc::new(match self {
+            Self::Rows(source) => {
+                Drawn::Rows(source.clone(), count.min(source.shape().rows), draws, Default::default())
+            }
+            Self::Shape(shape, stored) => Drawn::Noise(Shape { rows: count, ..*shape }, *stored, draws.fork(2)),
+        })
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Broadcast {
 impl Broadcast {
     pub fn of(source: &dyn Source, data: &Input) -> Result<Self> {
         let shape = source.shape();
-        if matches!(data, Input::Shape(_)) && source.origin().is_none() && shape.bytes() > MOST_MADE_UP {
+        if matches!(data, Input::Shape(..)) && source.origin().is_none() && shape.bytes() > MOST_MADE_UP {
             return Ok(Self::Described(shape));
         }
         let mut bytes = SpillArray::zeroed(shape.bytes() as usize, &room_of(source))?;

@@ -143,7 +143,8 @@ impl Job {
 
     /// Of a pass over the split inputs that yields so many bytes a row.
     pub fn outline(&self, kind: &'static str, output_bytes: f64) -> Outline {
-        let outline = Outline::streaming(kind, self.data.shape(), self.split_row_bytes() as f64, output_bytes);
+        let sent: usize = self.split.values().map(|source| source.shape().dims * source.stored_element().bytes()).sum();
+        let outline = Outline::streaming(kind, self.data.shape(), sent as f64, output_bytes);
         Outline { granule: self.granule, halo: self.halo, ..outline }
     }
 
@@ -177,8 +178,8 @@ fn open_input(name: &str, declared: &Declaration, settings: &Settings, data: &In
     {
         ("string", ..) => value.as_bytes().to_vec(),
         ("hex", ..) => from_hex(value).ok_or_else(|| Error::input(format!("`{value}` is not pairs of hex digits")))?,
-        (_, Input::Shape(_), Some((rows, dims))) => {
-            let element = declared.form(&settings.scope())?.element(&[])?;
+        (_, Input::Shape(..), Some((rows, dims))) => {
+            let element = declared.form(&settings.scope())?.element(&[]);
             return Ok(Arc::new(Noise::new(Shape::new(rows, dims, element)?)));
         }
         _ => return Reader::of(declared.form(&settings.scope())?, Some(&*data.rows()))?.open(Path::new(value)),

@@ -126,6 +126,10 @@ impl Descriptor for Options {
         self.weights.as_ref()
     }
 
+    fn rereads_rows(&self, shape: Shape) -> bool {
+        self.max_iter > 0 && self.metric == Metric::Euclidean && self.fitted_rows(shape) == shape.rows
+    }
+
     fn bound_bytes(&self, shape: Shape, free_bytes: u64) -> u64 {
         let fitted = Shape { rows: self.fitted_rows(shape), ..shape };
         if self.max_iter > 0 && self.algorithm == Algorithm::Lloyd {

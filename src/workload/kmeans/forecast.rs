@@ -31,7 +31,7 @@ pub fn forecast(options: &Options, input: &Input, given: Option<&Matrix>, adding
     let fitted = Shape { rows: options.fitted_rows(shape), ..shape };
     let input = &match input {
         Input::Rows(source) => Input::Rows(unit_rows::as_measured(source.clone(), options.metric)),
-        Input::Shape(_) => input.clone(),
+        Input::Shape(..) => input.clone(),
     };
     let priced = priced_centres(clusters, shape.dims, adding.is_some());
     let centres = match given {

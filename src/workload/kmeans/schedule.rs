@@ -27,6 +27,8 @@ const BUNDLES_A_CENTRE: u64 = 16;
 const FEWEST_BUNDLES: u64 = 1 << 14;
 /// Smaller batches take single rows.
 const LEAST_BUNDLED_ROWS: u64 = 1 << 18;
+/// So many runs share a draw, and cross the link in one copy. That leaves as many draws, for data that repeats.
+const STRATA_A_DRAW: u64 = FEWEST_BUNDLES.isqrt();
 
 #[derive(Debug, Clone, Copy)]
 pub struct Schedule {
@@ -69,7 +71,8 @@ impl Schedule {
         let is_coprime = |stride: &u64| num_integer::gcd(*stride, period) == 1;
         let stride = (period * 5 / 13..).find(is_coprime).unwrap_or(1);
         let turn = (u128::from(place) * u128::from(stride) % u128::from(period)) as u64;
-        Batch { draws: draws.fork(place / period), period, turn, bundle_rows }
+        let strata_a_draw = if bundle_rows > 1 { STRATA_A_DRAW } else { 1 };
+        Batch { draws: draws.fork(place / period), period, turn, bundle_rows, strata_a_draw }
     }
 
     /// The share of its mass that a centre's average keeps in this step. A batch of all rows needs no average.

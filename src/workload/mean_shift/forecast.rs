@@ -57,7 +57,7 @@ pub fn forecast(options: &Options, input: &Input) -> Result<Forecast> {
     if shape.rows <= sampled {
         let start = match input {
             Input::Rows(source) => Start::new(&scales.of(&checked_matrix(&**source)?))?,
-            Input::Shape(_) => Start::new(&scales.of(&input.sample(shape.rows, Draws::new(0))?.to_matrix()))?,
+            Input::Shape(..) => Start::new(&scales.of(&input.sample(shape.rows, Draws::new(0))?.to_matrix()))?,
         };
         return start.forecast(input, &scales, options.max_iter);
     }

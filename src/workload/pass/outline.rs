@@ -73,7 +73,12 @@ impl Outline {
 
     /// What a device holds of a typical row's input. That is more than crosses the link if the row is widened.
     pub fn held_input_bytes(&self) -> f64 {
-        if self.keeps_rows() { self.input_bytes.max(self.shape.row_bytes() as f64) } else { self.input_bytes }
+        self.input_bytes.max(self.shape.row_bytes() as f64)
+    }
+
+    /// What a row takes in its file, which may be narrower than its shape.
+    pub fn stored_row_bytes(&self) -> u64 {
+        self.shape.row_bytes().min((self.input_bytes * self.one_in as f64).round() as u64)
     }
 
     /// What a card returns for a resident row.

@@ -94,7 +94,7 @@ impl Options {
         let mut columns = vec![keys];
         if let Some(values) = &self.values {
             let values = match (input, values.to_string().parse()) {
-                (Input::Shape(_), Ok(element)) => Arc::new(Noise::new(Shape { element, ..shape })),
+                (Input::Shape(..), Ok(element)) => Arc::new(Noise::new(Shape { element, ..shape })),
                 _ => values.open(&Reader::of(Form::Payload, Some(&*columns[0]))?)?,
             };
             let rows = values.shape().rows;

@@ -62,8 +62,8 @@ impl Splits {
         draws: Draws,
         devices: &mut dyn Sweep,
     ) -> Result<Self> {
-        let batch =
-            Batch { draws, period: probe_period(rows.source.shape().rows, centres.len()), turn: 0, bundle_rows: 1 };
+        let period = probe_period(rows.source.shape().rows, centres.len());
+        let batch = Batch { draws, period, turn: 0, bundle_rows: 1, strata_a_draw: 1 };
         let drawn = batch.of(&rows.source);
         let probed = probe::nearest(&drawn, centres, devices)?;
         let weight_of =
