@@ -139,9 +139,9 @@ fn extrapolate(
         }
         None => (*rounds, *rounds),
     };
-    let waves = last.occupancy.waves;
-    last.scale(time, work * long.grid.count() as f64 / two.grid.count() as f64);
-    last.occupancy.waves = waves;
+    let (waves, width) = (last.occupancy.waves, long.grid.count() as f64 / two.grid.count() as f64);
+    last.scale(time, work * width);
+    last.occupancy.waves = waves * width;
     last.assumptions.push(format!("its {rounds:.0} rounds of work are extrapolated from the first"));
     Ok(last)
 }

@@ -90,6 +90,12 @@ fn described_rows_are_as_narrow_as_their_type() {
 }
 
 #[test]
+fn a_launch_that_is_extrapolated_from_one_block_has_the_waves_of_its_grid() {
+    let report = Desk::new().json("estimate kmeans --rows 1e6 --dims 64 -k 2000 --dtype u8 --device h100");
+    assert_eq!(report["estimates"][0]["occupancy"]["waves"].as_f64().map(f64::round), Some(1.0), "{report}");
+}
+
+#[test]
 fn reading_hides_the_pinning_of_rows_that_are_sure_to_stream() {
     let (desk, line) = (Desk::new(), "plan kmeans --rows 2e9 --dims 8 -k 8 --init random --dtype f16 --no-labels");
     let plan = |memory: &str| desk.json(&format!("{line} --max-iter 4 --device h100,memory={memory}"));

@@ -43,9 +43,9 @@ impl Source for Drawn {
                 (source, &chosen.get_or_init(choose)[rows.start as usize..rows.end as usize])
             }
             Self::Noise(_, stored, draws) => {
-                let is_whole = *stored != shape.element && !stored.is_float();
-                let value = |bell: f64| if is_whole { (64.0 + 16.0 * bell).round().clamp(0.0, 127.0) } else { bell };
-                let values = (rows.start * dims..rows.end * dims).map(|index| value(draws.bell(index)));
+                // Narrow integers may have no sign.
+                let middle = if *stored == shape.element || stored.is_float() { 0.0 } else { 8.0 };
+                let values = (rows.start * dims..rows.end * dims).map(|index| middle + draws.bell(index));
                 shape.precision().encode(values, bytes);
                 return Ok(());
             }
