@@ -23,6 +23,16 @@ def test_sorted_blobs_are_all_found_from_random_rows(call, tmp_path):
     np.testing.assert_array_equal(arrays["labels"][::10], nearest(rows[::10], arrays["centres"]))
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_wide_blobs_do_not_all_merge_into_one_idle_centre(call, tmp_path, seed):
+    draws = np.random.default_rng(3)
+    truth = draws.integers(600, size=40_000)
+    rows = (draws.uniform(-10, 10, (600, 256))[truth] + draws.normal(size=(40_000, 256))).astype(np.float32)
+    np.save(tmp_path / "rows.npy", rows)
+    report, _ = command(call, tmp_path, f"{FIT} -k 640 --seed {seed} {CPU}")
+    assert report["inertia"] < 1.1 * rows.size
+
+
 def test_small_far_clusters_get_centres_of_their_own(call, tmp_path):
     draws = np.random.default_rng(1)
     truth = np.repeat(np.arange(8), [8000, 8000, 8000, 60, 60, 60, 60, 60])

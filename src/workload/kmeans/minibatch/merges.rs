@@ -16,7 +16,7 @@ pub struct Merge {
     pub into: usize,
     /// Squared, between the two.
     pub distance: f64,
-    /// What it adds to the inertia, by Ward's formula.
+    /// By [`ward`], before any other merge.
     pub cost: f64,
 }
 
@@ -37,12 +37,17 @@ pub fn find(
     let rows: Arc<dyn Source> = Arc::new(Table::from_fn(Shape { rows: moving.len() as u64, ..shape }, value));
     let found = probe::nearest(&rows, &centres.select(staying.iter().copied()).into(), devices)?;
     let merge = |(&centre, (neighbour, distance)): (&usize, (usize, f64))| {
-        let (into, own) = (staying[neighbour], masses[centre]);
-        Merge { centre, into, distance, cost: own * share(masses[into], own) * distance }
+        let into = staying[neighbour];
+        Merge { centre, into, distance, cost: ward(masses[centre], masses[into], distance) }
     };
     let mut merges = Vec::from_iter(moving.iter().zip(found).map(merge));
     merges.par_sort_by(|one, other| one.cost.total_cmp(&other.cost));
     Ok(merges)
+}
+
+/// What it adds to the inertia to merge two clusters of these masses, at this squared distance.
+pub fn ward(own: f64, other: f64, distance: f64) -> f64 {
+    own * share(other, own) * distance
 }
 
 pub fn share(mass: f64, other: f64) -> f64 {

@@ -2,7 +2,7 @@
 //! some other cluster saves, and then takes half of that cluster.
 
 use super::averages::Averages;
-use super::merges::{self, Merge, share};
+use super::merges::{self, Merge, share, ward};
 use super::splits::{Split, Splits};
 use crate::data::Matrix;
 use crate::error::Result;
@@ -43,6 +43,8 @@ pub fn revive(
         Splits::find(averages, &spacings, rows, draws.fork(MOST_PAIRINGS), devices)?;
 
     let (mut parts, mut moves, mut first) = (vec![Part::None; averages.centres.len()], Vec::new(), first.into_iter());
+    // An idle centre is cheap to merge into only once. In many dimensions it can be the nearest of hundreds.
+    let mut masses = averages.masses.clone();
     for pairing in 0..MOST_PAIRINGS {
         let merges = match first.next() {
             Some(merges) => merges,
@@ -50,15 +52,17 @@ pub fn revive(
             None => break,
         };
         for merge in merges {
-            let Merge { centre, into, cost, .. } = merge;
+            let Merge { centre, into, distance, cost } = merge;
             while best_last.pop_if(|split| parts[split.cluster] != Part::None).is_some() {}
             let is_free =
                 |split: &Split| parts[split.cluster] == Part::None && ![centre, into].contains(&split.cluster);
             let Some(best) = best_last.iter().rposition(is_free).filter(|best| best_last[*best].gain > cost) else {
                 break;
             };
-            if parts[centre] == Part::None && parts[into] != Part::Changes {
+            let still_pays = best_last[best].gain > ward(masses[centre], masses[into], distance);
+            if still_pays && parts[centre] == Part::None && parts[into] != Part::Changes {
                 let split = best_last.remove(best);
+                masses[into] += masses[centre];
                 (parts[centre], parts[into], parts[split.cluster]) = (Part::Changes, Part::Receives, Part::Changes);
                 moves.push((merge, split));
             }
